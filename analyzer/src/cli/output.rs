@@ -1,0 +1,64 @@
+//! Results go to stdout or a file; everything else goes to stderr.
+
+// Until every command uses them.
+#![allow(dead_code)]
+
+use std::fmt::Display;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::text;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum TextOrJson {
+    #[default]
+    Text,
+    Json,
+}
+
+/// One line on stderr.
+pub fn tell(message: impl Display) {
+    let lines: Vec<_> = message.to_string().split('\n').map(text::printable).collect();
+    // With stderr closed there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "ckptrace: {}", lines.join("\n  "));
+}
+
+pub fn warn(message: impl Display) {
+    tell(format_args!("warning: {message}"));
+}
+
+/// Runs `write` on `file`, or on stdout without one. If it fails, a file that was there is left as it was.
+pub fn emit(file: Option<&Path>, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    let Some(path) = file.filter(|path| *path != Path::new("-")) else { return buffered(io::stdout(), write) };
+    let cannot_write = || format!("cannot write {}", text::path(path));
+    let existing = fs::symlink_metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return buffered(File::create(path).with_context(cannot_write)?, write);
+    }
+    let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder).with_context(cannot_write)?;
+    buffered(&mut draft, write)?;
+    draft.persist(path).with_context(cannot_write)?;
+    Ok(())
+}
+
+fn buffered(sink: impl Write + Send, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    let mut sink = BufWriter::with_capacity(1 << 16, sink);
+    write(&mut sink)?;
+    Ok(sink.flush()?)
+}
+
+pub fn print(result: &str) -> Result<()> {
+    emit(None, |out| Ok(out.write_all(result.as_bytes())?))
+}
+
+pub fn write_json(out: &mut dyn Write, value: &impl Serialize) -> Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from)?;
+    Ok(writeln!(out)?)
+}

@@ -1,0 +1,20 @@
+//! Captures, reads and explains ckptrace traces. Data flows one way: capture, then read, model, render.
+
+#![deny(unsafe_code)]
+
+pub mod advice;
+pub mod capture;
+pub mod cli;
+pub mod export;
+pub mod html;
+pub mod image;
+pub mod model;
+pub mod progress;
+pub mod read;
+pub mod render;
+pub mod replay;
+pub mod rings;
+pub mod strace;
+pub mod text;
+pub mod timespan;
+pub mod write;

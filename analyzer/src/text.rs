@@ -1,0 +1,99 @@
+//! Figures and users' text, as every output shows them.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use comfy_table::{CellAlignment, Table, presets};
+use thousands::Separable;
+
+/// A name as text. Valid UTF-8 stays as it is; any other byte becomes `\xNN`, so that distinct names stay distinct.
+pub fn from_bytes(name: &[u8]) -> String {
+    name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_bytes())).collect()
+}
+
+/// `text` with the characters that would steer a terminal written as escapes.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// A path, for the terminal.
+pub fn path(path: &Path) -> String {
+    printable(&from_bytes(path.as_os_str().as_bytes()))
+}
+
+/// `word` as it would be typed in a shell, for the terminal.
+pub fn shell_word(word: &str) -> String {
+    let word = printable(word);
+    shlex::try_quote(&word).expect("printable text has no zero byte").into_owned()
+}
+
+pub fn bytes(bytes: u64) -> String {
+    humansize::format_size(bytes, humansize::BINARY.decimal_places(1).decimal_zeroes(0))
+}
+
+pub fn rate(bytes_per_second: f64) -> String {
+    format!("{}/s", bytes(bytes_per_second as u64))
+}
+
+pub fn count(count: u64) -> String {
+    count.separate_with_commas()
+}
+
+/// "1 image", "6 images", "2 processes".
+pub fn counted(number: u64, noun: &str) -> String {
+    let plural = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{plural}", count(number))
+}
+
+/// Three significant digits, in the unit that suits.
+pub fn seconds(seconds: f64) -> String {
+    let (value, unit) = match seconds.abs() {
+        0.0 => return "0 s".into(),
+        size if size < 1e-6 => (seconds * 1e9, "ns"),
+        size if size < 1e-3 => (seconds * 1e6, "µs"),
+        size if size < 1.0 => (seconds * 1e3, "ms"),
+        size if size < 120.0 => (seconds, "s"),
+        size if size < 3600.0 => (seconds / 60.0, "min"),
+        size if size < 96.0 * 3600.0 => (seconds / 3600.0, "h"),
+        _ => (seconds / 86400.0, "d"),
+    };
+    let decimals = match value.abs() {
+        size if size < 9.995 => 2,
+        size if size < 99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {unit}")
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
+/// `value` as `show` writes it, or a dash where it is unknown.
+pub fn known<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| "-".into(), show)
+}
+
+/// Indented columns. A heading that starts with `>` is aligned to the right. Cells are made [`printable`].
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        column.set_padding((2, 0));
+        if heading.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt() + "\n"
+}

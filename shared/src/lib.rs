@@ -1,0 +1,17 @@
+//! The formats and rules that the tracer and the analyzer must agree on.
+//!
+//! Everything here runs inside traced programs, so nothing allocates. `docs/trace-format.md` gives every byte.
+
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+pub mod block;
+pub mod clock;
+pub mod codec;
+pub mod event;
+pub mod metadata;
+pub mod programs;
+pub mod ring;
+pub mod settings;
