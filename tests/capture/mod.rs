@@ -1,0 +1,5 @@
+//! Not built yet.
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    Vec::new()
+}

@@ -1,0 +1,42 @@
+//! End-to-end tests: real programs, traced by the real library and read back through the real commands.
+//!
+//! A test whose outside program is missing is reported as ignored. `docs/development.md` says where they are found.
+
+// Until every suite uses the support code.
+#![allow(dead_code)]
+
+#[macro_use]
+mod support;
+
+mod advice;
+mod capture;
+mod cluster;
+mod coverage;
+mod dmtcp;
+mod export;
+mod html;
+mod image;
+mod import;
+mod mpi;
+mod replay;
+mod report;
+mod safety;
+
+fn main() -> std::process::ExitCode {
+    let suites = [
+        advice::tests(),
+        capture::tests(),
+        cluster::tests(),
+        coverage::tests(),
+        dmtcp::tests(),
+        export::tests(),
+        html::tests(),
+        image::tests(),
+        import::tests(),
+        mpi::tests(),
+        replay::tests(),
+        report::tests(),
+        safety::tests(),
+    ];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), suites.into_iter().flatten().collect()).exit_code()
+}
