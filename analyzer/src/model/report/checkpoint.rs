@@ -1,0 +1,147 @@
+//! What each checkpoint wrote, and what it cost.
+
+use serde::Serialize;
+
+use super::{ImageBurst, Role, Sample};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Checkpoint {
+    /// Counts from 1 through the whole history.
+    pub generation: u32,
+    /// DMTCP's own number, which repeats after a restart from an earlier checkpoint.
+    pub dmtcp_generation: Option<u64>,
+    pub complete: bool,
+    /// It is not complete because the job is still writing it.
+    pub in_progress: bool,
+    /// Why it is not complete.
+    pub problems: Vec<String>,
+    /// The first image's open.
+    pub start_s: Option<f64>,
+    /// From the first image's open to the last image's last write.
+    pub duration_s: Option<f64>,
+    /// When DMTCP began to stop the application.
+    pub pause_start_s: Option<f64>,
+    /// PRESUSPEND to RESUME, the longest over the ranks.
+    pub pause_s: Option<f64>,
+    /// How long the application ran since the checkpoint before, if no restart lies between.
+    pub since_previous_s: Option<f64>,
+    /// Children wrote the images while the application went on.
+    pub forked: bool,
+    /// Some image went through gzip.
+    pub compressed: bool,
+    /// Every image was synced after its last write.
+    pub synced: bool,
+    /// Of the images only.
+    pub logical_bytes: u64,
+    pub stored_bytes: u64,
+    /// The images, the saved open files and the restart script.
+    pub total_bytes: u64,
+    /// This and what it replaces, which exist together until the rename.
+    pub peak_bytes: u64,
+    /// Logical bytes for each stored byte, if compressed.
+    pub compression_ratio: Option<f64>,
+    /// Stored bytes a second, over `duration_s`.
+    pub bandwidth: Option<f64>,
+    /// The image of a rank that took longest; of any process, if there is no rank.
+    pub slowest: Option<Slowest>,
+    pub roles: Vec<RoleFiles>,
+    pub nodes: Vec<Node>,
+    pub saved_files: Vec<SavedFile>,
+    pub restart_script: Option<RestartScript>,
+    /// Ranks in order, then the other roles.
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Slowest {
+    /// Its place in `images`.
+    pub image: usize,
+    pub rank: Option<u32>,
+    pub host: String,
+    pub duration_s: f64,
+    /// Of the images that it was chosen from.
+    pub median_s: f64,
+}
+
+/// The files of one role.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct RoleFiles {
+    /// The name of a [`Role`], `saved_files` or `restart_script`.
+    pub role: &'static str,
+    pub files: u64,
+    pub logical_bytes: u64,
+    pub stored_bytes: u64,
+    /// Stored sizes.
+    pub smallest: u64,
+    pub largest: u64,
+}
+
+/// One host's share of a checkpoint.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Node {
+    pub host: String,
+    /// Of its images.
+    pub stored_bytes: u64,
+    pub roles: Vec<RoleFiles>,
+    /// As recorded when the checkpoint began.
+    pub memory_available: Option<u64>,
+    pub memory_total: Option<u64>,
+    pub fits_in_memory: Option<bool>,
+}
+
+/// A copy that DMTCP made of a file that a process had open.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct SavedFile {
+    pub path: String,
+    pub host: String,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct RestartScript {
+    pub path: String,
+    pub bytes: u64,
+    /// The coordinator was not traced, so this is the size of the file that is there now.
+    pub from_disk: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Image {
+    /// The final name, without `.temp`.
+    pub path: String,
+    pub role: Role,
+    pub rank: Option<u32>,
+    pub host: String,
+    pub pid: u32,
+    pub program: String,
+    /// It got its final name, and its gzip finished.
+    pub complete: bool,
+    pub compressed: bool,
+    /// An fsync followed its last write.
+    pub synced: bool,
+    pub logical_bytes: u64,
+    pub stored_bytes: u64,
+    /// False if its gzip was not traced: `stored_bytes` is then the size on disk now, or 0.
+    pub stored_measured: bool,
+    /// The requests that reached the file: gzip's, if compressed.
+    pub stored_writes: u64,
+    /// Its open.
+    pub start_s: Option<f64>,
+    /// The end of its last write, gzip's included.
+    pub end_s: Option<f64>,
+    pub duration_s: Option<f64>,
+    /// This process's PRESUSPEND to its RESUME.
+    pub pause_s: Option<f64>,
+    /// The process's time in writes to the file; 0 if compressed.
+    pub write_s: Option<f64>,
+    /// The process's time in writes to gzip's pipe; 0 if not compressed.
+    pub gzip_wait_s: Option<f64>,
+    /// gzip's time in writes to the file; 0 if not compressed.
+    pub gzip_write_s: Option<f64>,
+    pub fsync_s: Option<f64>,
+    /// Header, then memory.
+    pub bursts: Vec<ImageBurst>,
+    /// Of the logical writes.
+    #[serde(skip)]
+    pub samples: Vec<Sample>,
+}

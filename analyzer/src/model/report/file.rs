@@ -1,0 +1,144 @@
+//! What happened to each file.
+
+use serde::Serialize;
+
+use super::{Burst, Sample, Sizes, Totals};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct File {
+    /// Absolute, and after any rename.
+    pub path: String,
+    pub class: FileClass,
+    /// Libraries, devices, `/proc` and the like, which the text report folds away.
+    pub system: bool,
+    pub hosts: Vec<String>,
+    /// The ranks that read or wrote it.
+    pub ranks: Vec<u32>,
+    /// How many processes read or wrote it.
+    pub processes: u64,
+    pub access: Option<Access>,
+    /// The POSIX layer, which holds each byte once.
+    #[serde(flatten)]
+    pub totals: Totals,
+    pub opens: u64,
+    pub seeks: u64,
+    pub stats: u64,
+    pub syncs: u64,
+    pub sync_s: Option<f64>,
+    /// Calls of `truncate` and `fallocate`.
+    pub resizes: u64,
+    pub maps: u64,
+    /// Calls that failed. They count nowhere else.
+    pub errors: u64,
+    /// Time inside the POSIX calls that are no read, write or sync.
+    pub metadata_s: Option<f64>,
+    /// The end of the furthest request.
+    pub extent: Option<u64>,
+    /// Files that were written and had this name in turn.
+    pub generations: u64,
+    pub renamed_from: Vec<String>,
+    pub deletions: u64,
+    /// The last that happened to the name was its deletion.
+    pub deleted: bool,
+    pub pattern: Option<Pattern>,
+    pub read_pattern: Option<PatternShares>,
+    pub write_pattern: Option<PatternShares>,
+    pub read_sizes: Sizes,
+    pub write_sizes: Sizes,
+    pub bursts: Vec<Burst>,
+    pub stdio: Option<Stdio>,
+    pub mpi_io: Option<MpiIo>,
+    /// The MPI calls that a process had begun at its first and at its last request.
+    pub first_tick: Option<u64>,
+    pub last_tick: Option<u64>,
+    #[serde(skip)]
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileClass {
+    #[default]
+    Data,
+    Image,
+    /// An image's `ckpt_*_files` folder, or a restart script.
+    Checkpoint,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Read,
+    Write,
+    ReadWrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pattern {
+    Sequential,
+    Strided,
+    Random,
+    Mixed,
+}
+
+impl Pattern {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sequential => "sequential",
+            Self::Strided => "strided",
+            Self::Random => "random",
+            Self::Mixed => "mixed",
+        }
+    }
+}
+
+/// One direction of a file. The shares are of the requests that follow another, and add up to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct PatternShares {
+    pub pattern: Pattern,
+    pub sequential: f64,
+    pub strided: f64,
+    pub random: f64,
+    /// The commonest distance from start to start among the strided requests.
+    pub stride: Option<i64>,
+}
+
+/// The program's own stdio calls. The requests that they caused are in the file's totals.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Stdio {
+    #[serde(flatten)]
+    pub totals: Totals,
+    pub flushes: u64,
+    pub errors: u64,
+    pub read_sizes: Sizes,
+    pub write_sizes: Sizes,
+}
+
+/// The program's MPI-IO calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct MpiIo {
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// The ranks that read or wrote at this layer; under collective I/O, fewer may make POSIX requests.
+    pub ranks: Vec<u32>,
+    pub collective_reads: u64,
+    pub collective_writes: u64,
+    pub nonblocking: u64,
+    pub opens: u64,
+    pub syncs: u64,
+    pub errors: u64,
+    pub read_sizes: Sizes,
+    pub write_sizes: Sizes,
+    /// The POSIX requests on this file that were made inside MPI-IO calls.
+    pub posix: Totals,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Pipe {
+    pub name: String,
+    pub host: String,
+    #[serde(flatten)]
+    pub totals: Totals,
+}

@@ -1,0 +1,83 @@
+//! What each restart read.
+
+use serde::Serialize;
+
+use super::{ImageBurst, Role, Sample};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Restart {
+    /// Counts from 1.
+    pub number: u32,
+    /// The checkpoint that it restored, if that is in the trace.
+    pub generation: Option<u32>,
+    pub status: RestartStatus,
+    /// Of the process that failed.
+    pub exit_status: Option<u8>,
+    pub signal: Option<u8>,
+    /// Every image was measured.
+    pub measured: bool,
+    /// Why not, and what to type next time.
+    pub reason: Option<String>,
+    pub command: Option<String>,
+    /// The start of `dmtcp_restart`.
+    pub start_s: Option<f64>,
+    /// From there to the last image's last read. Unknown unless measured.
+    pub duration_s: Option<f64>,
+    /// From there until DMTCP let the last traced process go on.
+    pub until_running_s: Option<f64>,
+    pub bytes_read: u64,
+    pub logical_bytes: u64,
+    /// What the restored checkpoint stored in these images.
+    pub bytes_written: Option<u64>,
+    /// `bytes_read` a second, over `duration_s`.
+    pub bandwidth: Option<f64>,
+    pub hosts: Vec<String>,
+    pub unobserved_hosts: Vec<String>,
+    pub images: Vec<RestartImage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RestartStatus {
+    Restored,
+    Failed,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct RestartImage {
+    pub path: String,
+    pub role: Role,
+    pub rank: Option<u32>,
+    pub host: String,
+    /// Of the restored process.
+    pub pid: Option<u32>,
+    pub program: String,
+    pub status: RestartStatus,
+    /// The reads of `mtcp_restart` were seen. If not, the counts hold only what the preload saw.
+    pub measured: bool,
+    pub reason: Option<String>,
+    pub compressed: bool,
+    /// Reads of the image file itself: compressed bytes under gzip, format probes included.
+    pub reads: u64,
+    pub bytes_read: u64,
+    /// The bytes of both bursts.
+    pub logical_bytes: u64,
+    /// What its checkpoint stored.
+    pub bytes_written: Option<u64>,
+    /// The size of the file that has this path now.
+    pub bytes_on_disk: Option<u64>,
+    pub start_s: Option<f64>,
+    pub end_s: Option<f64>,
+    pub duration_s: Option<f64>,
+    /// Time in reads of the file, by whichever process.
+    pub read_s: Option<f64>,
+    /// Time in reads of gzip's pipe; 0 if not compressed.
+    pub gzip_wait_s: Option<f64>,
+    /// Header, then memory if measured.
+    pub bursts: Vec<ImageBurst>,
+    /// Of the logical reads.
+    #[serde(skip)]
+    pub samples: Vec<Sample>,
+}
