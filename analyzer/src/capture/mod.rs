@@ -1,1 +1,10 @@
-//! Not built yet.
+//! Starts traced jobs, watches their restarts, and gathers what they leave behind.
+
+pub mod collect;
+pub mod environment;
+pub mod inherited;
+pub mod library;
+pub mod stragglers;
+pub mod stream;
+pub mod supervise;
+pub mod target;

@@ -1,10 +1,151 @@
 //! `ckptrace run`.
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use anyhow::Result;
+use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Note, Process, Source};
+use ckptrace_shared::settings;
+
+use super::output::{tell, warn};
+use crate::capture::collect::{Listing, collect};
+use crate::capture::environment::{Options, variable};
+use crate::capture::supervise::{Supervisor, exit_as};
+use crate::capture::target::{self, Obstacle};
+use crate::capture::{inherited, stragglers, stream};
+use crate::text;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+pub fn run(args: Args) -> Result<ExitCode> {
+    let rank = args.options.own_rank().filter(|_| !target::starts_a_job(&args.command[0]));
+    let warn_once = |message: &str| {
+        if rank.is_none_or(is_first_on_node) {
+            warn(message);
+        }
+    };
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    let setup = match args.options.prepare() {
+        Ok(setup) => setup,
+        Err(cause) => {
+            warn_once(&format!("the command runs untraced: {cause:#}"));
+            return Ok(become_command(command));
+        }
+    };
+    setup.library.warning.as_deref().map(warn_once);
+    command.envs(setup.variables);
+    if let Ok(ckptrace) = std::env::current_exe() {
+        command.env(settings::OBSERVER, ckptrace);
+    }
+
+    let untraceable = target::application(&args.command).and_then(|program| Some((Obstacle::of(&program)?, program)));
+    if let Some((obstacle, program)) = &untraceable {
+        let (reason, cure) = (obstacle.reason(), obstacle.cure());
+        warn_once(&format!("{} is {reason}, so its own I/O is not traced; {cure}", text::path(program)));
+    }
+    let job = Job { args: &args, dir: setup.dir, untraceable, start: stream::now() };
+    if rank.is_some() || target::is_under_dmtcp() {
+        job.record(std::process::id(), Ending::Exec);
+        return Ok(become_command(command));
+    }
+    job.supervise(command)
+}
+
+/// One rank on each node speaks for the others, which meet the same trouble.
+fn is_first_on_node(rank: u32) -> bool {
+    let on_node = ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"].into_iter().find_map(variable);
+    on_node.map_or(rank == 0, |index| index == "0")
+}
+
+/// Returns only if the command cannot be run.
+fn become_command(mut command: Command) -> ExitCode {
+    inherited::pass_on(&mut command);
+    let cause = command.exec();
+    cannot_run(&command, &cause)
+}
+
+/// The status is the one that a shell would give.
+fn cannot_run(command: &Command, cause: &io::Error) -> ExitCode {
+    tell(format_args!("error: cannot run {}: {cause}", text::path(Path::new(command.get_program()))));
+    ExitCode::from(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+}
+
+struct Job<'a> {
+    args: &'a Args,
+    dir: PathBuf,
+    untraceable: Option<(Obstacle, PathBuf)>,
+    start: u64,
+}
+
+impl Job<'_> {
+    fn supervise(&self, mut command: Command) -> Result<ExitCode> {
+        let earlier = Listing::of(&self.dir).unwrap_or_default();
+        let supervisor = Supervisor::new()?;
+        let child = match supervisor.spawn(&mut command) {
+            Ok(child) => child,
+            Err(cause) => return Ok(cannot_run(&command, &cause)),
+        };
+        let pid = child.id();
+        let status = supervisor.wait(child)?;
+        // A limit on file size must not turn the command's status into ours.
+        inherited::set_ignored(libc::SIGXFSZ, true);
+        stragglers::wait(&supervisor, &self.dir, &earlier);
+
+        let listing = Listing::of(&self.dir).unwrap_or_default();
+        let collected = collect(&listing);
+        collected.failures.iter().for_each(warn);
+        self.record(pid, stream::ending_of(status));
+        if !self.args.quiet {
+            self.summarize(status, listing.processes_since(&earlier) as u64, collected.running);
+        }
+        Ok(exit_as(status))
+    }
+
+    /// Records what no tracer can: that it was kept out, or how its process was killed.
+    fn record(&self, pid: u32, ending: Ending) {
+        if self.untraceable.is_none() && matches!(ending, Ending::Exit(0) | Ending::Exec) {
+            return;
+        }
+        let process = Process { source: Source::Runner, pid, ..Process::default() };
+        let written = stream::begin(&self.dir, process, &self.args.command, self.start).and_then(|mut writer| {
+            if let Some((obstacle, program)) = &self.untraceable {
+                let program = program.as_os_str().as_bytes();
+                let program = &program[..program.len().min(MAX_TEXT_BYTES)];
+                writer.note(&Note::Untraceable { program, reason: obstacle.reason().as_bytes() });
+            }
+            writer.finish(ending, stream::now())
+        });
+        if let Err(cause) = written {
+            warn(format_args!("cannot write in {}: {cause}", text::path(&self.dir)));
+        }
+    }
+
+    fn summarize(&self, status: ExitStatus, processes: u64, running: u64) {
+        let mut summary = format!("traced {}", text::counted(processes, "process"));
+        if running > 0 {
+            summary += &format!(", {} still running", text::count(running));
+        }
+        if !status.success() {
+            summary += &format!("; the command ended with {status}");
+        }
+        tell(format_args!(
+            "{summary}; next: ckptrace report {}",
+            text::shell_word(&text::path(&self.args.options.dir()))
+        ));
+    }
 }

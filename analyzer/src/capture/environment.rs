@@ -1,0 +1,125 @@
+//! The variables that turn tracing on.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ckptrace_shared::programs::{base_name, rank_in_environment};
+use ckptrace_shared::settings;
+use nix::unistd::{AccessFlags, access};
+
+use super::library::{self, Library};
+use crate::text;
+
+pub const PRELOAD: &str = "LD_PRELOAD";
+
+/// What to record, and where.
+#[derive(Default, clap::Args)]
+pub struct Options {
+    /// The trace directory; an existing trace is added to [default: $CKPTRACE_DIR, else ckptrace-out]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Record only the paths that match, and checkpoints; * and ? are wildcards; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub include: Vec<PathBuf>,
+    /// Leave out the paths that match; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<PathBuf>,
+    /// Past this much trace, a process records only its checkpoints [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_size: Option<u64>,
+    /// The variable that holds a process's rank, for a launcher that ckptrace does not know
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    pub rank_var: Option<String>,
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    settings::parse_size(text.as_bytes()).ok_or("expected a size such as 500M or 2GiB")
+}
+
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim().trim_start_matches('$');
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then(|| name.into()).ok_or("expected the name of a variable, such as PMI_RANK")
+}
+
+/// A trace directory and a library, both ready, and the variables that lead a job to them.
+pub struct Setup {
+    pub dir: PathBuf,
+    pub library: Library,
+    pub variables: Vec<(&'static str, OsString)>,
+}
+
+impl Options {
+    /// The trace directory as the user named it.
+    pub fn dir(&self) -> PathBuf {
+        self.output
+            .clone()
+            .or_else(|| variable(settings::DIR).map(PathBuf::from))
+            .unwrap_or(settings::DEFAULT_DIR.into())
+    }
+
+    pub fn prepare(&self) -> Result<Setup> {
+        let named = self.dir();
+        let dir = writable_dir(&named).with_context(|| format!("cannot write a trace in {}", text::path(&named)))?;
+        let library = library::place(Some(&dir))?;
+        // Last, because some preloads, such as AddressSanitizer, refuse to be anything but first.
+        let preloads = joined(other_preloads().into_iter().chain([library.path.clone().into()]));
+        let variables = [
+            (PRELOAD, preloads),
+            (settings::DIR, Some(dir.clone().into())),
+            (settings::INCLUDE, patterns(&self.include)),
+            (settings::EXCLUDE, patterns(&self.exclude)),
+            (settings::MAX_SIZE, self.max_size.map(|bytes| bytes.to_string().into())),
+            (settings::RANK_VAR, self.rank_var.clone().map(OsString::from)),
+        ];
+        let variables = variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        Ok(Setup { dir, library, variables })
+    }
+
+    /// The rank that a launcher gave this process.
+    pub fn own_rank(&self) -> Option<u32> {
+        let all: Vec<_> = std::env::vars_os().collect();
+        let value = |name: &[u8]| all.iter().find(|(key, _)| key.as_bytes() == name).map(|(_, value)| value.as_bytes());
+        let chosen = self.rank_var.as_ref().map(String::as_bytes).or_else(|| value(settings::RANK_VAR.as_bytes()));
+        rank_in_environment(value, chosen)
+    }
+}
+
+/// The value of a variable, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn writable_dir(dir: &Path) -> std::io::Result<PathBuf> {
+    fs::create_dir_all(dir)?;
+    access(dir, AccessFlags::W_OK | AccessFlags::X_OK)?;
+    dir.canonicalize()
+}
+
+/// The entries of `LD_PRELOAD` that are not ours.
+pub fn other_preloads() -> Vec<OsString> {
+    let preload = variable(PRELOAD).unwrap_or_default();
+    let entries = preload.as_bytes().split(|byte| b" :".contains(byte));
+    let others = entries.filter(|entry| !entry.is_empty() && base_name(entry) != settings::LIBRARY_NAME.as_bytes());
+    others.map(|entry| OsString::from_vec(entry.into())).collect()
+}
+
+/// A colon-separated list; `None` if it would be empty.
+pub fn joined(entries: impl IntoIterator<Item = OsString>) -> Option<OsString> {
+    Some(entries.into_iter().collect::<Vec<_>>().join(OsStr::new(":"))).filter(|list| !list.is_empty())
+}
+
+/// The tracer matches absolute paths with their links resolved, so `./data` must become one.
+fn patterns(typed: &[PathBuf]) -> Option<OsString> {
+    joined(typed.iter().map(|pattern| {
+        let is_anchored = pattern.is_absolute() || pattern.starts_with(".") || pattern.starts_with("..");
+        let resolved = pattern.ancestors().filter(|_| is_anchored).find_map(|folder| {
+            let rest = pattern.strip_prefix(folder).ok()?;
+            Some(folder.canonicalize().ok()?.components().chain(rest.components()).collect::<PathBuf>())
+        });
+        resolved.unwrap_or_else(|| pattern.clone()).into()
+    }))
+}
