@@ -19,7 +19,8 @@ await() {
 
 # coordinator [OPTION...]: starts one for the current directory. DMTCP's temporary files stay there too.
 coordinator() {
-    export DMTCP_TMPDIR=$PWD/dmtcp-tmp
+    # Unless a port is named, dmtcp_launch starts a coordinator of its own.
+    export DMTCP_COORD_PORT=${DMTCP_COORD_PORT:-7779} DMTCP_TMPDIR=$PWD/dmtcp-tmp
     mkdir -p "$DMTCP_TMPDIR"
     dmtcp_coordinator --daemon --quiet "$@" >>coordinator.log 2>&1
     await peers 0
