@@ -1,16 +1,156 @@
 //! Turns traces into a [`Report`].
+//!
+//! Each stream is reduced to a summary on its own (`summary`). The summaries together form a `job`, in which ranks
+//! and clocks are settled, and from which files, checkpoints and restarts are described.
 
+mod blind_spots;
+mod checkpoints;
+mod clocks;
+mod disk;
+mod events;
+mod files;
+mod gather;
+mod generations;
+mod images;
+mod job;
+mod load;
+mod names;
 mod options;
+pub mod paths;
+mod processes;
+mod ranks;
 mod report;
+mod restarts;
+mod shard;
+mod summary;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
 
+pub use events::{Trace, TraceEvent};
 pub use options::Options;
 pub use report::*;
+pub use shard::{MAX_SHARDS, Shard};
+
+use self::checkpoints::History;
+use self::job::Job;
+use self::load::Loaded;
+use self::summary::{Settings, Summary};
+use crate::read::{Identity, Inputs, Remark, Stream, Time, TraceFile};
 
 /// The report on `paths`: trace directories, trace files or shard summaries.
-pub fn analyze(_paths: &[impl AsRef<Path>], _options: &Options) -> Result<Report> {
-    anyhow::bail!("not built yet")
+pub fn analyze(paths: &[impl AsRef<Path>], options: &Options) -> Result<Report> {
+    Ok(Analysis::of(&Inputs::find(paths)?, options)?.report(options))
+}
+
+/// The report on `streams`, which are distinct and already in memory. Time filters do not apply to their files.
+pub fn analyze_streams(streams: Vec<Stream>, options: &Options) -> Report {
+    let settings = gather::settings(options, streams.len());
+    let summaries = streams.into_iter().map(|stream| Summary::of(stream, settings.clone(), &|_| ())).collect();
+    Analysis::new(Loaded { summaries, ..Loaded::default() }).report(options)
+}
+
+struct Analysis {
+    job: Job,
+    offsets: Vec<Option<Time>>,
+    history: History,
+    lives: Vec<names::Life>,
+    files: FxHashMap<u64, TraceFile>,
+    sources: Vec<String>,
+    warnings: Vec<String>,
+    unreadable: u64,
+    gap_s: Option<f64>,
+}
+
+impl Analysis {
+    fn of(inputs: &Inputs, options: &Options) -> Result<Self> {
+        let settings = gather::settings(options, inputs.traces.len());
+        let whole = || Ok::<_, anyhow::Error>(Self::new(load::load(inputs, options, |_| settings.clone())?));
+        if !options.filters_time() {
+            return whole();
+        }
+        ensure!(inputs.shards.is_empty(), "shard summaries hold no events to filter by time; give the trace directory");
+        // The span counts from the start of the trace on the aligned clock, which only a first reading can tell.
+        let Self { job: Job { hosts, origin, members }, offsets, .. } = whole()?;
+        ensure!(members.iter().all(|member| member.identity.has_starts()), "the trace has no times to filter by");
+        drop(members);
+        let in_span = |identity: &Identity| {
+            let shift = hosts.binary_search(&identity.host).map_or(0, |host| clocks::shift(offsets[host]));
+            let on_host = |time_s| origin.saturating_add(shift).saturating_add(gather::nanoseconds(time_s));
+            let window = options.from_s.map_or(Time::MIN, on_host)..options.until_s.map_or(Time::MAX, on_host);
+            Settings { window, ..settings.clone() }
+        };
+        Ok(Self::new(load::load(inputs, options, in_span)?))
+    }
+
+    fn new(Loaded { summaries, files, sources, warnings, unreadable, gap_s }: Loaded) -> Self {
+        let mut job = Job::new(summaries);
+        let generations = generations::find(&job);
+        let offsets = clocks::offsets(&job, &generations);
+        job.align(&offsets.iter().map(|&offset| clocks::shift(offset)).collect::<Vec<_>>());
+        let (history, lives) = (History::of(&job, generations), names::lives(&job));
+        Self { job, offsets, history, lives, files, sources, warnings, unreadable, gap_s }
+    }
+
+    fn report(&self, options: &Options) -> Report {
+        let options = &Options { gap_s: self.gap_s.unwrap_or(options.gap_s), ..options.clone() };
+        let job = &self.job;
+        let members = || job.processes().map(|(_, member)| member);
+        let in_state = |state| members().filter(|member| member.state == state).count() as u64;
+        let (files, totals) = files::find(job, &self.lives, options);
+        let remarks = job.members.iter().flat_map(|member| &member.fate.remarks);
+        let remarks =
+            remarks.filter_map(|remark| if let Remark::Warning(text) = remark { Some(text.clone()) } else { None });
+        let is_timed = job.members.iter().any(|member| member.identity.has_starts());
+        let shown = || members().filter(|member| options.keeps_rank(member.rank));
+        Report {
+            schema: SCHEMA,
+            lost_events: members().fold(0, |sum, member| member.fate.lost.saturating_add(sum)),
+            incomplete_processes: in_state(State::Incomplete) + self.unreadable,
+            running_processes: in_state(State::Running),
+            events: members().map(|member| member.fate.events).sum(),
+            started_at: is_timed.then(|| job::seconds(job.origin)),
+            duration_s: job::latest(job.members.iter().map(|member| job.moment(member, member.fate.end))),
+            ranks: job::sorted(shown().filter_map(|member| member.rank)),
+            filters: options.filters_in_words(),
+            runs: processes::runs(job),
+            hosts: processes::hosts(job, &self.offsets),
+            totals,
+            checkpoints: self.checkpoints(options),
+            restarts: self.restarts(options),
+            blind_spots: blind_spots::find(job, &files),
+            files,
+            pipes: files::pipes(job, options),
+            processes: shown().map(|member| processes::describe(job, member)).collect(),
+            warnings: [self.warnings.clone(), load::abridge(job::sorted(remarks))].concat(),
+            sources: self.sources.clone(),
+        }
+    }
+
+    fn checkpoints(&self, options: &Options) -> Vec<Checkpoint> {
+        let mut checkpoints = self.history.checkpoints.clone();
+        checkpoints.retain_mut(|checkpoint| {
+            let (start_s, images) = (checkpoint.start_s.or(checkpoint.pause_start_s), checkpoint.images.len());
+            checkpoint.images.retain(|image| options.keeps_rank(image.rank) && options.keeps_path(&image.path));
+            if checkpoint.images.len() < images {
+                (checkpoint.saved_files, checkpoint.restart_script) = (Vec::new(), None);
+                self.history.add_up(checkpoint);
+            }
+            options.keeps_time(start_s) && (images == 0 || !checkpoint.images.is_empty())
+        });
+        checkpoints
+    }
+
+    fn restarts(&self, options: &Options) -> Vec<Restart> {
+        let mut restarts = restarts::find(&self.job, &self.history, self.sources.first().map_or("DIR", String::as_str));
+        restarts.retain_mut(|restart| {
+            let images = restart.images.len();
+            restart.images.retain(|image| options.keeps_rank(image.rank) && options.keeps_path(&image.path));
+            restarts::add_up(restart);
+            options.keeps_time(restart.start_s) && (images == 0 || !restart.images.is_empty())
+        });
+        restarts
+    }
 }

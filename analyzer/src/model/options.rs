@@ -1,8 +1,10 @@
 //! What the user can choose about an analysis.
 
-use serde::{Deserialize, Serialize};
+use ckptrace_shared::settings::matches;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     /// The idle time that ends a burst of an ordinary file.
     pub gap_s: f64,
@@ -20,5 +22,38 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self { gap_s: 1.0, paths: Vec::new(), ranks: Vec::new(), from_s: None, until_s: None, samples: false }
+    }
+}
+
+impl Options {
+    pub(super) fn keeps_path(&self, path: &str) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|pattern| matches(pattern.as_bytes(), path.as_bytes()))
+    }
+
+    pub(super) fn keeps_rank(&self, rank: Option<u32>) -> bool {
+        let is_listed = |rank| self.ranks.iter().any(|&(first, last)| (first..=last).contains(&rank));
+        self.ranks.is_empty() || rank.is_some_and(is_listed)
+    }
+
+    /// Whether something that starts at `start_s` is in the span. If its time is unknown, it stays.
+    pub(super) fn keeps_time(&self, start_s: Option<f64>) -> bool {
+        let is_outside =
+            |start| self.from_s.is_some_and(|from| start < from) || self.until_s.is_some_and(|to| start >= to);
+        !start_s.is_some_and(is_outside)
+    }
+
+    pub(super) fn filters_time(&self) -> bool {
+        self.from_s.is_some() || self.until_s.is_some()
+    }
+
+    pub(super) fn filters_in_words(&self) -> Vec<String> {
+        let range = |&(first, last): &(u32, u32)| match first == last {
+            true => format!("rank {first}"),
+            false => format!("ranks {first}-{last}"),
+        };
+        let paths = self.paths.iter().map(|pattern| format!("path {pattern}"));
+        let times = [("from", self.from_s), ("until", self.until_s)].into_iter();
+        let times = times.filter_map(|(word, time)| Some(format!("{word} {}", text::seconds(time?))));
+        paths.chain(self.ranks.iter().map(range)).chain(times).collect()
     }
 }

@@ -1,1 +1,55 @@
-//! Not built yet.
+//! Formats a report as text or JSON. Every figure comes from the model.
+
+mod checkpoints;
+mod files;
+mod overview;
+mod page;
+mod processes;
+mod requests;
+mod restarts;
+
+use serde::Serialize;
+
+use self::page::Page;
+use crate::advice::Finding;
+use crate::model::Report;
+
+/// What the text report shows beyond its first screen.
+#[derive(Clone, Debug, Default)]
+pub struct Detail {
+    /// The checkpoint to describe, in place of the last complete one.
+    pub checkpoint: Option<u32>,
+    /// Describe every checkpoint and restart.
+    pub history: bool,
+    pub images: bool,
+    pub files: bool,
+    pub processes: bool,
+    pub nodes: bool,
+    pub system: bool,
+}
+
+/// The JSON report.
+#[derive(Serialize)]
+pub struct Json<'a> {
+    #[serde(flatten)]
+    pub report: &'a Report,
+    pub findings: &'a [Finding],
+}
+
+pub fn text(report: &Report, findings: &[Finding], detail: &Detail) -> String {
+    let mut page = Page::default();
+    overview::headline(&mut page, report);
+    checkpoints::section(&mut page, report, detail);
+    restarts::section(&mut page, report, detail);
+    files::section(&mut page, report, detail);
+    processes::section(&mut page, report, detail);
+    overview::blind_spots(&mut page, report, detail);
+    overview::findings(&mut page, findings);
+    overview::more(&mut page, report, detail);
+    page.finish()
+}
+
+/// What the trace is known to lack, a sentence each. Every output must show these.
+pub fn losses(report: &Report) -> Vec<String> {
+    overview::losses(report)
+}

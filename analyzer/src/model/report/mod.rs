@@ -48,6 +48,9 @@ pub struct Report {
     pub blind_spots: Vec<BlindSpot>,
     /// Damage, missing shards, and whatever else makes a figure less than whole.
     pub warnings: Vec<String>,
+    /// The trace directories as they were given, for commands to type.
+    #[serde(skip)]
+    pub sources: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -1,0 +1,237 @@
+//! Describes each checkpoint: its images, its other files, and its cost.
+
+use std::collections::BTreeMap;
+
+use ckptrace_shared::programs::ProgramKind;
+use rustc_hash::FxHashMap;
+
+use super::generations::Share;
+use super::images::{Images, Problem};
+use super::job::{Job, earliest, elapsed, latest, median};
+use super::summary::Label;
+use super::{Checkpoint, Image, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths, ranks};
+use crate::read::Time;
+use crate::text;
+
+/// The checkpoints in order, and the way from a restart back to them.
+#[derive(Default)]
+pub struct History {
+    pub checkpoints: Vec<Checkpoint>,
+    /// The finished images of each name, oldest first: when each was begun, its checkpoint's place, and its own.
+    by_name: FxHashMap<String, Vec<(Time, usize, usize)>>,
+    /// The place of the checkpoint and the name of the image that each stream wrote under each label.
+    by_label: FxHashMap<(u64, Label), (usize, String)>,
+}
+
+impl History {
+    pub fn of(job: &Job, mut generations: Vec<Vec<Share>>) -> Self {
+        let start = |shares: &[Share]| {
+            let starts = shares.iter().map(|share| job.members[share.owner].aligned(share.start(job)));
+            starts.min().expect("a checkpoint has a share")
+        };
+        generations.sort_by_cached_key(|shares| start(shares));
+        let starts: Vec<_> = generations.iter().map(|shares| start(shares)).collect();
+        let (images, mut scripts) = (Images::new(job), disk::Scripts::default());
+        let mut history = Self { checkpoints: side_files(job, &generations, &starts), ..Self::default() };
+        let mut last_of_owner = FxHashMap::default();
+        for (place, shares) in generations.iter().enumerate() {
+            let mut checkpoint = std::mem::take(&mut history.checkpoints[place]);
+            checkpoint.generation = place as u32 + 1;
+            describe(job, &images, shares, &mut checkpoint);
+            if checkpoint.complete && checkpoint.restart_script.is_none() {
+                checkpoint.restart_script = checkpoint.images.first().and_then(|image| scripts.of_image(&image.path));
+            }
+            let previous = shares.iter().filter_map(|share| last_of_owner.insert(share.owner, place)).max();
+            checkpoint.since_previous_s = previous.and_then(|at| time_between(&history.checkpoints[at], &checkpoint));
+            history.add_up(&mut checkpoint);
+            history.checkpoints[place] = checkpoint;
+            history.index(job, place, shares, starts[place]);
+        }
+        history
+    }
+
+    fn index(&mut self, job: &Job, place: usize, shares: &[Share], start: Time) {
+        for (number, image) in self.checkpoints[place].images.iter().enumerate().filter(|(_, image)| image.complete) {
+            self.by_name.entry(paths::base(&image.path).into()).or_default().push((start, place, number));
+        }
+        for share in shares {
+            if let Some((label, (_, image))) =
+                share.episode(job).and_then(|episode| episode.label).zip(share.image(job))
+            {
+                self.by_label.insert((job.members[share.owner].identity.stream, label), (place, image.path.clone()));
+            }
+        }
+    }
+
+    /// The checkpoint's place and the image's path, for what `stream` wrote under `label`.
+    pub fn labelled(&self, stream: u64, label: Label) -> Option<(usize, &str)> {
+        self.by_label.get(&(stream, label)).map(|(place, path)| (*place, path.as_str()))
+    }
+
+    /// The last finished image with the name of `path` that was begun before `time`, and its checkpoint's place.
+    pub fn last_before(&self, path: &str, time: Time) -> Option<(usize, &Image)> {
+        self.last_where(path, |&(start, ..)| start <= time)
+    }
+
+    /// The finished image with the name of `path` in the checkpoint at `place`.
+    pub fn image_in(&self, path: &str, place: usize) -> Option<&Image> {
+        self.last_where(path, |&(_, at, _)| at <= place).filter(|&(at, _)| at == place).map(|(_, image)| image)
+    }
+
+    fn last_where(&self, path: &str, holds: impl Fn(&(Time, usize, usize)) -> bool) -> Option<(usize, &Image)> {
+        let versions = self.by_name.get(paths::base(path))?;
+        let (_, place, image) = versions[versions.partition_point(holds).checked_sub(1)?];
+        Some((place, &self.checkpoints[place].images[image]))
+    }
+
+    /// Fills in every figure of `checkpoint` that follows from its files.
+    pub fn add_up(&self, checkpoint: &mut Checkpoint) {
+        let images = &checkpoint.images;
+        checkpoint.start_s = earliest(images.iter().map(|image| image.start_s));
+        checkpoint.duration_s = elapsed(checkpoint.start_s, latest(images.iter().map(|image| image.end_s)));
+        checkpoint.compressed = images.iter().any(|image| image.compressed);
+        checkpoint.synced = !images.is_empty() && images.iter().all(|image| image.synced);
+        checkpoint.logical_bytes = images.iter().map(|image| image.logical_bytes).sum();
+        checkpoint.stored_bytes = images.iter().map(|image| image.stored_bytes).sum();
+
+        let is_known = images.iter().all(|image| image.stored_bytes > 0);
+        let per = |amount: u64, unit: f64| (is_known && unit > 0.0).then(|| amount as f64 / unit);
+        let has_ratio = checkpoint.compressed && checkpoint.complete;
+        checkpoint.compression_ratio =
+            per(checkpoint.logical_bytes, checkpoint.stored_bytes as f64).filter(|_| has_ratio);
+        checkpoint.bandwidth = checkpoint.duration_s.and_then(|duration| per(checkpoint.stored_bytes, duration));
+
+        let has_ranks = images.iter().any(|image| image.role == Role::Rank);
+        let ranks = || images.iter().enumerate().filter(|(_, image)| image.role == Role::Rank || !has_ranks);
+        checkpoint.pause_s = latest(ranks().map(|(_, image)| image.pause_s));
+        let durations = || ranks().filter_map(|(place, image)| Some((image.duration_s?, place)));
+        let slowest = durations().max_by(|a, b| a.0.total_cmp(&b.0)).zip(median(durations().map(|d| d.0).collect()));
+        checkpoint.slowest = slowest.map(|((duration_s, image), median_s)| Slowest {
+            image,
+            rank: images[image].rank,
+            host: images[image].host.clone(),
+            duration_s,
+            median_s,
+        });
+
+        let saved = checkpoint.saved_files.iter().map(|file| ("saved_files", file.bytes, file.bytes));
+        let script = checkpoint.restart_script.iter().map(|script| ("restart_script", script.bytes, script.bytes));
+        checkpoint.roles = by_role(images.iter().map(role_and_sizes).chain(saved).chain(script));
+        checkpoint.total_bytes = checkpoint.roles.iter().map(|role| role.stored_bytes).sum();
+        let earlier = |&(_, place, _): &(Time, usize, usize)| place + 1 < checkpoint.generation as usize;
+        let replaced = images.iter().filter_map(|image| self.last_where(&image.path, earlier));
+        checkpoint.peak_bytes = checkpoint.total_bytes + replaced.map(|(_, old)| old.stored_bytes).sum::<u64>();
+
+        let mut on_hosts: FxHashMap<&str, Vec<&Image>> = FxHashMap::default();
+        images.iter().for_each(|image| on_hosts.entry(&image.host).or_default().push(image));
+        checkpoint.nodes.retain_mut(|node| {
+            let Some(images) = on_hosts.get(node.host.as_str()) else { return false };
+            node.stored_bytes = images.iter().map(|image| image.stored_bytes).sum();
+            node.roles = by_role(images.iter().copied().map(role_and_sizes));
+            node.fits_in_memory = node.memory_available.filter(|_| is_known).map(|free| node.stored_bytes <= free);
+            true
+        });
+    }
+}
+
+fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Checkpoint) {
+    let mut problems: BTreeMap<Problem, u64> = BTreeMap::new();
+    let mut nodes: BTreeMap<usize, Node> = BTreeMap::new();
+    let written = || shares.iter().filter_map(|share| share.image(job));
+    let role_by_name = ranks::role_by_name(written().map(|(_, image)| paths::program_of_image(&image.path)));
+    let mut all_under_way = true;
+    for share in shares {
+        let (owner, outcome) = (&job.members[share.owner], images.outcome(share));
+        if let Some(problem) = outcome.problem {
+            *problems.entry(problem).or_default() += 1;
+            all_under_way &= outcome.is_under_way;
+        }
+        checkpoint.images.extend(outcome.image.map(|image| match owner.identity.kind() {
+            // In a log of a restart, every restored process still goes by the name of mtcp_restart.
+            ProgramKind::Restarter => Image { role: role_by_name(&image.program), ..image },
+            _ => image,
+        }));
+        let node =
+            nodes.entry(owner.host).or_insert_with(|| Node { host: owner.identity.host.clone(), ..<_>::default() });
+        let memory = share.episode(job).and_then(|episode| episode.memory);
+        // The most that any process saw: later ones see what the first images have taken.
+        node.memory_available = node.memory_available.max(memory.map(|(available, _)| available));
+        node.memory_total = node.memory_total.max(memory.map(|(_, total)| total));
+    }
+    checkpoint.images.sort_by(|a, b| (a.role, a.rank, &a.path, &a.host).cmp(&(b.role, b.rank, &b.path, &b.host)));
+    checkpoint.nodes = nodes.into_values().collect();
+    checkpoint.complete = problems.is_empty();
+    checkpoint.in_progress = !checkpoint.complete && all_under_way;
+    checkpoint.problems = problems.into_iter().map(|(problem, count)| in_words(problem, count)).collect();
+    checkpoint.forked = shares.iter().any(Share::is_forked);
+    checkpoint.dmtcp_generation = shares.iter().find_map(|share| Some(share.episode(job)?.label?.generation));
+    let stopped = |share: &Share| job.moment(&job.members[share.owner], share.episode(job)?.presuspend?);
+    checkpoint.pause_start_s = earliest(shares.iter().map(stopped));
+}
+
+fn in_words(problem: Problem, count: u64) -> String {
+    let images = text::counted(count, "image");
+    match problem {
+        Problem::NoImage => format!("{} began no image", text::counted(count, "process")),
+        Problem::Failed { errno } => {
+            format!("writing {images} failed: {}", nix::errno::Errno::from_raw(errno as i32).desc())
+        }
+        Problem::NotRenamed => format!("{images} did not get the final name"),
+        Problem::GzipUnfinished => format!("gzip did not finish {images}"),
+    }
+}
+
+/// A checkpoint for each of `generations`, with only its saved open files and its traced restart script.
+fn side_files(job: &Job, generations: &[Vec<Share>], starts: &[Time]) -> Vec<Checkpoint> {
+    let mut of_owners: FxHashMap<usize, Vec<(&Share, usize)>> = FxHashMap::default();
+    for (place, shares) in generations.iter().enumerate() {
+        shares.iter().for_each(|share| of_owners.entry(share.owner).or_default().push((share, place)));
+    }
+    let mut checkpoints = vec![Checkpoint::default(); generations.len()];
+    for (owner, member) in job.processes() {
+        for file in &member.dmtcp.side_files {
+            let (path, bytes) = (file.name.clone(), file.transfer.tally.bytes);
+            if member.identity.kind() == ProgramKind::Coordinator {
+                if let Some(place) = starts.partition_point(|&start| start <= member.aligned(file.since)).checked_sub(1)
+                {
+                    checkpoints[place].restart_script = Some(RestartScript { path, bytes, from_disk: false });
+                }
+            } else if let Some(shares) = of_owners.get(&owner) {
+                // Open files are saved after the marks begin, and before the image is opened.
+                let next = shares.partition_point(|(share, _)| share.start(job) <= file.since);
+                let is_marked = shares[0].0.episode(job).is_some();
+                if let Some(&(_, place)) = shares.get(if is_marked { next.wrapping_sub(1) } else { next }) {
+                    checkpoints[place].saved_files.push(SavedFile { path, host: member.identity.host.clone(), bytes });
+                }
+            }
+        }
+    }
+    checkpoints
+}
+
+/// How long the application ran from the end of `earlier` to the start of `later`.
+fn time_between(earlier: &Checkpoint, later: &Checkpoint) -> Option<f64> {
+    let (start, length) = earlier.pause_start_s.zip(earlier.pause_s).or(earlier.start_s.zip(earlier.duration_s))?;
+    let opened = earliest(later.images.iter().map(|image| image.start_s));
+    elapsed(Some(start + length), later.pause_start_s.or(opened))
+}
+
+fn role_and_sizes(image: &Image) -> (&'static str, u64, u64) {
+    (image.role.name(), image.logical_bytes, image.stored_bytes)
+}
+
+/// Adds up `files`, each a role with a logical and a stored size. Those of one role stand together.
+fn by_role(files: impl Iterator<Item = (&'static str, u64, u64)>) -> Vec<RoleFiles> {
+    let mut roles: Vec<RoleFiles> = Vec::new();
+    for (role, logical, stored) in files {
+        let sum = match roles.last_mut().filter(|last| last.role == role) {
+            Some(last) => last,
+            None => roles.push_mut(RoleFiles { role, smallest: stored, ..RoleFiles::default() }),
+        };
+        sum.files += 1;
+        sum.logical_bytes += logical;
+        sum.stored_bytes += stored;
+        (sum.smallest, sum.largest) = (sum.smallest.min(stored), sum.largest.max(stored));
+    }
+    roles
+}

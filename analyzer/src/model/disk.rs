@@ -1,0 +1,54 @@
+//! The few figures that come from the files as they are now, because no traced process wrote them.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{RestartScript, paths};
+
+/// The script of a job of 100,000 processes is smaller.
+const MAX_SCRIPT_BYTES: u64 = 32 << 20;
+
+pub fn size(path: impl AsRef<Path>) -> Option<u64> {
+    fs::metadata(path).ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
+}
+
+/// The restart scripts found so far.
+#[derive(Default)]
+pub struct Scripts {
+    searched: HashSet<PathBuf>,
+    scripts: Vec<RestartScript>,
+    /// The script that mentions each image, by the image's path and by its bare name.
+    mentions: HashMap<String, usize>,
+}
+
+impl Scripts {
+    /// The script that restarts `image`. It lies beside the image, or above the folder that `unique-ckpt` made.
+    pub fn of_image(&mut self, image: &str) -> Option<RestartScript> {
+        for folder in Path::new(image).ancestors().skip(1).take(2) {
+            if self.searched.insert(folder.to_owned()) {
+                self.search(folder);
+            }
+        }
+        let place = self.mentions.get(image).or_else(|| self.mentions.get(paths::base(image)))?;
+        Some(self.scripts[*place].clone())
+    }
+
+    fn search(&mut self, folder: &Path) {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut found: Vec<_> = entries.filter_map(|entry| entry.path().into_os_string().into_string().ok()).collect();
+        found.retain(|path| paths::base(path).starts_with("dmtcp_restart_script_") && path.ends_with(".sh"));
+        found.sort();
+        for path in found {
+            let Some(bytes) = size(&path).filter(|&bytes| bytes <= MAX_SCRIPT_BYTES) else { continue };
+            let Ok(contents) = fs::read(&path) else { continue };
+            let contents = String::from_utf8_lossy(&contents);
+            for image in contents.split([' ', '\n', '"', '\'']).filter(|word| word.ends_with(".dmtcp")) {
+                for name in [image, paths::base(image)] {
+                    self.mentions.insert(name.into(), self.scripts.len());
+                }
+            }
+            self.scripts.push(RestartScript { path, bytes, from_disk: true });
+        }
+    }
+}

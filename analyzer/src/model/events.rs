@@ -1,0 +1,111 @@
+//! Every event of a trace, with what the analysis found out: final names, ranks and one clock.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ckptrace_shared::event::{Event, Layer, NO_OFFSET, Op};
+use rustc_hash::FxHashMap;
+
+use super::{Analysis, Options, Process, Report, processes};
+use crate::progress::Progress;
+use crate::read::{Inputs, Stream, Time};
+
+/// A trace that has been analyzed, and can be read again event by event.
+pub struct Trace {
+    pub report: Report,
+    analysis: Analysis,
+}
+
+/// One call or mark. `docs/trace-format.md` says what `size`, `result` and `aux` hold for each operation.
+#[derive(Clone, Copy, Debug)]
+pub struct TraceEvent<'a> {
+    pub op: Op,
+    pub thread: u32,
+    /// The file's name after any rename, as in the report's `files`; or the name of a pipe or of a program.
+    pub path: Option<&'a str>,
+    /// The name that the call knew.
+    pub original_path: Option<&'a str>,
+    /// The new name, in a rename.
+    pub target: Option<&'a str>,
+    pub is_pipe: bool,
+    pub offset: Option<u64>,
+    pub size: u64,
+    pub result: i64,
+    pub aux: u64,
+    /// Bytes that a read or write moved; 0 for any other operation.
+    pub moved: u64,
+    /// Nanoseconds from the start of the trace, on the aligned clock.
+    pub start_ns: Option<i64>,
+    pub duration_ns: Option<u64>,
+    /// MPI calls that the process had begun.
+    pub tick: u64,
+    /// POSIX events since the tick last changed, this one included.
+    pub subtick: u64,
+    /// It was made inside the MPI-IO call that has this tick.
+    pub within_mpi_io: bool,
+}
+
+impl Trace {
+    pub fn open(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self> {
+        let inputs = Inputs::find(paths)?;
+        ensure!(inputs.shards.is_empty(), "shard summaries hold no events; give the trace directory");
+        let analysis = Analysis::of(&inputs, options)?;
+        Ok(Self { report: analysis.report(options), analysis })
+    }
+
+    /// Calls `visit` with each event, stream after stream in the order of their starts, and within a stream in the
+    /// order of the events' ends. The filters of the options do not apply.
+    pub fn for_each_event(&self, mut visit: impl FnMut(&Process, &TraceEvent) -> Result<()>) -> Result<()> {
+        let Analysis { job, lives, files, .. } = &self.analysis;
+        let mut final_names: Vec<FxHashMap<u64, Vec<(Time, &str)>>> = vec![FxHashMap::default(); job.members.len()];
+        for life in lives {
+            for &(member, file) in &life.uses {
+                let file = &job.members[member].uses[file];
+                final_names[member].entry(file.key).or_default().push((file.since, &life.path));
+            }
+        }
+        let progress = Progress::over_bytes("reading the events", files.values().map(|file| file.bytes).sum());
+        for (place, member) in job.processes() {
+            let (process, final_names) = (processes::describe(job, member), &mut final_names[place]);
+            final_names.values_mut().for_each(|names| names.sort_unstable());
+            let stream = Stream::open(files.get(&member.identity.stream).context("a stream has no file")?)?;
+            // A running job has gone on since the report was made.
+            let mut left = member.fate.events;
+            let (mut tick, mut subtick) = (0, 0);
+            stream.read(&|bytes| progress.advance(bytes), |call, names| {
+                let Some(fewer) = left.checked_sub(1) else { return Ok(()) };
+                left = fewer;
+                let Event { op, file, offset, size, result, aux, duration, .. } = call.event;
+                if call.context.tick > tick {
+                    (tick, subtick) = (call.context.tick, 0);
+                }
+                subtick += u64::from(op.layer() == Layer::Posix);
+                let original_path = names.get(&file).map(|name| name.path.as_str());
+                let final_name = final_names
+                    .get(&file)
+                    .map(|names| names[names.partition_point(|&(since, _)| since <= call.start()).saturating_sub(1)].1);
+                let start_ns = member.aligned(call.start()).saturating_sub(job.origin);
+                let event = TraceEvent {
+                    op,
+                    thread: call.thread,
+                    path: final_name.or(original_path),
+                    original_path,
+                    target: names.get(&aux).filter(|_| op == Op::Rename).map(|name| name.path.as_str()),
+                    is_pipe: names.get(&file).is_some_and(|name| name.is_pipe()),
+                    offset: Some(offset).filter(|&offset| offset != NO_OFFSET),
+                    size,
+                    result,
+                    aux,
+                    moved: op.direction().map_or(0, |_| call.event.moved()),
+                    start_ns: member.identity.has_starts().then_some(start_ns),
+                    duration_ns: member.identity.has_durations().then_some(duration),
+                    tick: call.context.tick,
+                    subtick,
+                    within_mpi_io: call.context.within_io,
+                };
+                visit(&process, &event)
+            })?;
+        }
+        Ok(())
+    }
+}

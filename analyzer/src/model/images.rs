@@ -1,0 +1,135 @@
+//! Describes one written image, from its writer and from the gzip behind it.
+
+use ckptrace_shared::metadata::Ending;
+use ckptrace_shared::programs::ProgramKind;
+use rustc_hash::FxHashMap;
+
+use super::generations::Share;
+use super::job::{Job, Member, elapsed, seconds};
+use super::summary::{Channel, ImageWrite};
+use super::{Image, Part, Role, State, disk, paths};
+use crate::read::Time;
+
+/// Why a process's part in a checkpoint is not finished.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Problem {
+    NoImage,
+    Failed { errno: u64 },
+    NotRenamed,
+    GzipUnfinished,
+}
+
+pub struct Outcome {
+    pub image: Option<Image>,
+    pub problem: Option<Problem>,
+    /// The process that has yet to finish it still runs.
+    pub is_under_way: bool,
+}
+
+/// Everything that was written under one image name on one host, in the order of time.
+#[derive(Default)]
+struct History<'a> {
+    opens: Vec<Time>,
+    feeds: Vec<(&'a Member, &'a Channel)>,
+}
+
+pub struct Images<'a> {
+    job: &'a Job,
+    histories: FxHashMap<(usize, &'a str), History<'a>>,
+}
+
+impl<'a> Images<'a> {
+    pub fn new(job: &'a Job) -> Self {
+        let mut histories: FxHashMap<_, History> = FxHashMap::default();
+        for (_, member) in job.processes() {
+            for image in &member.dmtcp.images {
+                histories.entry((member.host, paths::base(&image.path))).or_default().opens.push(image.opened);
+            }
+            for feed in &member.dmtcp.feeds {
+                histories.entry((member.host, paths::image_name(&feed.name))).or_default().feeds.push((member, feed));
+            }
+        }
+        histories.values_mut().for_each(|history| history.opens.sort_unstable());
+        Self { job, histories }
+    }
+
+    /// The gzip that was started between this open of the image and the next, and whether there is no next.
+    fn gzip_of(&self, writer: &Member, image: &ImageWrite) -> (Option<(&'a Member, &'a Channel)>, bool) {
+        let history = self.histories.get(&(writer.host, paths::base(&image.path))).expect("every image has one");
+        let next_open = history.opens.get(history.opens.partition_point(|&open| open <= image.opened));
+        let first = history.feeds.partition_point(|(gzip, _)| gzip.identity.start < image.opened);
+        let is_before_next = |(gzip, _): &(&Member, _)| next_open.is_none_or(|&next| gzip.identity.start < next);
+        (history.feeds.get(first).copied().filter(is_before_next), next_open.is_none())
+    }
+
+    pub fn outcome(&self, share: &Share) -> Outcome {
+        let (job, owner) = (self.job, &self.job.members[share.owner]);
+        let Some((writer, written)) = share.image(job) else {
+            return Outcome {
+                image: None,
+                problem: Some(Problem::NoImage),
+                is_under_way: owner.state == State::Running,
+            };
+        };
+        let (gzip, is_latest) = self.gzip_of(writer, written);
+        let gzip = gzip.filter(|_| written.through_pipe);
+        let (problem, culprit) = match (written.error, gzip) {
+            (Some(errno), _) => (Some(Problem::Failed { errno }), None),
+            _ if written.renamed.is_none() => (Some(Problem::NotRenamed), Some(writer).filter(|_| is_latest)),
+            (_, Some((gzip, _))) if gzip.fate.ending != Some(Ending::Exit(0)) => {
+                (Some(Problem::GzipUnfinished), Some(gzip))
+            }
+            _ => (None, None),
+        };
+
+        let (header, memory) = (&written.header, &written.memory);
+        let end = gzip.and_then(|(_, feed)| feed.transfer.end()).map_or(written.end(), |end| end.max(written.end()));
+        let (start_s, end_s) = (job.moment(writer, written.opened), job.moment(writer, end));
+        let in_writes = writer.busy(header.tally.busy.saturating_add(memory.tally.busy));
+        let none = writer.busy(0);
+        let program = match owner.identity.kind() {
+            ProgramKind::Restarter => paths::program_of_image(&written.path),
+            _ => &owner.identity.program,
+        };
+        let mut image = Image {
+            path: written.path.clone(),
+            role: owner.role,
+            rank: owner.rank.filter(|_| owner.role == Role::Rank),
+            host: owner.identity.host.clone(),
+            pid: owner.identity.pid,
+            program: program.into(),
+            complete: problem.is_none(),
+            compressed: written.through_pipe,
+            synced: written.synced.is_some_and(|synced| synced >= end) && problem.is_none(),
+            logical_bytes: written.logical_bytes(),
+            stored_bytes: written.logical_bytes(),
+            stored_measured: true,
+            stored_writes: header.tally.ops + memory.tally.ops,
+            start_s,
+            end_s,
+            duration_s: elapsed(start_s, end_s),
+            pause_s: share.episode(job).and_then(|episode| Some(seconds(episode.resume? - episode.presuspend?))),
+            write_s: in_writes,
+            gzip_wait_s: none,
+            gzip_write_s: none,
+            fsync_s: writer.busy(written.sync_busy),
+            bursts: vec![job.burst(writer, Part::Header, header, 0)],
+            samples: job.samples(writer, &written.samples.kept).collect(),
+        };
+        if memory.tally.bytes > 0 {
+            image.bursts.push(job.burst(writer, Part::Memory, memory, header.tally.bytes));
+        }
+        if written.through_pipe {
+            let stored = gzip.map(|(_, feed)| &feed.transfer.tally);
+            let on_disk = || disk::size(&written.path).filter(|_| is_latest && written.renamed.is_some());
+            image.stored_bytes = stored.map(|tally| tally.bytes).or_else(on_disk).unwrap_or(0);
+            image.stored_writes = stored.map_or(0, |tally| tally.ops);
+            image.stored_measured = stored.is_some();
+            image.synced &= stored.is_some();
+            (image.write_s, image.gzip_wait_s) = (none, in_writes);
+            image.gzip_write_s = gzip.and_then(|(gzip, feed)| gzip.busy(feed.transfer.tally.busy));
+        }
+        let is_under_way = culprit.is_some_and(|member| member.state == State::Running);
+        Outcome { image: Some(image), problem, is_under_way }
+    }
+}

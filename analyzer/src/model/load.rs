@@ -1,0 +1,109 @@
+//! Gets one summary for each stream, from trace files and from shards.
+
+use std::collections::hash_map::Entry;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use super::summary::{Settings, Summary};
+use super::{Options, gather, job, shard};
+use crate::read::{Identity, Inputs, TraceFile};
+use crate::text;
+
+/// Warnings of one sort past this many are only counted.
+const WARNINGS_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub struct Loaded {
+    pub summaries: Vec<Summary>,
+    /// The file that each stream was read from, unless it came in a shard.
+    pub files: FxHashMap<u64, TraceFile>,
+    pub sources: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Trace files of which nothing could be read.
+    pub unreadable: u64,
+    /// The gap that the shards were summarized with.
+    pub gap_s: Option<f64>,
+}
+
+pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> Settings + Sync) -> Result<Loaded> {
+    let nothing_in = |path: &Path| format!("{} holds no trace: it has no .trace file", text::path(path));
+    let mut loaded = Loaded { sources: inputs.sources.clone(), ..Loaded::default() };
+    let mut errors = Vec::new();
+    let mut found = Vec::new();
+    for (outcome, file) in gather::summarize(&inputs.traces, settings).into_iter().zip(&inputs.traces) {
+        match outcome {
+            Ok(summary) => found.push((summary, Some(file))),
+            Err(error) => errors.push(format!("{error:#}")),
+        }
+    }
+
+    let shards = gather::in_parallel(inputs.shards.iter().enumerate().collect(), |path| shard::read(path));
+    let (headers, summaries): (Vec<_>, Vec<_>) = shards.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
+    let mut gap_s = (!inputs.traces.is_empty() || options.gap_s != Options::default().gap_s).then_some(options.gap_s);
+    for (path, header) in inputs.shards.iter().zip(&headers) {
+        let wanted = *gap_s.get_or_insert(header.gap_s);
+        let (path, has, wants) = (text::path(path), text::seconds(header.gap_s), text::seconds(wanted));
+        ensure!(header.gap_s == wanted, "{path} was summarized with a gap of {has}, not {wants}; summarize it again");
+        errors.extend(header.errors.iter().cloned());
+        loaded
+            .sources
+            .extend(header.sources.iter().filter(|new| !loaded.sources.contains(new)).cloned().collect::<Vec<_>>());
+    }
+    loaded.gap_s = gap_s;
+    loaded.warnings = shard::check(&inputs.shards.iter().zip(&headers).collect::<Vec<_>>());
+    found.extend(summaries.into_iter().flatten().map(|summary| (summary, None)));
+
+    let errors = job::sorted(errors);
+    loaded.unreadable = errors.len() as u64;
+    let mut faults = abridge(errors);
+    faults.extend(inputs.empty.iter().map(|path| nothing_in(path)));
+    loaded.warnings.extend(faults);
+    if found.is_empty() {
+        ensure!(!loaded.warnings.is_empty(), "the shards hold no stream");
+        bail!("{}", loaded.warnings.join("\n"));
+    }
+    loaded.keep_distinct(found);
+    Ok(loaded)
+}
+
+impl Loaded {
+    /// Of the copies of a stream, keeps the one that was taken last.
+    fn keep_distinct(&mut self, found: Vec<(Summary, Option<&TraceFile>)>) {
+        let progress = |summary: &Summary| (summary.fate.events, summary.fate.ending.is_some(), !summary.fate.damaged);
+        let mut places = FxHashMap::default();
+        let mut repeated = Vec::new();
+        for (summary, file) in found {
+            let stream = summary.identity.stream;
+            match places.entry(stream) {
+                Entry::Vacant(entry) => {
+                    entry.insert(self.summaries.len());
+                    self.summaries.push(summary);
+                }
+                Entry::Occupied(entry) => {
+                    repeated.push(stream);
+                    if progress(&summary) <= progress(&self.summaries[*entry.get()]) {
+                        continue;
+                    }
+                    self.summaries[*entry.get()] = summary;
+                }
+            }
+            self.files.extend(file.map(|file| (stream, file.clone())));
+        }
+        let repeated = job::sorted(repeated);
+        if let Some(first) = repeated.first() {
+            let streams = text::counted(repeated.len() as u64, "stream");
+            self.warnings.push(format!("{streams} came more than once, such as {first:016x}; each counts once"));
+        }
+    }
+}
+
+/// The first few of `warnings`, and a count of the rest.
+pub fn abridge(mut warnings: Vec<String>) -> Vec<String> {
+    if warnings.len() > WARNINGS_SHOWN + 1 {
+        let rest = warnings.split_off(WARNINGS_SHOWN).len();
+        warnings.push(format!("and {} more like these", text::count(rest as u64)));
+    }
+    warnings
+}

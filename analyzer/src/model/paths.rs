@@ -1,0 +1,97 @@
+//! What a path says about a file.
+
+use ckptrace_shared::programs;
+
+use super::FileClass;
+
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+const SOFTWARE_FOLDERS: [&str; 19] = [
+    "/bin",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/run",
+    "/sbin",
+    "/usr/bin",
+    "/usr/etc",
+    "/usr/include",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/local/etc",
+    "/usr/local/lib",
+    "/usr/local/share",
+    "/usr/sbin",
+    "/usr/share",
+    "/var/cache",
+    "/var/run",
+];
+const SOFTWARE_PARTS: [&str; 6] =
+    ["/lib/python", "/site-packages/", "/__pycache__/", "/share/openmpi/", "/etc/openmpi", "/share/locale/"];
+/// MPI libraries size their shared memory with a write or two. More than this is a user's data.
+const SHARED_MEMORY_SETUP_BYTES: u64 = 4096;
+
+pub fn base(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The name that an image has, or will have once it is finished.
+pub fn image_name(path: &str) -> &str {
+    base(path.strip_suffix(".temp").unwrap_or(path))
+}
+
+/// The program in a name such as `ckpt_bt.A.x_98ff-42000-252b1e08c89.dmtcp`.
+pub fn program_of_image(path: &str) -> &str {
+    let name = image_name(path);
+    let stem = name.strip_prefix("ckpt_").unwrap_or(name).trim_end_matches(".dmtcp");
+    let with_id = stem.rmatch_indices('_').find(|&(place, _)| stem[place..].contains('-'));
+    with_id.map_or(stem, |(place, _)| &stem[..place])
+}
+
+fn is_under(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether every node has its own file at `path`, on any cluster.
+pub fn is_node_local(path: &str) -> bool {
+    KERNEL_FOLDERS.iter().chain(&["/tmp", "/var/tmp", "/run"]).any(|folder| is_under(path, folder))
+}
+
+pub fn class(path: &str, is_device: bool, bytes_read: u64, bytes_written: u64) -> FileClass {
+    let is_library = base(path).split('.').skip(1).any(|extension| extension == "so");
+    let is_software = is_library
+        || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
+        || SOFTWARE_PARTS.iter().any(|part| path.contains(part));
+    let is_dmtcp_scratch = path.split('/').any(|part| part.starts_with("dmtcp-") && part.contains('@'));
+    let is_system = match is_under(path, "/dev/shm") {
+        true => bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
+        false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),
+    };
+    match path.as_bytes() {
+        path if programs::is_image(path) => FileClass::Image,
+        path if programs::belongs_to_checkpoint(path) => FileClass::Checkpoint,
+        _ if is_system || is_device || is_dmtcp_scratch => FileClass::System,
+        _ => FileClass::Data,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_names_its_program() {
+        assert_eq!(program_of_image("/a/ckpt_hydra_pmi_proxy_98ff-41000-252.dmtcp.temp"), "hydra_pmi_proxy");
+        assert_eq!(program_of_image("ckpt_my-app_98ff-41000-252_00002.dmtcp"), "my-app");
+    }
+
+    #[test]
+    fn users_files_are_not_taken_for_the_systems() {
+        for path in ["/usr/workspace/out", "/library/data", "/home/a/x.solution", "/dev/shm/big"] {
+            assert_eq!(class(path, false, 1 << 20, 0), FileClass::Data, "{path}");
+        }
+        for path in ["/sw/libmpi.so.12", "/proc/1/maps", "/etc/hosts", "/tmp/dmtcp-ann@node1/area"] {
+            assert_eq!(class(path, false, 1 << 20, 0), FileClass::System, "{path}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Describes the processes, hosts and runs of a job.
+
+use ckptrace_shared::metadata::{Origin, Source};
+
+use super::job::{Job, Member, seconds, sorted};
+use super::summary::{READ, WRITE};
+use super::{Host, Process, Run, State, clocks};
+use crate::read::Time;
+
+pub fn describe(job: &Job, member: &Member) -> Process {
+    let (identity, fate) = (&member.identity, &member.fate);
+    let (exit_status, signal) = member.status();
+    let files = || member.uses.iter().filter(|file| !file.is_pipe);
+    Process {
+        stream: format!("{:016x}", identity.stream),
+        host: identity.host.clone(),
+        pid: identity.pid,
+        parent: identity.parent,
+        program: identity.program.clone(),
+        command: identity.command.clone(),
+        source: match identity.source {
+            Source::Preload | Source::Runner => "preload",
+            Source::Observer => "observer",
+            Source::Strace => "strace",
+        },
+        origin: match identity.origin {
+            Origin::Start => "start",
+            Origin::Fork => "fork",
+            Origin::Exec => "exec",
+            Origin::Restart => "restart",
+        },
+        role: member.role,
+        rank: member.rank,
+        start_s: job.moment(member, identity.start),
+        end_s: job.moment(member, fate.end),
+        state: member.state,
+        exit_status,
+        signal,
+        whole_until_s: job.moment(member, fate.whole_until).filter(|_| member.state == State::Incomplete),
+        events: fate.events,
+        lost_events: fate.lost,
+        mpi_calls: member.last_tick,
+        files: sorted(files().filter(|file| file.moves_data()).map(|file| &file.path)).len() as u64,
+        bytes_read: files().map(|file| file.bytes(READ)).sum(),
+        bytes_written: files().map(|file| file.bytes(WRITE)).sum(),
+    }
+}
+
+pub fn runs(job: &Job) -> Vec<Run> {
+    let describe = |member: &Member| {
+        let (exit_status, signal) = member.status();
+        Run {
+            command: member.identity.command.clone(),
+            host: member.identity.host.clone(),
+            start_s: job.moment(member, member.identity.start),
+            end_s: member.fate.ending.and_then(|_| job.moment(member, member.fate.end)),
+            exit_status,
+            signal,
+        }
+    };
+    job.members.iter().filter(|member| member.identity.source == Source::Runner).map(describe).collect()
+}
+
+pub fn hosts(job: &Job, offsets: &[Option<Time>]) -> Vec<Host> {
+    let mut members = vec![Vec::new(); job.hosts.len()];
+    job.processes().for_each(|(_, member)| members[member.host].push(member));
+    let describe = |((name, members), &offset): ((&String, Vec<&Member>), &Option<Time>)| Host {
+        name: name.clone(),
+        processes: sorted(members.iter().map(|member| member.identity.pid)).len() as u64,
+        ranks: sorted(members.iter().filter_map(|member| member.rank)),
+        clock_offset_s: offset.map(seconds),
+        clock_corrected: clocks::shift(offset) != 0,
+    };
+    job.hosts.iter().zip(members).zip(offsets).map(describe).collect()
+}

@@ -1,0 +1,174 @@
+//! Finds each run of `dmtcp_restart`, and what it and its children did with each image.
+
+use std::collections::BTreeMap;
+
+use ckptrace_shared::metadata::{Ending, Origin, Source};
+use ckptrace_shared::programs::{self, ProgramKind};
+use rustc_hash::FxHashMap;
+
+use crate::model::checkpoints::History;
+use crate::model::job::{Job, Member};
+use crate::model::paths;
+use crate::model::summary::Channel;
+use crate::read::{Remark, Time};
+
+/// One `dmtcp_restart` on one host, or one restored process whose `dmtcp_restart` was not traced.
+pub struct Attempt<'a> {
+    pub first: &'a Member,
+    /// By the image's name.
+    pub readings: BTreeMap<&'a str, Reading<'a>>,
+    /// The streams that are `dmtcp_restart` or `mtcp_restart`.
+    pub restarters: Vec<&'a Member>,
+    pub restored: Vec<&'a Member>,
+    /// The place of the checkpoint that it restores.
+    pub checkpoint: Option<usize>,
+}
+
+/// All that happened to one image in one restart.
+#[derive(Default)]
+pub struct Reading<'a> {
+    pub path: &'a str,
+    /// The reads of the file itself.
+    pub file: Vec<(&'a Member, &'a Channel)>,
+    /// The reads of the pipe that gzip fills from it.
+    pub pipe: Vec<(&'a Member, &'a Channel)>,
+    /// The `mtcp_restart` that took it over.
+    pub loader: Option<&'a Member>,
+    pub restored: Option<&'a Member>,
+}
+
+/// Whether `member` is `mtcp_restart`, as the observer or a log saw it.
+pub fn is_loader(member: &Member) -> bool {
+    member.identity.source == Source::Observer || paths::base(&member.identity.program) == "mtcp_restart"
+}
+
+fn is_restarter(member: &Member) -> bool {
+    let identity = &member.identity;
+    identity.source == Source::Observer
+        || (identity.kind() == ProgramKind::Restarter && identity.source != Source::Runner)
+}
+
+/// In the order of their starts.
+pub fn find<'a>(job: &'a Job, history: &'a History) -> Vec<Attempt<'a>> {
+    // What a process does once it is restored is no part of the restart, though a log still calls it mtcp_restart.
+    let roots = job.furthest_ancestors(|member, before| {
+        let helps = is_restarter(member) || member.identity.kind() == ProgramKind::Compressor;
+        helps && is_restarter(before) && !is_loader(before) && member.identity.origin != Origin::Restart
+    });
+    let mut families: BTreeMap<usize, Vec<&Member>> = BTreeMap::new();
+    for (place, member) in job.processes() {
+        let root = &job.members[roots[place]];
+        let is_restored = root.identity.origin == Origin::Restart
+            || (root.identity.origin == Origin::Fork && root.predecessor.is_some());
+        if is_restarter(root) && !is_restored {
+            families.entry(roots[place]).or_default().push(member);
+        }
+    }
+    let mut attempts: Vec<_> = families.into_iter().map(|(root, all)| Attempt::of(&job.members[root], &all)).collect();
+    // Such as `dmtcp_restart --help`.
+    attempts.retain(|attempt| !attempt.readings.is_empty() || attempt.failure().is_some());
+    add_restored(job, history, &mut attempts);
+    for attempt in &mut attempts {
+        let by_name =
+            attempt.readings.values().filter_map(|reading| history.last_before(reading.path, attempt.start()));
+        attempt.checkpoint = attempt.checkpoint.or(by_name.map(|(place, _)| place).max());
+    }
+    attempts.sort_by_key(Attempt::start);
+    attempts
+}
+
+/// A restored process has the pid of the process that loaded it, and its first mark names its checkpoint.
+fn add_restored<'a>(job: &'a Job, history: &'a History, attempts: &mut Vec<Attempt<'a>>) {
+    let mut by_pid: FxHashMap<(usize, u32), Vec<(Time, usize)>> = FxHashMap::default();
+    for (place, attempt) in attempts.iter().enumerate() {
+        for member in attempt.restarters.iter().filter(|member| is_loader(member) || member.exec.is_some()) {
+            by_pid.entry((member.host, member.identity.pid)).or_default().push((member.identity.start, place));
+        }
+    }
+    by_pid.values_mut().for_each(|loads| loads.sort_unstable());
+    let mut last_restored: FxHashMap<(usize, u32), Time> = FxHashMap::default();
+    for (_, member) in job.processes().filter(|(_, member)| member.identity.origin == Origin::Restart) {
+        let (process, start) = ((member.host, member.identity.pid), member.identity.start);
+        let used_until = last_restored.insert(process, start);
+        let loads = by_pid.get(&process).map_or(&[][..], Vec::as_slice);
+        let load = loads[..loads.partition_point(|&(time, _)| time <= start)].last();
+        let attempt = match load.filter(|&&(time, _)| used_until.is_none_or(|used| time > used)) {
+            Some(&(_, place)) => &mut attempts[place],
+            None => attempts.push_mut(Attempt::of(member, &[])),
+        };
+        attempt.restored.push(member);
+        let source = member.dmtcp.restored_from.and_then(|label| history.labelled(member.identity.predecessor, label));
+        if let Some((checkpoint, path)) = source {
+            attempt.checkpoint = Some(checkpoint);
+            attempt.reading(path).restored = Some(member);
+        }
+    }
+    for attempt in attempts {
+        let by_pid: FxHashMap<_, _> = attempt.restored.iter().map(|&member| (member.identity.pid, member)).collect();
+        for reading in attempt.readings.values_mut().filter(|reading| reading.restored.is_none()) {
+            reading.restored = reading.loader.and_then(|loader| by_pid.get(&loader.identity.pid).copied());
+        }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    fn of(first: &'a Member, family: &[&'a Member]) -> Self {
+        let restarters = family.iter().copied().filter(|member| is_restarter(member)).collect();
+        let mut attempt = Self { first, readings: BTreeMap::new(), restarters, restored: Vec::new(), checkpoint: None };
+        let channels = || family.iter().flat_map(|&member| member.dmtcp.reads.iter().map(move |read| (member, read)));
+        let carried = channels().filter_map(|(_, pipe)| Some((pipe.name.as_str(), pipe.image.as_deref()?)));
+        let carried: FxHashMap<_, _> = carried.collect();
+        for (member, channel) in channels() {
+            let reading = match carried.get(channel.name.as_str()) {
+                Some(image) if channel.transfer.tally.ops > 0 => {
+                    let reading = attempt.reading(image);
+                    reading.pipe.push((member, channel));
+                    reading
+                }
+                None if programs::is_image(channel.name.as_bytes()) => {
+                    let reading = attempt.reading(&channel.name);
+                    reading.file.push((member, channel));
+                    reading
+                }
+                _ => continue,
+            };
+            if is_loader(member) {
+                reading.loader = Some(member);
+            }
+        }
+        attempt
+    }
+
+    fn reading(&mut self, path: &'a str) -> &mut Reading<'a> {
+        self.readings.entry(paths::base(path)).or_insert_with(|| Reading { path, ..Reading::default() })
+    }
+
+    pub fn start(&self) -> Time {
+        self.first.aligned(self.first.identity.start)
+    }
+
+    /// The process that failed first.
+    pub fn failure(&self) -> Option<&'a Member> {
+        self.restarters.iter().copied().filter(|member| has_failed(member)).min_by_key(|member| member.fate.end)
+    }
+
+    /// Why the observer says that it could not watch.
+    pub fn excuse(&self) -> Option<&'a str> {
+        self.restarters.iter().find_map(|member| excuse(member))
+    }
+}
+
+pub fn has_failed(member: &Member) -> bool {
+    match member.fate.ending {
+        _ if member.dmtcp.restored.is_some() || excuse(member).is_some() => false,
+        Some(Ending::Exit(status)) => status != 0 || is_loader(member),
+        ending => matches!(ending, Some(Ending::Signal(_))),
+    }
+}
+
+pub fn excuse(member: &Member) -> Option<&str> {
+    member.fate.remarks.iter().find_map(|remark| match remark {
+        Remark::Unobserved { reason } => Some(reason.as_str()),
+        _ => None,
+    })
+}

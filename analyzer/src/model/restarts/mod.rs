@@ -1,0 +1,212 @@
+//! Describes each restart, over all its hosts.
+
+mod attempts;
+
+use ckptrace_shared::metadata::Source;
+use rustc_hash::FxHashSet;
+
+use self::attempts::{Attempt, Reading};
+use super::checkpoints::History;
+use super::job::{Job, earliest, elapsed, latest, sorted, total};
+use super::summary::Transfer;
+use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, disk, paths, ranks};
+use crate::read::{Remark, Time};
+use crate::text;
+
+/// Runs of `dmtcp_restart` whose checkpoint is not in the trace are one restart only if they start this close.
+const TOGETHER: Time = 300_000_000_000;
+
+/// `trace` is the directory to name in commands.
+pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
+    let mut groups: Vec<(Vec<Attempt>, FxHashSet<&str>)> = Vec::new();
+    for attempt in attempts::find(job, history) {
+        let joins = |(group, images): &&mut (Vec<Attempt>, FxHashSet<&str>)| {
+            continues(group, &attempt) && attempt.readings.keys().all(|name| !images.contains(name))
+        };
+        let (group, images) = match groups.last_mut().filter(joins) {
+            Some(last) => last,
+            None => groups.push_mut(Default::default()),
+        };
+        images.extend(attempt.readings.keys());
+        group.push(attempt);
+    }
+    let describe = |((group, _), number): (&(Vec<Attempt>, _), u32)| describe(job, history, group, number, trace);
+    groups.iter().zip(1..).map(describe).collect()
+}
+
+/// Whether `attempt` can be more of the restart that `group` began.
+fn continues(group: &[Attempt], attempt: &Attempt) -> bool {
+    let (first, last) = (&group[0], &group[group.len() - 1]);
+    let failed_before = |earlier: &Attempt| {
+        earlier
+            .failure()
+            .is_some_and(|member| earlier.first.host == attempt.first.host || member.fate.end < attempt.start())
+    };
+    let is_near = attempt.start().saturating_sub(last.start()) < TOGETHER;
+    let is_same_checkpoint = match (first.checkpoint, attempt.checkpoint) {
+        (Some(first), Some(next)) => first == next,
+        // A second run on one host that opens no image is a new try, and so is any run after one that was restored.
+        _ => is_near && (first.first.host != attempt.first.host || attempt.failure().is_none()),
+    };
+    is_same_checkpoint && !failed_before(first) && !failed_before(last)
+}
+
+fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace: &str) -> Restart {
+    let checkpoint = group.iter().find_map(|attempt| attempt.checkpoint);
+    let readings = || group.iter().flat_map(|attempt| attempt.readings.values().map(move |reading| (attempt, reading)));
+    let role_by_name = ranks::role_by_name(readings().map(|(_, reading)| paths::program_of_image(reading.path)));
+    let image = |(attempt, reading): (&Attempt, &Reading)| {
+        let mut image = describe_image(job, attempt, reading);
+        if let Some(written) = checkpoint.and_then(|place| history.image_in(reading.path, place)) {
+            (image.role, image.rank, image.program) = (written.role, written.rank, written.program.clone());
+            image.bytes_written = Some(written.stored_bytes).filter(|&bytes| bytes > 0);
+            image.compressed |= written.compressed;
+        } else if let Some(process) = reading.restored.filter(|process| process.identity.source == Source::Preload) {
+            (image.role, image.rank) = (process.role, process.rank.filter(|_| process.role == Role::Rank));
+            image.program.clone_from(&process.identity.program);
+        } else {
+            image.role = role_by_name(&image.program);
+        }
+        image
+    };
+    let mut images: Vec<_> = readings().map(image).collect();
+    images.sort_by(|a, b| (a.role, a.rank, &a.path).cmp(&(b.role, b.rank, &b.path)));
+
+    let failure = group.iter().filter_map(Attempt::failure).min_by_key(|member| member.aligned(member.fate.end));
+    let (exit_status, signal) = failure.map_or((None, None), |member| member.status());
+    let restored = || group.iter().flat_map(|attempt| &attempt.restored);
+    let is_restored = |attempt: &Attempt| {
+        attempt.restored.len() >= attempt.readings.len()
+            || attempt.readings.values().all(|reading| status(reading) == RestartStatus::Restored)
+    };
+    let is_observed = |attempt: &&Attempt| attempt.readings.values().any(|reading| is_measured(reading));
+    let host = |attempt: &Attempt| attempt.first.identity.host.clone();
+    let unobserved = || group.iter().filter(|attempt| !is_observed(attempt) && attempt.failure().is_none());
+    let measured = !images.is_empty() && images.iter().all(|image| image.measured) && unobserved().next().is_none();
+    let start_s = earliest(group.iter().map(|attempt| job.moment(attempt.first, attempt.first.identity.start)));
+    let running = restored().map(|member| job.moment(member, member.dmtcp.running?));
+    let has_start = group.iter().any(|attempt| !attempt.restarters.is_empty());
+    let mut restart = Restart {
+        number,
+        generation: checkpoint.map(|place| history.checkpoints[place].generation),
+        status: match failure {
+            Some(_) => RestartStatus::Failed,
+            None if group.iter().all(is_restored) => RestartStatus::Restored,
+            None => RestartStatus::Unknown,
+        },
+        exit_status,
+        signal,
+        measured,
+        start_s,
+        until_running_s: elapsed(start_s, latest(running)).filter(|_| has_start),
+        hosts: sorted(group.iter().map(host)),
+        unobserved_hosts: sorted(unobserved().map(host)),
+        images,
+        ..Restart::default()
+    };
+    if !measured {
+        let of_image = restart.images.iter().find_map(|image| image.reason.clone());
+        restart.reason = of_image.or_else(|| Some(reason(job, unobserved().next().unwrap_or(&group[0]), None)));
+        let command = format!("ckptrace run -o {} -- dmtcp_restart ckpt_*.dmtcp", text::shell_word(trace));
+        restart.command = failure.is_none().then_some(command);
+    }
+    add_up(&mut restart);
+    restart
+}
+
+/// Fills in every figure of `restart` that follows from its images.
+pub fn add_up(restart: &mut Restart) {
+    let images = &restart.images;
+    restart.bytes_read = images.iter().map(|image| image.bytes_read).sum();
+    restart.logical_bytes = images.iter().map(|image| image.logical_bytes).sum();
+    restart.bytes_written = images.iter().map(|image| image.bytes_written).sum::<Option<u64>>().filter(|&sum| sum > 0);
+    let end_s = latest(images.iter().map(|image| image.end_s));
+    restart.duration_s = elapsed(restart.start_s, end_s).filter(|_| restart.measured);
+    restart.bandwidth = restart.duration_s.filter(|&time| time > 0.0).map(|time| restart.bytes_read as f64 / time);
+}
+
+fn is_measured(reading: &Reading) -> bool {
+    let saw_the_end = |loader| attempts::has_failed(loader) || loader.dmtcp.restored.is_some();
+    reading.loader.is_some_and(saw_the_end) && (reading.pipe.is_empty() || has_traced_gzip(reading))
+}
+
+fn has_traced_gzip(reading: &Reading) -> bool {
+    reading.file.iter().any(|(member, _)| member.identity.kind() == ckptrace_shared::programs::ProgramKind::Compressor)
+}
+
+fn status(reading: &Reading) -> RestartStatus {
+    match reading.loader {
+        Some(loader) if attempts::has_failed(loader) => RestartStatus::Failed,
+        Some(loader) if loader.dmtcp.restored.is_some() => RestartStatus::Restored,
+        _ if reading.restored.is_some() => RestartStatus::Restored,
+        _ => RestartStatus::Unknown,
+    }
+}
+
+fn reason(job: &Job, attempt: &Attempt, reading: Option<&Reading>) -> String {
+    let host = &attempt.first.identity.host;
+    let loader = reading.and_then(|reading| reading.loader);
+    let of_runner = || {
+        let mut runners = job.members.iter().rev().filter(|member| member.identity.source == Source::Runner);
+        let runner = runners.find(|runner| {
+            runner.host == attempt.first.host && runner.identity.start <= attempt.first.identity.start
+        })?;
+        let covers = runner.fate.ending.is_none() || runner.fate.end >= attempt.first.identity.start;
+        let says = runner.fate.remarks.iter().any(|remark| matches!(remark, Remark::Unobserved { .. }));
+        attempts::excuse(runner).filter(|_| covers && says)
+    };
+    match loader {
+        Some(loader) if loader.dmtcp.restored.is_some() => "the gzip that read the image was not traced".into(),
+        Some(loader) if loader.state == State::Running => "the restart is still under way".into(),
+        Some(loader) if attempts::excuse(loader).is_none() => "the trace ends before the image was read".into(),
+        _ if attempt.restarters.is_empty() => format!("dmtcp_restart did not run under ckptrace on {host}"),
+        _ => match attempt.excuse().or_else(of_runner) {
+            Some(excuse) => excuse.into(),
+            None if attempt.failure().is_some() => "the restart failed before the image's memory was read".into(),
+            None if attempt.first.identity.source == Source::Strace => "the log does not follow mtcp_restart".into(),
+            None => "mtcp_restart is static, so only the observer of `ckptrace run` sees its reads".into(),
+        },
+    }
+}
+
+fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartImage {
+    let (first, measured) = (attempt.first, is_measured(reading));
+    let logical = if reading.pipe.is_empty() { &reading.file } else { &reading.pipe };
+    let (mut header, mut memory, mut samples) = (Transfer::default(), Transfer::default(), Vec::new());
+    for (member, channel) in logical {
+        let before = header.tally.bytes + memory.tally.bytes;
+        let placed = |sample: Sample| Sample { offset: sample.offset.map(|offset| before + offset), ..sample };
+        samples.extend(job.samples(member, &channel.samples.kept).map(placed));
+        if attempts::is_loader(member) { &mut memory } else { &mut header }.append(&channel.transfer);
+    }
+    let bursts = [(Part::Header, &header, 0), (Part::Memory, &memory, header.tally.bytes)].into_iter();
+    let bursts = bursts.filter(|(_, transfer, _)| transfer.tally.ops > 0);
+    let all = || reading.file.iter().chain(&reading.pipe);
+    let start_s = earliest(all().map(|(member, channel)| job.moment(member, channel.since)));
+    let end_s = latest(all().map(|(member, channel)| job.moment(member, channel.transfer.end()?))).filter(|_| measured);
+    let busy = |channels: &[(&super::job::Member, &super::summary::Channel)]| {
+        total(channels.iter().map(|(member, channel)| member.busy(channel.transfer.tally.busy))).filter(|_| measured)
+    };
+    RestartImage {
+        path: reading.path.into(),
+        host: first.identity.host.clone(),
+        pid: reading.loader.or(reading.restored).map(|member| member.identity.pid),
+        program: paths::program_of_image(reading.path).into(),
+        status: status(reading),
+        measured,
+        reason: (!measured).then(|| reason(job, attempt, Some(reading))),
+        compressed: !reading.pipe.is_empty(),
+        reads: reading.file.iter().map(|(_, channel)| channel.transfer.tally.ops).sum(),
+        bytes_read: reading.file.iter().map(|(_, channel)| channel.transfer.tally.bytes).sum(),
+        logical_bytes: header.tally.bytes + memory.tally.bytes,
+        bytes_on_disk: disk::size(reading.path),
+        start_s,
+        end_s,
+        duration_s: elapsed(start_s, end_s),
+        read_s: busy(&reading.file),
+        gzip_wait_s: busy(&reading.pipe),
+        bursts: bursts.map(|(part, transfer, before)| job.burst(first, part, transfer, before)).collect(),
+        samples,
+        ..RestartImage::default()
+    }
+}

@@ -1,0 +1,289 @@
+//! Follows one stream through DMTCP's work: its marks, and the images that it writes or reads.
+
+use ckptrace_shared::event::{Direction, Op};
+use ckptrace_shared::metadata::Source;
+use ckptrace_shared::programs::{self, ProgramKind};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Sampler, Transfer};
+use crate::model::paths;
+use crate::read::{Call, Identity, Name, Time};
+
+/// The logical bytes at the start of an image that are its header.
+const HEADER_BYTES: u64 = 8192;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dmtcp {
+    pub episodes: Vec<Episode>,
+    /// The checkpoint that this process was restored from.
+    pub restored_from: Option<Label>,
+    /// When DMTCP first let it go on.
+    pub running: Option<Time>,
+    /// When `mtcp_restart` closed the image.
+    pub restored: Option<Time>,
+    pub images: Vec<ImageWrite>,
+    /// Writes to images that another process opened: those of gzip.
+    pub feeds: Vec<Channel>,
+    /// Writes to saved open files and to restart scripts.
+    pub side_files: Vec<Channel>,
+    /// A restart's reads of images, and of pipes that may carry them.
+    pub reads: Vec<Channel>,
+}
+
+/// DMTCP's own name for a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Label {
+    pub stamp: u64,
+    pub generation: u64,
+}
+
+/// One process's marks of one checkpoint.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Episode {
+    pub start: Time,
+    pub presuspend: Option<Time>,
+    pub precheckpoint: Option<Time>,
+    pub resume: Option<Time>,
+    pub label: Option<Label>,
+    /// The node's available and total bytes.
+    pub memory: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ImageWrite {
+    /// Without `.temp`.
+    pub path: String,
+    pub opened: Time,
+    /// The stream had read and written nothing before, like the child that writes a forked checkpoint.
+    pub is_first_io: bool,
+    pub through_pipe: bool,
+    pub header: Transfer,
+    pub memory: Transfer,
+    /// The start of the last sync.
+    pub synced: Option<Time>,
+    pub sync_busy: u64,
+    /// The start of the rename.
+    pub renamed: Option<Time>,
+    /// The errno of a write or sync that failed.
+    pub error: Option<u64>,
+    pub samples: Sampler,
+}
+
+/// The requests of one direction on one file or pipe.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Channel {
+    pub name: String,
+    pub since: Time,
+    /// For a pipe that `dmtcp_restart` made: the image that it had just opened.
+    pub image: Option<String>,
+    pub transfer: Transfer,
+    pub samples: Sampler,
+}
+
+/// What a file can be to DMTCP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    None,
+    Image,
+    SideFile,
+    Pipe,
+}
+
+impl Interest {
+    pub fn of(name: &Name) -> Self {
+        match name.path.as_bytes() {
+            _ if name.is_pipe() => Self::Pipe,
+            path if programs::is_image(path) => Self::Image,
+            path if programs::belongs_to_checkpoint(path) => Self::SideFile,
+            _ => Self::None,
+        }
+    }
+}
+
+pub struct Follower {
+    pub found: Dmtcp,
+    /// It is `dmtcp_restart`, `mtcp_restart` or a decompressor.
+    restarts: bool,
+    sample_room: usize,
+    writing: Option<Writing>,
+    /// The image that `dmtcp_restart` opened last, until it makes a pipe for it.
+    opened_to_read: Option<String>,
+    /// The place of each key's channel in its list.
+    written: FxHashMap<u64, usize>,
+    read: FxHashMap<u64, usize>,
+}
+
+/// The descriptors behind the last of the images.
+struct Writing {
+    thread: u32,
+    file: u64,
+    pipe: Option<u64>,
+}
+
+/// What the reducer knows of the file of a call.
+pub struct Target<'a> {
+    pub interest: Interest,
+    pub path: &'a str,
+    /// The stream's first use of it.
+    pub since: Time,
+}
+
+impl Follower {
+    pub fn new(identity: &Identity, sample_room: usize) -> Self {
+        let restarts = identity.source == Source::Observer
+            || matches!(identity.kind(), ProgramKind::Restarter | ProgramKind::Compressor);
+        let (written, read) = Default::default();
+        Self { found: Dmtcp::default(), restarts, sample_room, writing: None, opened_to_read: None, written, read }
+    }
+
+    pub fn mark(&mut self, call: &Call) {
+        let (found, time) = (&mut self.found, call.start());
+        let label = Label { stamp: call.event.aux, generation: call.event.size };
+        let under_way = found.episodes.last().is_some_and(|last| last.precheckpoint.is_none() && last.resume.is_none());
+        if call.event.op == Op::Presuspend || (call.event.op == Op::Precheckpoint && !under_way) {
+            found.episodes.push(Episode { start: time, ..Episode::default() });
+        }
+        match (call.event.op, found.episodes.last_mut()) {
+            (Op::Presuspend, Some(episode)) => episode.presuspend = Some(time),
+            (Op::Precheckpoint, Some(episode)) => (episode.precheckpoint, episode.label) = (Some(time), Some(label)),
+            (Op::Resume, Some(episode)) if episode.resume.is_none() => episode.resume = Some(time),
+            (Op::Memory, Some(episode)) => _ = episode.memory.get_or_insert((call.event.size, call.event.aux)),
+            (Op::Restart, _) => found.restored_from = Some(label),
+            (Op::Running, _) => _ = found.running.get_or_insert(time),
+            (Op::Restored, _) => {
+                found.restored = Some(time);
+                self.restarts = false;
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes a POSIX call on a file of some interest. `is_first_io`: the stream has read and written nothing yet.
+    pub fn call(&mut self, call: &Call, target: &Target, is_first_io: bool) {
+        let event = &call.event;
+        let is_image = target.interest == Interest::Image;
+        match (event.op, event.op.direction()) {
+            (_, Some(Direction::Write)) => self.write(call, target),
+            (Op::Fsync | Op::Fdatasync, _) => self.sync(call),
+            _ if event.result < 0 => {}
+            (_, Some(Direction::Read)) if self.restarts && target.interest != Interest::SideFile => {
+                let channel = channel(&mut self.found.reads, &mut self.read, call, target);
+                channel.samples.add(self.sample_room, call, Some(channel.transfer.tally.bytes), false);
+                channel.transfer.add(call);
+            }
+            (Op::Open, _) if event.size & libc::O_ACCMODE as u64 != libc::O_RDONLY as u64 => {
+                self.written.remove(&event.file);
+                if let Some(path) = target.path.strip_suffix(".temp").filter(|_| is_image) {
+                    let image = ImageWrite { path: path.into(), opened: call.start(), is_first_io, ..<_>::default() };
+                    self.found.images.push(image);
+                    self.writing = Some(Writing { thread: call.thread, file: event.file, pipe: None });
+                }
+            }
+            (Op::Open, _) if is_image && self.restarts => {
+                channel(&mut self.found.reads, &mut self.read, call, target);
+                self.opened_to_read = Some(target.path.into());
+            }
+            (Op::Pipe, _) => self.pipe(call, target),
+            (Op::Rename, _) if is_image => {
+                let image = self.found.images.last_mut().filter(|image| image.renamed.is_none());
+                if let Some(image) = image.filter(|image| paths::image_name(target.path) == paths::base(&image.path)) {
+                    image.renamed = Some(call.start());
+                    self.writing = None;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn pipe(&mut self, call: &Call, target: &Target) {
+        if let Some(image) = self.opened_to_read.take() {
+            channel(&mut self.found.reads, &mut self.read, call, target).image = Some(image);
+        }
+        if let Some(writing) = self.writing.as_mut().filter(|writing| writing.thread == call.thread) {
+            writing.pipe.get_or_insert(call.event.file);
+        }
+    }
+
+    fn write(&mut self, call: &Call, target: &Target) {
+        let key = call.event.file;
+        if let Some((writing, image)) = self.writing.as_mut().zip(self.found.images.last_mut()) {
+            let is_empty = image.header.tally.ops == 0;
+            // DMTCP makes gzip's pipe by a raw system call, so a preload first meets it in a write.
+            let is_new_pipe = target.interest == Interest::Pipe && target.since >= image.opened;
+            if is_empty && is_new_pipe && call.thread == writing.thread && !is_stderr(call.event.aux) {
+                writing.pipe.get_or_insert(key);
+            }
+            if key == writing.file || (Some(key) == writing.pipe && (is_empty || image.through_pipe)) {
+                image.through_pipe = key != writing.file;
+                return image.add(call, self.sample_room);
+            }
+        }
+        let channels = match target.interest {
+            _ if call.event.result < 0 => return,
+            Interest::Image => &mut self.found.feeds,
+            Interest::SideFile => &mut self.found.side_files,
+            Interest::Pipe | Interest::None => return,
+        };
+        channel(channels, &mut self.written, call, target).transfer.add(call);
+    }
+
+    fn sync(&mut self, call: &Call) {
+        let is_of_image = self.writing.as_ref().is_some_and(|writing| writing.file == call.event.file);
+        if let Some(image) = self.found.images.last_mut().filter(|_| is_of_image) {
+            image.sync_busy = image.sync_busy.saturating_add(call.event.duration);
+            match call.event.errno() {
+                Some(errno) => image.error = Some(errno),
+                None => image.synced = Some(call.start()),
+            }
+        }
+    }
+}
+
+/// DMTCP prints its warnings through a copy of stderr, which lies among its own descriptors.
+fn is_stderr(descriptor: u64) -> bool {
+    descriptor == 2 || (820..850).contains(&descriptor)
+}
+
+fn channel<'a>(
+    channels: &'a mut Vec<Channel>,
+    places: &mut FxHashMap<u64, usize>,
+    call: &Call,
+    target: &Target,
+) -> &'a mut Channel {
+    let place = *places.entry(call.event.file).or_insert(usize::MAX);
+    if place < channels.len() {
+        return &mut channels[place];
+    }
+    places.insert(call.event.file, channels.len());
+    channels.push_mut(Channel { name: target.path.into(), since: call.start(), ..Channel::default() })
+}
+
+impl ImageWrite {
+    fn add(&mut self, call: &Call, sample_room: usize) {
+        if let Some(errno) = call.event.errno() {
+            if ![libc::EINTR, libc::EAGAIN].map(|retried| retried as u64).contains(&errno) {
+                self.error = Some(errno);
+            }
+            return;
+        }
+        self.samples.add(sample_room, call, Some(self.logical_bytes()), true);
+        if self.header.tally.bytes == HEADER_BYTES {
+            return self.memory.add(call);
+        }
+        // A request that runs past the header counts where it starts, and its bytes where they lie.
+        self.header.add(call);
+        let past_header = self.header.tally.bytes.saturating_sub(HEADER_BYTES);
+        self.header.tally.bytes -= past_header;
+        self.memory.tally.bytes += past_header;
+    }
+
+    pub fn logical_bytes(&self) -> u64 {
+        self.header.tally.bytes + self.memory.tally.bytes
+    }
+
+    /// The end of the process's last write, or the open.
+    pub fn end(&self) -> Time {
+        self.memory.end().or(self.header.end()).unwrap_or(self.opened)
+    }
+}

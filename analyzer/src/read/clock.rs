@@ -1,0 +1,99 @@
+//! Ticks to wall time, by interpolation between a stream's anchors.
+
+use ckptrace_shared::clock::Anchor;
+
+use super::Time;
+
+/// The year 2116. With no time past it, sums and differences of two times cannot overflow.
+const LATEST: Time = (1 << 62) - 1;
+/// Anchors closer than this would give a slope that is mostly noise.
+const MIN_TICKS_APART: u64 = 1 << 16;
+
+pub fn wall_time(anchor: Anchor) -> Time {
+    anchor.nanoseconds.min(LATEST as u64) as Time
+}
+
+pub struct Clock {
+    /// Rising on both scales, and never empty.
+    anchors: Vec<Anchor>,
+    /// Nanoseconds a tick over the whole stream, for times outside its anchors.
+    overall_slope: f64,
+    segment: Segment,
+}
+
+/// The ticks from `from` up to `until`, which lie on one line.
+#[derive(Default)]
+struct Segment {
+    from: u64,
+    until: u64,
+    base: Anchor,
+    slope: f64,
+}
+
+impl Clock {
+    pub fn new(start: Anchor, mut others: Vec<Anchor>) -> Self {
+        others.sort_unstable_by_key(|anchor| anchor.ticks);
+        let latest = others.last().copied();
+        let mut anchors = vec![start];
+        for anchor in others {
+            let last = anchors[anchors.len() - 1];
+            let apart = if anchors.len() == 1 && Some(anchor) == latest { 1 } else { MIN_TICKS_APART };
+            if anchor.ticks.saturating_sub(last.ticks) >= apart && anchor.nanoseconds >= last.nanoseconds {
+                anchors.push(anchor);
+            }
+        }
+        let overall_slope = if anchors.len() > 1 { slope(start, anchors[anchors.len() - 1]) } else { 1.0 };
+        Self { anchors, overall_slope, segment: Segment::default() }
+    }
+
+    #[inline]
+    pub fn at(&mut self, ticks: u64) -> Time {
+        if ticks < self.segment.from || ticks >= self.segment.until {
+            self.seek(ticks);
+        }
+        let Segment { base, slope, .. } = self.segment;
+        let since_base = (ticks.wrapping_sub(base.ticks) as i64 as f64 * slope) as i64;
+        wall_time(base).saturating_add(since_base).clamp(0, LATEST)
+    }
+
+    #[cold]
+    fn seek(&mut self, ticks: u64) {
+        let next = self.anchors.partition_point(|anchor| anchor.ticks <= ticks);
+        let (before, after) = (next.checked_sub(1).map(|index| self.anchors[index]), self.anchors.get(next).copied());
+        self.segment = Segment {
+            from: before.map_or(0, |anchor| anchor.ticks),
+            until: after.map_or(u64::MAX, |anchor| anchor.ticks),
+            base: before.unwrap_or(self.anchors[0]),
+            slope: before.zip(after).map_or(self.overall_slope, |(before, after)| slope(before, after)),
+        };
+    }
+}
+
+fn slope(from: Anchor, to: Anchor) -> f64 {
+    (to.nanoseconds - from.nanoseconds) as f64 / (to.ticks - from.ticks) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn anchor(ticks: u64, nanoseconds: u64) -> Anchor {
+        Anchor { ticks, nanoseconds }
+    }
+
+    #[test]
+    fn interpolates_between_anchors_and_extends_past_them() {
+        let others = vec![anchor(3_000_000, 80_000_000), anchor(2_000_000, 60_000_000)];
+        let mut clock = Clock::new(anchor(1_000_000, 50_000_000), others);
+        assert_eq!(clock.at(2_500_000), 70_000_000);
+        assert_eq!(clock.at(1_500_000), 55_000_000);
+        assert_eq!(clock.at(4_000_000), 95_000_000);
+        assert_eq!(clock.at(0), 35_000_000);
+    }
+
+    #[test]
+    fn a_short_stream_still_learns_its_rate() {
+        let mut clock = Clock::new(anchor(100, 5_000), vec![anchor(150, 5_800), anchor(200, 6_600)]);
+        assert_eq!(clock.at(110), 5_160);
+    }
+}

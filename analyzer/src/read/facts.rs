@@ -1,0 +1,173 @@
+//! What a stream says of itself, apart from its events, in a form that outlives its file.
+
+use ckptrace_shared::metadata::{Ending, Note, Origin, Process, Source, Standing, Timing};
+use ckptrace_shared::programs::ProgramKind;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use crate::text;
+
+/// Who a stream is. [`Process`] explains the fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub stream: u64,
+    pub predecessor: u64,
+    #[serde(with = "SourceMirror")]
+    pub source: Source,
+    #[serde(with = "OriginMirror")]
+    pub origin: Origin,
+    #[serde(with = "TimingMirror")]
+    pub timing: Timing,
+    pub pid: u32,
+    pub parent: u32,
+    #[serde(with = "StandingMirror")]
+    pub standing: Standing,
+    pub claimed_rank: Option<u32>,
+    pub leader: u64,
+    pub host: String,
+    pub program: String,
+    pub command: Vec<String>,
+    pub start: Time,
+}
+
+impl Identity {
+    pub(super) fn new(process: &Process, start: Time) -> Self {
+        let arguments = process.command.split_inclusive(|&byte| byte == 0);
+        Self {
+            stream: process.stream,
+            predecessor: process.predecessor,
+            source: process.source,
+            origin: process.origin,
+            timing: process.timing,
+            pid: process.pid,
+            parent: process.parent,
+            standing: process.claim.standing,
+            claimed_rank: process.claim.rank,
+            leader: process.claim.leader,
+            host: text::from_bytes(process.host),
+            program: text::from_bytes(process.program),
+            command: arguments.map(|word| text::from_bytes(word.strip_suffix(b"\0").unwrap_or(word))).collect(),
+            start,
+        }
+    }
+
+    pub fn kind(&self) -> ProgramKind {
+        ProgramKind::of(self.program.as_bytes())
+    }
+
+    pub fn has_starts(&self) -> bool {
+        matches!(self.timing, Timing::Full | Timing::StartsOnly)
+    }
+
+    pub fn has_durations(&self) -> bool {
+        matches!(self.timing, Timing::Full | Timing::DurationsOnly)
+    }
+}
+
+/// How a stream ended, and how much of it could be read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Fate {
+    #[serde(with = "optional_ending")]
+    pub ending: Option<Ending>,
+    /// Its ring is on this node, and its writer lives.
+    pub running: bool,
+    /// Events are missing that `lost` does not count.
+    pub damaged: bool,
+    /// The last moment that it is known to have lived.
+    pub end: Time,
+    pub whole_until: Time,
+    pub events: u64,
+    pub lost: u64,
+    pub remarks: Vec<Remark>,
+}
+
+/// A [`Note`], or the reader's own warning.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Remark {
+    Unobserved { reason: String },
+    Untraceable { program: String, reason: String },
+    Filtered { include: String, exclude: String },
+    SizeLimit { bytes: u64 },
+    Warning(String),
+}
+
+impl From<Note<'_>> for Remark {
+    fn from(note: Note) -> Self {
+        use text::from_bytes as owned;
+        match note {
+            Note::Unobserved { reason } => Self::Unobserved { reason: owned(reason) },
+            Note::Untraceable { program, reason } => {
+                Self::Untraceable { program: owned(program), reason: owned(reason) }
+            }
+            Note::Filtered { include, exclude } => Self::Filtered { include: owned(include), exclude: owned(exclude) },
+            Note::SizeLimit { bytes } => Self::SizeLimit { bytes },
+            Note::SkippedLines { log, count } => {
+                Self::Warning(format!("{}: the import skipped {}", owned(log), text::counted(count, "line")))
+            }
+            Note::Warning { text } => Self::Warning(owned(text)),
+        }
+    }
+}
+
+// The shared crate runs inside traced programs and does without serde, so its enums are mirrored here.
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Source")]
+enum SourceMirror {
+    Preload,
+    Observer,
+    Strace,
+    Runner,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Origin")]
+enum OriginMirror {
+    Start,
+    Fork,
+    Exec,
+    Restart,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Timing")]
+enum TimingMirror {
+    Full,
+    StartsOnly,
+    DurationsOnly,
+    None,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Standing")]
+enum StandingMirror {
+    None,
+    Leader,
+    Passed,
+    Helper,
+}
+
+mod optional_ending {
+    use super::{Deserialize, Ending, Serialize};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(remote = "Ending")]
+    enum EndingMirror {
+        Exit(u8),
+        Signal(u8),
+        Exec,
+        Recovered,
+        Detached,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    struct Present(#[serde(with = "EndingMirror")] Ending);
+
+    pub fn serialize<S: serde::Serializer>(ending: &Option<Ending>, serializer: S) -> Result<S::Ok, S::Error> {
+        ending.map(Present).serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: serde::Deserializer<'a>>(deserializer: D) -> Result<Option<Ending>, D::Error> {
+        Ok(Option::<Present>::deserialize(deserializer)?.map(|present| present.0))
+    }
+}

@@ -1,0 +1,189 @@
+//! The checkpoints: a row for each, and one of them in full.
+
+use super::page::{Page, cell_if, few, last, time};
+use super::{Detail, requests};
+use crate::model::{Checkpoint, Image, Node, Report, RoleFiles, paths};
+use crate::text;
+
+const ROWS: usize = 6;
+/// With more nodes than this, their table waits for `--nodes`.
+const NODES_SHOWN: usize = 4;
+
+pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
+    let all = &report.checkpoints;
+    let Some(latest) = all.last() else { return };
+    page.heading("Checkpoints");
+    let (shown, hidden) = last(all, if detail.history { usize::MAX } else { ROWS });
+    let headings = [">#", ">at", ">pause", ">duration", ">stored", ">ratio", ">bandwidth", "slowest", ""];
+    page.table(&headings, shown.iter().map(row));
+    if hidden > 0 {
+        let incomplete = all[..hidden as usize].iter().filter(|checkpoint| !checkpoint.complete).count();
+        let incomplete = cell_if(incomplete > 0, format!(", {incomplete} of them incomplete"));
+        page.line(&format!("and {} before these{incomplete} (--all)", text::count(hidden)));
+    }
+    let last_complete = all.iter().rfind(|checkpoint| checkpoint.complete).unwrap_or(latest);
+    let chosen = detail.checkpoint.or((!detail.history).then_some(last_complete.generation));
+    for checkpoint in all.iter().filter(|checkpoint| chosen.is_none_or(|chosen| chosen == checkpoint.generation)) {
+        describe(page, checkpoint, detail);
+    }
+}
+
+fn row(checkpoint: &Checkpoint) -> Vec<String> {
+    let slowest = checkpoint
+        .slowest
+        .as_ref()
+        .map(|slowest| format!("{}, {}", owner(&checkpoint.images[slowest.image]), text::seconds(slowest.duration_s)));
+    let remarks = [
+        (checkpoint.in_progress, "in progress"),
+        (!checkpoint.complete && !checkpoint.in_progress, "incomplete"),
+        (checkpoint.forked, "forked"),
+        (checkpoint.images.iter().any(|image| !image.stored_measured), "stored size not measured"),
+    ];
+    vec![
+        checkpoint.generation.to_string(),
+        time(checkpoint.pause_start_s.or(checkpoint.start_s)),
+        time(checkpoint.pause_s),
+        time(checkpoint.duration_s),
+        text::bytes(checkpoint.stored_bytes),
+        cell_if(checkpoint.compressed, text::known(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x"))),
+        text::known(checkpoint.bandwidth, text::rate),
+        slowest.unwrap_or_default(),
+        remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect::<Vec<_>>().join(", "),
+    ]
+}
+
+fn owner(image: &Image) -> String {
+    requests::owner(image.role, image.rank)
+}
+
+fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
+    let files = text::counted(checkpoint.roles.iter().map(|role| role.files).sum(), "file");
+    let peak = format!("; {} at the peak, beside the images that it replaces", text::bytes(checkpoint.peak_bytes));
+    let (total, peak) =
+        (text::bytes(checkpoint.total_bytes), cell_if(checkpoint.peak_bytes > checkpoint.total_bytes, peak));
+    page.heading(&format!("Checkpoint {}: {total} in {files}{peak}", checkpoint.generation));
+    if !checkpoint.complete {
+        let state = if checkpoint.in_progress { "In progress" } else { "Incomplete" };
+        page.line(&format!("{state}: {}.", checkpoint.problems.join("; ")));
+    }
+    let headings = ["role", ">files", ">each", ">stored", ">before gzip", ""];
+    page.table(&headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
+    if let Some(slowest) = &checkpoint.slowest {
+        let image = &checkpoint.images[slowest.image];
+        let (duration, median) = (text::seconds(slowest.duration_s), text::seconds(slowest.median_s));
+        page.line(&format!("Slowest: {}, {duration} (median {median}){}.", owner(image), where_time_went(image)));
+        page.line(&format!("Its bursts: {}.", requests::bursts_in_words(&image.bursts, "write")));
+    }
+    caveats(page, checkpoint);
+    if detail.nodes || (2..=NODES_SHOWN).contains(&checkpoint.nodes.len()) {
+        page.heading(&format!("Checkpoint {} by node", checkpoint.generation));
+        page.table(&["node", "images", ">stored", ">free memory", "fits"], checkpoint.nodes.iter().map(node_row));
+    }
+    if detail.nodes {
+        page.heading(&format!("Checkpoint {} by node and role", checkpoint.generation));
+        page.table(&["node", "role", ">files", ">each", ">stored"], checkpoint.nodes.iter().flat_map(node_role_rows));
+    }
+    if detail.images && !checkpoint.images.is_empty() {
+        images(page, checkpoint);
+    }
+}
+
+fn role_row(checkpoint: &Checkpoint, role: &RoleFiles) -> Vec<String> {
+    let is_from_disk = checkpoint.restart_script.as_ref().is_some_and(|script| script.from_disk);
+    let of_role = checkpoint.images.iter().filter(|image| image.role.name() == role.role);
+    let mut programs: Vec<_> = of_role.map(|image| paths::base(&image.program).to_owned()).collect();
+    programs.sort();
+    programs.dedup();
+    vec![
+        role.role.replace('_', " "),
+        text::count(role.files),
+        requests::span(role.smallest, role.largest),
+        text::bytes(role.stored_bytes),
+        cell_if(checkpoint.compressed && !programs.is_empty(), text::bytes(role.logical_bytes)),
+        if role.role == "restart_script" && is_from_disk { "its size on disk now".into() } else { few(&programs) },
+    ]
+}
+
+fn where_time_went(image: &Image) -> String {
+    let writing = match image.compressed {
+        true => [(image.gzip_wait_s, "waiting for gzip"), (image.gzip_write_s, "in gzip's writes")],
+        false => [(image.write_s, "in writes"), (None, "")],
+    };
+    let parts = writing.into_iter().chain([(image.fsync_s.filter(|&time| time > 0.0), "in fsync")]);
+    let parts: Vec<_> = parts.filter_map(|(time, place)| Some(format!("{} {place}", text::seconds(time?)))).collect();
+    cell_if(!parts.is_empty(), format!(": {}", parts.join(", ")))
+}
+
+fn caveats(page: &mut Page, checkpoint: &Checkpoint) {
+    let images = |which: fn(&&Image) -> bool| checkpoint.images.iter().filter(which).count() as u64;
+    let (unsynced, unmeasured) = (images(|image| !image.synced), images(|image| !image.stored_measured));
+    if unsynced > 0 && checkpoint.complete {
+        let unsynced = text::counted(unsynced, "image");
+        page.line(&format!("No fsync followed the last write of {unsynced}, so the speed may be the page cache's."));
+    }
+    if unmeasured > 0 {
+        let unmeasured = text::counted(unmeasured, "image");
+        page.line(&format!("The gzip of {unmeasured} was not traced: stored is the size on disk now, or 0."));
+    }
+    let judged: Vec<_> = checkpoint.nodes.iter().filter(|node| node.fits_in_memory.is_some()).collect();
+    let too_small: Vec<_> = judged.iter().filter(|node| node.fits_in_memory == Some(false)).collect();
+    let least = judged.iter().filter_map(|node| node.memory_available).min().map(text::bytes);
+    match least {
+        Some(_) if !too_small.is_empty() => {
+            let hosts: Vec<_> = too_small.iter().map(|node| node.host.clone()).collect();
+            page.line(&format!("The images would not fit in the memory that was free on {}.", few(&hosts)));
+        }
+        Some(free) if checkpoint.nodes.len() == 1 => {
+            page.line(&format!("The images would fit in the {free} of memory that was free."));
+        }
+        Some(free) if judged.len() == checkpoint.nodes.len() => {
+            page.line(&format!("Each node's images would fit in its free memory, which was at least {free}."));
+        }
+        _ => {}
+    }
+}
+
+fn node_row(node: &Node) -> Vec<String> {
+    vec![
+        node.host.clone(),
+        node.roles.iter().map(|role| format!("{} {}", role.files, role.role)).collect::<Vec<_>>().join(", "),
+        text::bytes(node.stored_bytes),
+        text::known(node.memory_available, text::bytes),
+        text::known(node.fits_in_memory, |fits| if fits { "yes" } else { "no" }.into()),
+    ]
+}
+
+fn node_role_rows(node: &Node) -> impl Iterator<Item = Vec<String>> {
+    node.roles.iter().enumerate().map(|(place, role)| {
+        let (each, stored) = (requests::span(role.smallest, role.largest), text::bytes(role.stored_bytes));
+        vec![cell_if(place == 0, node.host.clone()), role.role.into(), text::count(role.files), each, stored]
+    })
+}
+
+fn images(page: &mut Page, checkpoint: &Checkpoint) {
+    let row = |image: &Image| {
+        vec![
+            owner(image),
+            cell_if(checkpoint.nodes.len() > 1, image.host.clone()),
+            text::bytes(image.stored_bytes),
+            cell_if(image.compressed, text::bytes(image.logical_bytes)),
+            time(image.duration_s),
+            time(if image.compressed { image.gzip_write_s } else { image.write_s }),
+            cell_if(image.compressed, time(image.gzip_wait_s)),
+            cell_if(image.fsync_s != Some(0.0), time(image.fsync_s)),
+            cell_if(!image.complete, "incomplete".into()),
+            paths::base(&image.path).into(),
+        ]
+    };
+    page.heading(&format!("Images of checkpoint {}", checkpoint.generation));
+    let headings =
+        ["image", "node", ">stored", ">before gzip", ">duration", ">writes", ">gzip wait", ">fsync", "", "name"];
+    page.table(&headings, checkpoint.images.iter().map(row));
+    page.heading(&format!("Bursts written in checkpoint {}", checkpoint.generation));
+    requests::burst_table(page, "write", checkpoint.images.iter().map(|image| (owner(image), &image.bursts[..])));
+    if !checkpoint.saved_files.is_empty() {
+        page.heading(&format!("Open files saved in checkpoint {}", checkpoint.generation));
+        let rows = checkpoint.saved_files.iter().map(|file| vec![text::bytes(file.bytes), file.path.clone()]);
+        page.table(&[">size", "path"], rows);
+    }
+}

@@ -1,0 +1,185 @@
+//! The files: a row for each of the busiest, or a paragraph for every one.
+
+use super::page::{Page, cell_if, few, time};
+use super::{Detail, requests};
+use crate::model::{Access, File, FileClass, PatternShares, Report, Sizes, Totals};
+use crate::text;
+
+/// Rows on the first screen: fewer when checkpoints share it.
+const ROWS: usize = 12;
+const ROWS_BESIDE_CHECKPOINTS: usize = 4;
+const BURSTS_SHOWN: usize = 10;
+/// Characters for a file's ranks, past which they are only counted.
+const RANKS_WIDTH: usize = 12;
+
+pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
+    // A file that a filter asks for is never folded away.
+    let is_asked_for = report.filters.iter().any(|filter| filter.starts_with("path "));
+    let has_images = !report.checkpoints.is_empty() || !report.restarts.is_empty();
+    let is_unfolded = |file: &&File| match file.class {
+        _ if is_asked_for => true,
+        FileClass::System => detail.system,
+        FileClass::Image | FileClass::Checkpoint => detail.files || !has_images,
+        FileClass::Data => detail.files || moves_data(file),
+    };
+    let (files, folded): (Vec<_>, Vec<_>) = report.files.iter().partition(is_unfolded);
+    let room = match has_images {
+        _ if detail.files || detail.system => usize::MAX,
+        true => ROWS_BESIDE_CHECKPOINTS,
+        false => ROWS,
+    };
+    let (shown, rest) = files.split_at(room.min(files.len()));
+    let (read, written) = (text::bytes(report.totals.bytes_read), text::bytes(report.totals.bytes_written));
+    page.heading(&format!("Files: {written} written and {read} read in all"));
+    let headings = [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "ranks", "path"];
+    page.table(&headings, shown.iter().map(|file| row(file)));
+
+    let system = folded.iter().filter(|file| file.system).count();
+    let others = rest.len() + folded.len() - system;
+    let hidden = [(others, "other file", "--files"), (system, "system file", "--system")].into_iter();
+    let hidden = hidden.filter(|&(count, ..)| count > 0);
+    let hidden: Vec<_> =
+        hidden.map(|(count, noun, flag)| format!("{} ({flag})", text::counted(count as u64, noun))).collect();
+    if !hidden.is_empty() {
+        page.line(&format!("Not listed: {}.", hidden.join(", ")));
+    }
+    if detail.files {
+        shown.iter().for_each(|file| describe(page, report, file));
+    }
+    if detail.system && !report.pipes.is_empty() {
+        page.heading("Pipes, which are in no total");
+        let rows = report
+            .pipes
+            .iter()
+            .map(|pipe| [&amounts(&pipe.totals)[..], &[pipe.host.clone(), pipe.name.clone()]].concat());
+        page.table(&[">written", ">writes", ">read", ">reads", ">time", "node", "name"], rows);
+    }
+}
+
+fn moves_data(file: &File) -> bool {
+    let layers = [file.stdio.as_ref().map(|stdio| stdio.totals), file.mpi_io.as_ref().map(|mpi| mpi.totals)];
+    layers.into_iter().flatten().chain([file.totals]).any(|totals| totals.reads + totals.writes > 0)
+}
+
+fn amounts(totals: &Totals) -> [String; 5] {
+    [
+        cell_if(totals.writes > 0, text::bytes(totals.bytes_written)),
+        cell_if(totals.writes > 0, text::count(totals.writes)),
+        cell_if(totals.reads > 0, text::bytes(totals.bytes_read)),
+        cell_if(totals.reads > 0, text::count(totals.reads)),
+        time(totals.read_s.zip(totals.write_s).map(|(reading, writing)| reading + writing)),
+    ]
+}
+
+fn row(file: &File) -> Vec<String> {
+    let ranks = Some(text::ranges(&file.ranks)).filter(|ranks| ranks.len() <= RANKS_WIDTH);
+    let rest = [
+        file.pattern.map(|pattern| pattern.name().into()).unwrap_or_default(),
+        text::count(file.bursts.len() as u64),
+        ranks.unwrap_or_else(|| text::counted(file.ranks.len() as u64, "rank")),
+        name(file),
+    ];
+    amounts(&file.totals).into_iter().chain(rest).collect()
+}
+
+fn name(file: &File) -> String {
+    format!("{}{}", file.path, cell_if(file.deleted, " (deleted)".into()))
+}
+
+fn describe(page: &mut Page, report: &Report, file: &File) {
+    page.heading(&name(file));
+    if let Some(access) = file.access {
+        let access = match access {
+            Access::Read => "Read",
+            Access::Write => "Written",
+            Access::ReadWrite => "Read and written",
+        };
+        let ranks = cell_if(!file.ranks.is_empty(), format!(", ranks {}", text::ranges(&file.ranks)));
+        let hosts = cell_if(report.hosts.len() > 1, format!(", on {}", few(&file.hosts)));
+        page.line(&format!("{access} by {}{ranks}{hosts}.", text::counted(file.processes, "process")));
+    }
+    layers(page, file);
+    for (direction, sizes, shares) in
+        [("Writes", &file.write_sizes, file.write_pattern), ("Reads", &file.read_sizes, file.read_pattern)]
+    {
+        if let Some(shares) = shares {
+            page.line(&format!("{direction} are {}", pattern_in_words(shares)));
+        }
+        let buckets =
+            sizes.histogram.iter().map(|bucket| format!("{}: {}", text::bytes(bucket.from), text::count(bucket.ops)));
+        if sizes.histogram.len() > 1 {
+            page.line(&format!("{direction} from each power of two: {}.", buckets.collect::<Vec<_>>().join("; ")));
+        }
+    }
+    other_calls(page, file);
+    let bursts = file.bursts.iter().zip(1..).take(BURSTS_SHOWN).map(|(burst, number)| {
+        let (start, end) = (time(burst.start_s), time(burst.end_s));
+        vec![text::count(number), start, end, text::count(burst.ops), text::bytes(burst.bytes)]
+    });
+    page.table(&[">burst", ">from", ">to", ">requests", ">bytes"], bursts);
+    if file.bursts.len() > BURSTS_SHOWN {
+        page.line(&format!("and {} more (--format json)", text::count((file.bursts.len() - BURSTS_SHOWN) as u64)));
+    }
+}
+
+fn layers(page: &mut Page, file: &File) {
+    let mut rows = Vec::new();
+    let mut add = |layer: &str, totals: &Totals, write_sizes: &Sizes, read_sizes: &Sizes| {
+        let writes = ("write", totals.writes, totals.bytes_written, totals.write_s, write_sizes);
+        let reads = ("read", totals.reads, totals.bytes_read, totals.read_s, read_sizes);
+        for (direction, calls, bytes, busy, sizes) in [writes, reads].into_iter().filter(|way| way.1 > 0) {
+            let [calls, small, medium, large] = [calls, sizes.small, sizes.medium, sizes.large].map(text::count);
+            let (layer, span) = (format!("{layer} {direction}"), requests::size_span(sizes));
+            rows.push(vec![layer, calls, text::bytes(bytes), time(busy), small, medium, large, span]);
+        }
+    };
+    if let Some(mpi) = &file.mpi_io {
+        add("MPI-IO", &mpi.totals, &mpi.write_sizes, &mpi.read_sizes);
+    }
+    if let Some(stdio) = &file.stdio {
+        add("stdio", &stdio.totals, &stdio.write_sizes, &stdio.read_sizes);
+    }
+    add("POSIX", &file.totals, &file.write_sizes, &file.read_sizes);
+    page.table(&["layer", ">calls", ">bytes", ">time", ">small", ">medium", ">large", "sizes"], rows);
+    if let Some(mpi) = &file.mpi_io {
+        let collective = text::count(mpi.collective_reads + mpi.collective_writes);
+        let (nonblocking, under) = (text::count(mpi.nonblocking), mpi.posix.reads + mpi.posix.writes);
+        let (under, bytes) =
+            (text::counted(under, "POSIX request"), text::bytes(mpi.posix.bytes_read + mpi.posix.bytes_written));
+        page.line(&format!(
+            "MPI-IO calls: {collective} collective, {nonblocking} nonblocking; inside them {under} moved {bytes}."
+        ));
+    }
+}
+
+fn pattern_in_words(shares: PatternShares) -> String {
+    let [sequential, strided, random] = [shares.sequential, shares.strided, shares.random].map(text::percent);
+    let stride = shares.stride.map(|stride| format!(" by {stride} B")).unwrap_or_default();
+    format!("{}: {sequential} sequential, {strided} strided{stride}, {random} random.", shares.pattern.name())
+}
+
+fn other_calls(page: &mut Page, file: &File) {
+    let calls = [
+        (file.opens, "open"),
+        (file.seeks, "seek"),
+        (file.stats, "stat"),
+        (file.syncs, "sync"),
+        (file.resizes, "resize"),
+        (file.maps, "mapping"),
+        (file.deletions, "deletion"),
+        (file.errors, "failed call"),
+    ];
+    let calls: Vec<_> =
+        calls.into_iter().filter(|&(count, _)| count > 0).map(|(count, call)| text::counted(count, call)).collect();
+    let busy =
+        file.sync_s.zip(file.metadata_s).map(|(syncing, rest)| format!(", in {}", text::seconds(syncing + rest)));
+    if !calls.is_empty() {
+        page.line(&format!("Other calls: {}{}.", calls.join(", "), busy.unwrap_or_default()));
+    }
+    if !file.renamed_from.is_empty() {
+        page.line(&format!("Renamed from {}.", few(&file.renamed_from)));
+    }
+    if file.generations > 1 {
+        page.line(&format!("{} files had this name in turn.", text::count(file.generations)));
+    }
+}

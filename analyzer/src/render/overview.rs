@@ -1,0 +1,88 @@
+//! The parts of the text report that speak of the whole trace.
+
+use super::Detail;
+use super::page::{Page, few, time};
+use crate::advice::Finding;
+use crate::model::{Process, Report, State};
+use crate::text;
+
+const BLIND_SPOTS_SHOWN: usize = 4;
+
+pub fn headline(page: &mut Page, report: &Report) {
+    let processes = text::counted(report.hosts.iter().map(|host| host.processes).sum(), "process");
+    let ranks = Some(report.ranks.len() as u64).filter(|&ranks| ranks > 0);
+    let ranks = ranks.map(|ranks| format!("{} among ", text::counted(ranks, "rank"))).unwrap_or_default();
+    let hosts = text::counted(report.hosts.len() as u64, "host");
+    let duration = report.duration_s.map(|duration| format!(" in {}", text::seconds(duration))).unwrap_or_default();
+    page.heading(&format!("{ranks}{processes} on {hosts}: {}{duration}", text::counted(report.events, "event")));
+    if !report.filters.is_empty() {
+        page.line(&format!("Only {}.", report.filters.join(", ")));
+    }
+    if report.running_processes > 0 {
+        page.line(&format!("Still running: {}.", text::counted(report.running_processes, "process")));
+    }
+    let corrected = report.hosts.iter().filter(|host| host.clock_corrected);
+    let corrected: Vec<_> = corrected.map(|host| format!("{} by {}", host.name, time(host.clock_offset_s))).collect();
+    if !corrected.is_empty() {
+        page.line(&format!("Clocks were set back to agree at the checkpoint's barrier: {}.", few(&corrected)));
+    }
+    losses(report).iter().for_each(|loss| page.line(loss));
+}
+
+pub fn losses(report: &Report) -> Vec<String> {
+    let mut losses = Vec::new();
+    if report.lost_events > 0 {
+        losses.push(format!("Lost: {}, so totals may be too low.", text::counted(report.lost_events, "event")));
+    }
+    if report.incomplete_processes > 0 {
+        let incomplete = report.processes.iter().filter(|process| process.state == State::Incomplete);
+        let first = incomplete.filter_map(|process| Some((process.whole_until_s?, process)));
+        let whole = first.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(until, Process { pid, host, .. })| {
+            format!(" The trace is whole up to {}, where that of pid {pid} on {host} may stop.", text::seconds(until))
+        });
+        let processes = text::counted(report.incomplete_processes, "process");
+        losses
+            .push(format!("Incomplete: {processes}, killed or still running elsewhere.{}", whole.unwrap_or_default()));
+    }
+    losses.extend(report.warnings.iter().map(|warning| format!("Warning: {warning}")));
+    losses
+}
+
+pub fn blind_spots(page: &mut Page, report: &Report, detail: &Detail) {
+    if report.blind_spots.is_empty() {
+        return;
+    }
+    page.heading("Not seen");
+    let room = if detail.files { usize::MAX } else { BLIND_SPOTS_SHOWN };
+    report.blind_spots.iter().take(room).for_each(|spot| page.line(&spot.description));
+    if report.blind_spots.len() > room {
+        page.line(&format!("and {} more (--files)", report.blind_spots.len() - room));
+    }
+}
+
+pub fn findings(page: &mut Page, findings: &[Finding]) {
+    if !findings.is_empty() {
+        page.heading("Findings");
+    }
+    for finding in findings {
+        let stake = finding.seconds_at_stake.map(|stake| format!(" (an estimated {} at stake)", text::seconds(stake)));
+        page.line(&format!("{}{}", finding.title, stake.unwrap_or_default()));
+        page.subline(&format!("{} {}", finding.evidence, finding.advice));
+        page.command(&finding.command);
+    }
+}
+
+pub fn more(page: &mut Page, report: &Report, detail: &Detail) {
+    let has_images = !report.checkpoints.is_empty() || !report.restarts.is_empty();
+    let flags = [
+        (has_images && !detail.images, "--images"),
+        (report.checkpoints.len() > 1 && !detail.history, "--checkpoint N"),
+        (!detail.files, "--files"),
+        (!detail.processes, "--processes"),
+        (report.hosts.len() > 1 && !detail.nodes, "--nodes"),
+    ];
+    let flags: Vec<_> = flags.into_iter().filter_map(|(would_add, flag)| would_add.then_some(flag)).collect();
+    if !flags.is_empty() {
+        page.heading(&format!("More: {}, --all, --format html", flags.join(", ")));
+    }
+}

@@ -1,0 +1,59 @@
+//! The tables of hosts and of processes.
+
+use super::Detail;
+use super::page::{Page, cell_if, time};
+use crate::model::{Host, Process, Report, State, paths};
+use crate::text;
+
+pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
+    if detail.nodes {
+        page.heading("Nodes");
+        page.table(&["node", ">processes", "ranks", ">clock ahead by", ""], report.hosts.iter().map(host_row));
+    }
+    if detail.processes {
+        page.heading("Processes, a row for each program that they ran");
+        let headings = [
+            ">pid", "node", "role", ">rank", ">from", ">to", ">files", ">written", ">read", ">lost", "state", "program",
+        ];
+        page.table(&headings, report.processes.iter().map(|process| process_row(report, process)));
+    }
+}
+
+fn host_row(host: &Host) -> Vec<String> {
+    let corrected = cell_if(host.clock_corrected, "corrected".into());
+    vec![
+        host.name.clone(),
+        text::count(host.processes),
+        text::ranges(&host.ranks),
+        time(host.clock_offset_s),
+        corrected,
+    ]
+}
+
+fn process_row(report: &Report, process: &Process) -> Vec<String> {
+    vec![
+        process.pid.to_string(),
+        cell_if(report.hosts.len() > 1, process.host.clone()),
+        process.role.name().into(),
+        process.rank.map(|rank| rank.to_string()).unwrap_or_default(),
+        time(process.start_s),
+        time(process.end_s),
+        text::count(process.files),
+        text::bytes(process.bytes_written),
+        text::bytes(process.bytes_read),
+        cell_if(process.lost_events > 0, text::count(process.lost_events)),
+        state(process),
+        paths::base(&process.program).into(),
+    ]
+}
+
+fn state(process: &Process) -> String {
+    match process.state {
+        State::Exited => format!("exit {}", process.exit_status.unwrap_or_default()),
+        State::Killed => process.signal.map_or_else(|| "killed".into(), |signal| format!("signal {signal}")),
+        State::Replaced => "exec".into(),
+        State::Detached => "went on".into(),
+        State::Running => "running".into(),
+        State::Incomplete => format!("incomplete after {}", time(process.whole_until_s)),
+    }
+}

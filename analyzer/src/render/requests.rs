@@ -1,0 +1,61 @@
+//! Request sizes, and the bursts of images, as both checkpoints and restarts show them.
+
+use super::page::{Page, cell_if, time};
+use crate::model::{ImageBurst, Part, Role, Sizes};
+use crate::text;
+
+/// "4 KiB", or "4 KiB to 2 MiB".
+pub fn span(smallest: u64, largest: u64) -> String {
+    let (smallest, largest) = (text::bytes(smallest), text::bytes(largest));
+    if smallest == largest { smallest } else { format!("{smallest} to {largest}") }
+}
+
+pub fn size_span(sizes: &Sizes) -> String {
+    text::known(sizes.smallest.zip(sizes.largest), |(smallest, largest)| span(smallest, largest))
+}
+
+/// "rank 3", or the role of a process that is none.
+pub fn owner(role: Role, rank: Option<u32>) -> String {
+    rank.map_or_else(|| role.name().into(), |rank| format!("rank {rank}"))
+}
+
+fn part_name(part: Part) -> &'static str {
+    match part {
+        Part::Header => "header",
+        Part::Memory => "memory",
+    }
+}
+
+/// The bursts of one image in a sentence. `request` is "write" or "read".
+pub fn bursts_in_words(bursts: &[ImageBurst], request: &str) -> String {
+    let words = |burst: &ImageBurst| {
+        let (bytes, requests) = (text::bytes(burst.bytes), text::counted(burst.ops, request));
+        format!("{} {bytes} in {requests} of {}", part_name(burst.name), size_span(&burst.sizes))
+    };
+    bursts.iter().map(words).collect::<Vec<_>>().join("; ")
+}
+
+/// A row for each burst of each of `images`, which are given by their owners.
+pub fn burst_table<'a>(page: &mut Page, request: &str, images: impl Iterator<Item = (String, &'a [ImageBurst])>) {
+    let row = |owner: &str, burst: &ImageBurst| {
+        let longest = burst.stalls.iter().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s));
+        let stalled = longest.map(|stall| format!("{}, most at {}", time(burst.stalled_s), text::bytes(stall.offset)));
+        vec![
+            cell_if(burst.name == Part::Header, owner.into()),
+            part_name(burst.name).into(),
+            text::bytes(burst.bytes),
+            text::count(burst.ops),
+            text::count(burst.sizes.small),
+            text::count(burst.sizes.medium),
+            text::count(burst.sizes.large),
+            size_span(&burst.sizes),
+            time(burst.io_s),
+            stalled.unwrap_or_default(),
+        ]
+    };
+    let requests = format!(">{request}s");
+    page.table(
+        &["image", "burst", ">bytes", &requests, ">small", ">medium", ">large", "sizes", ">in calls", "stalled"],
+        images.flat_map(|(owner, bursts)| bursts.iter().map(move |burst| row(&owner, burst))),
+    );
+}

@@ -1,0 +1,100 @@
+//! The restarts: a row for each, and their images on request.
+
+use super::page::{Page, cell_if, few, last, time};
+use super::{Detail, requests};
+use crate::model::{Report, Restart, RestartImage, RestartStatus, paths};
+use crate::text;
+
+const ROWS: usize = 4;
+
+pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
+    if report.restarts.is_empty() {
+        return;
+    }
+    page.heading("Restarts");
+    let (shown, hidden) = last(&report.restarts, if detail.history { usize::MAX } else { ROWS });
+    let headings =
+        [">#", ">at", ">checkpoint", ">images", ">duration", ">running in", ">read", ">written", ">bandwidth", ""];
+    page.table(&headings, shown.iter().map(row));
+    if hidden > 0 {
+        page.line(&format!("and {} before these (--all)", text::count(hidden)));
+    }
+    for restart in shown.iter().filter(|restart| !restart.measured) {
+        let place = cell_if(
+            restart.hosts.len() > 1 && !restart.unobserved_hosts.is_empty(),
+            format!(" on {}", few(&restart.unobserved_hosts)),
+        );
+        let reason = restart.reason.as_deref().unwrap_or_default();
+        page.line(&format!("Restart {} was not measured{place}: {reason}.", restart.number));
+    }
+    if let Some(command) = shown.iter().rev().find_map(|restart| restart.command.as_ref()) {
+        page.command(command);
+    }
+    let is_chosen = |restart: &&Restart| match detail.checkpoint {
+        Some(generation) => restart.generation == Some(generation),
+        None => detail.history || restart.number == shown[shown.len() - 1].number,
+    };
+    for restart in report.restarts.iter().filter(is_chosen) {
+        if detail.images && !restart.images.is_empty() {
+            images(page, restart);
+        } else if let Some(image) = restart.images.first().filter(|image| image.measured) {
+            let bursts = requests::bursts_in_words(&image.bursts, "read");
+            page.line(&format!("Bursts of {} in restart {}: {bursts}.", owner(image), restart.number));
+        }
+    }
+}
+
+fn owner(image: &RestartImage) -> String {
+    requests::owner(image.role, image.rank)
+}
+
+fn row(restart: &Restart) -> Vec<String> {
+    let outcome = match (restart.status, restart.exit_status, restart.signal) {
+        (RestartStatus::Failed, Some(status), _) => format!("failed with status {status}"),
+        (RestartStatus::Failed, _, Some(signal)) => format!("failed by signal {signal}"),
+        (status, ..) => status_remark(status).into(),
+    };
+    vec![
+        restart.number.to_string(),
+        time(restart.start_s),
+        text::known(restart.generation, |generation| generation.to_string()),
+        text::count(restart.images.len() as u64),
+        time(restart.duration_s),
+        restart.until_running_s.map(text::seconds).unwrap_or_default(),
+        text::known(restart.measured.then_some(restart.bytes_read), text::bytes),
+        text::known(restart.bytes_written, text::bytes),
+        text::known(restart.bandwidth, text::rate),
+        outcome,
+    ]
+}
+
+fn status_remark(status: RestartStatus) -> &'static str {
+    match status {
+        RestartStatus::Restored => "",
+        RestartStatus::Failed => "failed",
+        RestartStatus::Unknown => "outcome unknown",
+    }
+}
+
+fn images(page: &mut Page, restart: &Restart) {
+    let row = |image: &RestartImage| {
+        vec![
+            owner(image),
+            cell_if(restart.hosts.len() > 1, image.host.clone()),
+            text::known(image.bytes_written, text::bytes),
+            text::known(image.measured.then_some(image.bytes_read), text::bytes),
+            text::known(image.bytes_on_disk, text::bytes),
+            time(image.duration_s),
+            time(image.read_s),
+            cell_if(image.compressed, time(image.gzip_wait_s)),
+            status_remark(image.status).into(),
+            paths::base(&image.path).into(),
+        ]
+    };
+    page.heading(&format!("Images of restart {}", restart.number));
+    let headings =
+        ["image", "node", ">written", ">read", ">on disk now", ">duration", ">reads", ">gzip wait", "", "name"];
+    page.table(&headings, restart.images.iter().map(row));
+    page.heading(&format!("Bursts read in restart {}", restart.number));
+    requests::burst_table(page, "read", restart.images.iter().map(|image| (owner(image), &image.bursts[..])));
+}
