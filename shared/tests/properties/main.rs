@@ -1,0 +1,13 @@
+//! Seeded property tests of the formats and parsers. Literal bytes are worked out from `docs/trace-format.md`.
+
+mod block;
+mod codec;
+mod metadata;
+mod ring;
+mod settings;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
