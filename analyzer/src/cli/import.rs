@@ -46,7 +46,8 @@ pub fn run(Args { tool: Tool::Strace(args) }: Args) -> anyhow::Result<ExitCode> 
         flag::register_conditional_default(signal, stop.clone())?;
         flag::register(signal, stop.clone())?;
     }
-    let summary = Import { logs: &args.logs, output: &args.output, directory: args.cwd.as_deref(), stop: &stop }.run()?;
+    let summary =
+        Import { logs: &args.logs, output: &args.output, directory: args.cwd.as_deref(), stop: &stop }.run()?;
     summary.warnings.iter().for_each(output::warn);
     let dir = text::shell_word(&text::path(&args.output));
     output::tell(format_args!(

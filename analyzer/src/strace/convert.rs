@@ -81,14 +81,15 @@ pub fn run(run: &Run, surroundings: &Surroundings, dir: &Path, watch: &Watch, su
 
     let counts = machine.counts;
     if counts.transfers == 0 {
-        let lack = if counts.unnamed > 0 { "does not say which files it reads and writes" } else { "has no reads or writes" };
+        let lack =
+            if counts.unnamed > 0 { "does not say which files it reads and writes" } else { "has no reads or writes" };
         bail!("{name} {lack}\nmake a log with: {ADVISED_COMMAND}");
     }
     let warnings: Vec<_> = gaps(run, counts, &directory).map(|gap| format!("{name}: {gap}")).collect();
     let skipped = run.logs.iter().fold(counts.halves, |sum, log| sum + log.survey.skipped);
-    let cut = |text| &<[u8]>::as_ref(text)[..MAX_TEXT_BYTES.min(<[u8]>::len(text))];
     let notes = warnings.iter().map(|warning| Note::Warning { text: cut(warning.as_bytes()) });
-    let skips = (skipped > 0).then(|| Note::SkippedLines { log: cut(first.name.as_os_str().as_bytes()), count: skipped });
+    let skips =
+        (skipped > 0).then(|| Note::SkippedLines { log: cut(first.name.as_os_str().as_bytes()), count: skipped });
     machine.streams.annotate(notes.chain(skips), machine.now).context(CANNOT_WRITE)?;
 
     if skipped > 0 {
@@ -98,6 +99,10 @@ pub fn run(run: &Run, surroundings: &Surroundings, dir: &Path, watch: &Watch, su
     summary.processes += counts.processes;
     summary.transfers += counts.transfers;
     Ok(machine.now)
+}
+
+fn cut(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(MAX_TEXT_BYTES)]
 }
 
 /// The ways in which the figures from this run may fall short, each with its cure.
@@ -118,9 +123,8 @@ fn gaps(run: &Run, counts: Counts, directory: &Directory) -> impl Iterator<Item 
                 text::bytes(counts.unnamed_bytes)
             )
         }),
-        (!counts.has_labels && !run.any(|survey| survey.has_closes)).then(|| {
-            "no close is shown, so a reused descriptor may count for the wrong file; give strace -y".into()
-        }),
+        (!counts.has_labels && !run.any(|survey| survey.has_closes))
+            .then(|| "no close is shown, so a reused descriptor may count for the wrong file; give strace -y".into()),
         (counts.assumed_directory && directory.assumed).then(|| {
             let path = text::from_bytes(&directory.path);
             format!("no working directory is shown, so relative paths are taken to be in {path}; --cwd sets it")
@@ -128,7 +132,8 @@ fn gaps(run: &Run, counts: Counts, directory: &Directory) -> impl Iterator<Item 
         (run.style != Style::None && !first.has_fractions)
             .then(|| "times are whole seconds, so a span may be off by a second; give strace -ttt".into()),
         (run.logs.len() > run.roots && !run.is_dated()).then(|| {
-            "the order of calls among the files is unknown, so each child is taken to run first; give strace -ttt".into()
+            "the order of calls among the files is unknown, so each child is taken to run first; give strace -ttt"
+                .into()
         }),
         (counts.forgotten > 0).then(|| {
             let forgotten = text::counted(counts.forgotten, "idle process");

@@ -43,7 +43,11 @@ impl OpenFile {
 
     /// The same file opened again, or the other end of a pipe.
     pub fn twin(&self) -> Self {
-        Self { image: self.image.clone(), label: self.label.clone(), ..Self::new(self.key, self.kind, self.path.clone()) }
+        Self {
+            image: self.image.clone(),
+            label: self.label.clone(),
+            ..Self::new(self.key, self.kind, self.path.clone())
+        }
     }
 
     pub fn is_regular(&self) -> bool {
@@ -150,7 +154,8 @@ impl Files {
 
     /// Learns from a file that was opened as `given` and turned out to be `real`.
     pub fn learn_link(&mut self, given: &[u8], real: &[u8]) {
-        if let (Some((folder, name)), Some((target, real_name))) = (given.rsplit_once_str("/"), real.rsplit_once_str("/"))
+        if let (Some((folder, name)), Some((target, real_name))) =
+            (given.rsplit_once_str("/"), real.rsplit_once_str("/"))
             && folder != target
             && name == real_name
         {

@@ -1,7 +1,7 @@
 //! The bytes of a log, as lines.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -54,8 +54,29 @@ pub fn is_gzip(path: &Path) -> io::Result<bool> {
 
 /// The text in the first `length` bytes of a file, so that both passes see the same of a log that still grows.
 pub fn open<'a>(path: &Path, length: u64, watch: &'a Watch) -> io::Result<Box<dyn Read + 'a>> {
-    let file = Reopened { path: path.into(), unread: 0..length, watch };
-    Ok(if is_gzip(path)? { Box::new(MultiGzDecoder::new(BufReader::new(file))) } else { Box::new(file) })
+    text_of(Reopened { path: path.into(), unread: 0..length, watch })
+}
+
+/// The text in `source`, which may be gzip data.
+pub fn text_of<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut start = Vec::new();
+    source.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut start)?;
+    let is_gzip = start == GZIP_MAGIC;
+    let whole = io::Cursor::new(start).chain(source);
+    Ok(if is_gzip { Box::new(MultiGzDecoder::new(BufReader::new(whole))) } else { Box::new(whole) })
+}
+
+/// Copies what is read from `source`, which can be read only once.
+pub struct Tee<R> {
+    pub source: R,
+    pub copy: File,
+}
+
+impl<R: Read> Read for Tee<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.source.read(buffer)?;
+        self.copy.write_all(&buffer[..length]).map(|()| length)
+    }
 }
 
 /// Splits text into lines, and can look at lines that are still to come.
@@ -76,7 +97,17 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(source: Box<dyn Read + 'a>, usual_size: usize) -> Self {
         let buffer = vec![0; usual_size];
-        Self { source, buffer, usual_size, origin: 0, filled: 0, current: 0..0, next: 0, ended: false, cut_short: false }
+        Self {
+            source,
+            buffer,
+            usual_size,
+            origin: 0,
+            filled: 0,
+            current: 0..0,
+            next: 0,
+            ended: false,
+            cut_short: false,
+        }
     }
 
     /// Moves to the next line, if there is one.

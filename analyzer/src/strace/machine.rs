@@ -112,16 +112,19 @@ impl<'a> Machine<'a> {
         if !self.facts.has_pids || self.processes.get(&root).is_some_and(|process| is_alive(process)) {
             return root;
         }
-        self.survivor = self.survivor.filter(|tid| self.threads.contains_key(tid)).or_else(|| {
-            self.processes.values().max_by_key(|process| process.last_line).map(|process| process.pid)
-        });
+        self.survivor = self
+            .survivor
+            .filter(|tid| self.threads.contains_key(tid))
+            .or_else(|| self.processes.values().max_by_key(|process| process.last_line).map(|process| process.pid));
         self.survivor.unwrap_or(root)
     }
 
     /// Makes `child` from the `clone` that `parent` is in.
     fn adopt(&mut self, child: u32, parent: Option<u32>) -> io::Result<()> {
         let Some(thread) = parent.and_then(|parent| self.threads.get_mut(&parent)) else { return Ok(()) };
-        let Some(clone) = thread.pending.as_mut().filter(|pending| pending.call == Syscall::Clone) else { return Ok(()) };
+        let Some(clone) = thread.pending.as_mut().filter(|pending| pending.call == Syscall::Clone) else {
+            return Ok(());
+        };
         clone.child = Some(child);
         let (process, is_thread, start) = (thread.process, makes_thread(&clone.arguments), clone.start);
         self.spawn(process, child, is_thread, start)
@@ -199,8 +202,9 @@ impl<'a> Machine<'a> {
         let directory = self.facts.directory.clone();
         let path = values::string(path).filter(|_| is_exec).map(|path| files::join(&directory.path, &path));
         let launch = path.map(|path| Launch::new(path, arguments, environment)).unwrap_or_default();
-        let process = Process::start(pid, launch, directory, time, &mut self.streams)?;
-        self.admit(Process { last_line: self.lines, ..process });
+        let mut process = Process::start(pid, launch, directory, time, &mut self.streams)?;
+        process.last_line = self.lines;
+        self.admit(process);
         Ok(is_exec)
     }
 

@@ -20,14 +20,14 @@ mod tests;
 mod values;
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail};
 
-use self::input::{BUFFER_BYTES, Lines, Watch};
+use self::input::{BUFFER_BYTES, Lines, Tee, Watch};
 use self::plan::{Log, Run};
 use self::reader::Reader;
 use self::staging::Staging;
@@ -96,7 +96,8 @@ impl Import<'_> {
             if run.logs.len() > MOST_DECODERS {
                 unpack(run, &staging, &watch)?;
             }
-            previous_end = previous_end.max(Some(convert::run(run, &surroundings, &staging.fresh, &watch, &mut summary)?));
+            previous_end =
+                previous_end.max(Some(convert::run(run, &surroundings, &staging.fresh, &watch, &mut summary)?));
         }
         let identities = runs.iter().flat_map(|run| &run.logs).map(|log| log.survey.identity);
         summary.replaced = staging.commit(identities).with_context(cannot_write)?;
@@ -109,18 +110,20 @@ fn cannot_read(log: &Path) -> String {
 }
 
 fn survey<'a>(name: &'a Path, staging: &Staging, watch: &Watch) -> io::Result<Log<'a>> {
-    // There are two passes, so what can be read only once is copied.
-    let copy = match name {
-        _ if name == Path::new("-") => Some(staging.keep(io::stdin().lock())?),
-        _ if fs::metadata(name)?.is_file() => None,
-        _ => Some(staging.keep(File::open(name)?)?),
+    let take = |text, buffer_bytes| {
+        Survey::take(&mut Reader::new(Lines::new(text, buffer_bytes)), plan::split_name(name).map(|(_, pid)| pid))
     };
-    let path = copy.as_deref().unwrap_or(name);
-    let metadata = fs::metadata(path)?;
+    let is_stdin = name == Path::new("-");
+    let (survey, metadata, copy) = if !is_stdin && name.is_file() {
+        let metadata = fs::metadata(name)?;
+        let buffer_bytes = BUFFER_BYTES.min(metadata.len() as usize + 1);
+        (take(input::open(name, metadata.len(), watch)?, buffer_bytes)?, metadata, None)
+    } else {
+        let source: Box<dyn Read> = if is_stdin { Box::new(io::stdin().lock()) } else { Box::new(File::open(name)?) };
+        let (copy, path) = staging.scratch_file()?;
+        (take(input::text_of(Tee { source, copy })?, BUFFER_BYTES)?, fs::metadata(&path)?, Some(path))
+    };
     let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().min(1 << 62) as u64;
-    let buffer_bytes = BUFFER_BYTES.min(metadata.len() as usize + 1);
-    let mut reader = Reader::new(Lines::new(input::open(path, metadata.len(), watch)?, buffer_bytes));
-    let survey = Survey::take(&mut reader, plan::split_name(name).map(|(_, pid)| pid))?;
     Ok(Log { name, copy, length: metadata.len(), modified, survey })
 }
 

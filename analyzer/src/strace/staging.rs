@@ -29,9 +29,14 @@ impl Staging {
         Ok(Self { root, target, fresh })
     }
 
-    /// Copies `source` into a file that lasts as long as the import, and returns its path.
+    /// A file that lasts as long as the import.
+    pub fn scratch_file(&self) -> io::Result<(fs::File, PathBuf)> {
+        Ok(tempfile::NamedTempFile::new_in(&self.root)?.keep()?)
+    }
+
+    /// Copies `source` into a scratch file, and returns its path.
     pub fn keep(&self, mut source: impl io::Read) -> io::Result<PathBuf> {
-        let (mut file, path) = tempfile::NamedTempFile::new_in(&self.root)?.keep()?;
+        let (mut file, path) = self.scratch_file()?;
         match io::copy(&mut source, &mut file) {
             // Gzip data that stops short, which the first pass has reported.
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),

@@ -30,8 +30,9 @@ pub fn number(text: &[u8]) -> Option<u64> {
 
 /// What a call returned, or its negated errno; `None` if it never returned.
 pub fn result(text: &[u8]) -> Option<i64> {
-    static ERRNOS: LazyLock<FxHashMap<Vec<u8>, i32>> =
-        LazyLock::new(|| (1..=libc::EHWPOISON).map(|code| (format!("{:?}", Errno::from_raw(code)).into(), code)).collect());
+    static ERRNOS: LazyLock<FxHashMap<Vec<u8>, i32>> = LazyLock::new(|| {
+        (1..=libc::EHWPOISON).map(|code| (format!("{:?}", Errno::from_raw(code)).into(), code)).collect()
+    });
     let Some(failure) = text.strip_prefix(b"-") else { return number(text)?.try_into().ok() };
     let errno = failure.split(|&byte| byte == b' ').nth(1).and_then(|name| ERRNOS.get(name));
     Some(-i64::from(*errno.unwrap_or(&libc::EIO)))

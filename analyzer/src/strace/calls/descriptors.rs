@@ -116,7 +116,9 @@ impl Call<'_> {
         match request {
             b"FIOCLEX" => self.set_close_on_exec(fd, true),
             b"FIONCLEX" => self.set_close_on_exec(fd, false),
-            _ if request.contains_str("FICLONE") => self.mark(Event { aux: unseen::CLONE, ..Event::new(Op::Unseen) })?,
+            _ if request.contains_str("FICLONE") => {
+                self.mark(Event { aux: unseen::CLONE, ..Event::new(Op::Unseen) })?
+            }
             _ => {}
         }
         Ok(())
