@@ -3,7 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use ckptrace_shared::programs::{base_name, rank_in_environment};
@@ -122,4 +124,11 @@ fn patterns(typed: &[PathBuf]) -> Option<OsString> {
         });
         resolved.unwrap_or_else(|| pattern.clone()).into()
     }))
+}
+
+/// This binary under another `name`. Under its own, the tracer would leave it alone.
+pub fn traceable_self(name: &str) -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg0(name);
+    Ok(command)
 }

@@ -1,9 +1,12 @@
 //! Starts traced jobs, watches their restarts, and gathers what they leave behind.
 
 pub mod collect;
+pub mod demo;
+pub mod doctor;
 pub mod environment;
 pub mod inherited;
 pub mod library;
+pub mod observer;
 pub mod stragglers;
 pub mod stream;
 pub mod supervise;

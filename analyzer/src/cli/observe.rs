@@ -1,10 +1,17 @@
 //! `ckptrace observe`.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use crate::capture::observer;
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+#[derive(clap::Args)]
+pub struct Args {
+    /// mtcp_restart and its arguments
+    #[arg(required = true, last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    Ok(super::run::cannot_run(&args.command[0], &observer::exec_observed(&args.command)))
 }

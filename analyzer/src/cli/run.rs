@@ -1,6 +1,6 @@
 //! `ckptrace run`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -76,12 +76,12 @@ fn is_first_on_node(rank: u32) -> bool {
 fn become_command(mut command: Command) -> ExitCode {
     inherited::pass_on(&mut command);
     let cause = command.exec();
-    cannot_run(&command, &cause)
+    cannot_run(command.get_program(), &cause)
 }
 
 /// The status is the one that a shell would give.
-fn cannot_run(command: &Command, cause: &io::Error) -> ExitCode {
-    tell(format_args!("error: cannot run {}: {cause}", text::path(Path::new(command.get_program()))));
+pub fn cannot_run(program: &OsStr, cause: &io::Error) -> ExitCode {
+    tell(format_args!("error: cannot run {}: {cause}", text::path(Path::new(program))));
     ExitCode::from(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }
 
@@ -98,7 +98,7 @@ impl Job<'_> {
         let supervisor = Supervisor::new()?;
         let child = match supervisor.spawn(&mut command) {
             Ok(child) => child,
-            Err(cause) => return Ok(cannot_run(&command, &cause)),
+            Err(cause) => return Ok(cannot_run(command.get_program(), &cause)),
         };
         let pid = child.id();
         let status = supervisor.wait(child)?;
