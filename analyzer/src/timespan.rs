@@ -13,7 +13,12 @@ pub fn parse(typed: &str) -> Result<f64, String> {
         return Err("a time cannot be negative".into());
     }
     let seconds = if text.contains(':') { clock(text) } else { sum_of_terms(text) }?;
-    if seconds.is_finite() { Ok(seconds) } else { Err("a time must be finite".into()) }
+    // Within these bounds, no product or ratio of two times leaves the range of a number.
+    match seconds {
+        _ if seconds > 1e9 * YEAR => Err("a time must be finite, and at most a billion years".into()),
+        _ if seconds > 0.0 && seconds < 1e-12 => Err("it is too short: the least is 0.001ns".into()),
+        _ => Ok(seconds),
+    }
 }
 
 /// As [`parse`], but more than zero.

@@ -1,5 +1,6 @@
 //! The command line: one module for each command, and the ways in which they all print.
 
+mod answer;
 mod collect;
 mod compare;
 mod completions;

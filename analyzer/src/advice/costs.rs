@@ -1,0 +1,132 @@
+//! What a trace says a checkpoint and a restart cost.
+
+use serde::Serialize;
+
+use super::{FailureModel, Spread};
+use crate::model::{Checkpoint, Image, Report, RestartStatus};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostBasis {
+    /// How long the application stood still.
+    Pause,
+    /// From the first image's open to the last write, standing in for the pause.
+    Duration,
+}
+
+impl CostBasis {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pause => "pause",
+            Self::Duration => "write time",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Costs {
+    pub basis: CostBasis,
+    /// Over the complete checkpoints.
+    pub checkpoint: Spread,
+    pub incomplete_checkpoints: u64,
+    /// Until the job ran again, or else until its last read.
+    pub restart: Option<Spread>,
+    /// Compute time between checkpoints.
+    pub interval: Option<Spread>,
+    /// The longest that a forked checkpoint went on writing.
+    pub forked_write_s: Option<f64>,
+    pub synced: bool,
+}
+
+impl Costs {
+    /// `None` if no complete checkpoint has a known time.
+    pub fn of(report: &Report) -> Option<Self> {
+        Self::by(report, CostBasis::Pause).or_else(|| Self::by(report, CostBasis::Duration))
+    }
+
+    pub fn by(report: &Report, basis: CostBasis) -> Option<Self> {
+        let cost = |checkpoint: &Checkpoint| match basis {
+            CostBasis::Pause => checkpoint.pause_s,
+            CostBasis::Duration => checkpoint.duration_s,
+        };
+        let restarts = report.restarts.iter().filter(|restart| restart.status != RestartStatus::Failed);
+        let forked = complete(report).filter(|checkpoint| checkpoint.forked);
+        Some(Self {
+            basis,
+            checkpoint: Spread::of(complete(report).filter_map(cost).filter(|&cost| cost > 0.0))?,
+            incomplete_checkpoints: (report.checkpoints.len() - complete(report).count()) as u64,
+            restart: Spread::of(restarts.filter_map(|restart| restart.until_running_s.or(restart.duration_s))),
+            interval: Spread::of(report.checkpoints.iter().filter_map(|c| c.since_previous_s).filter(|&gap| gap > 0.0)),
+            forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
+            synced: complete(report).all(|checkpoint| checkpoint.synced),
+        })
+    }
+
+    /// Why [`Self::of`] gave nothing.
+    pub fn why_unknown(report: &Report) -> &'static str {
+        match (report.checkpoints.len(), complete(report).count()) {
+            (0, _) => "it holds no checkpoint",
+            (_, 0) => "it holds no complete checkpoint",
+            _ => "its checkpoints have no times",
+        }
+    }
+
+    /// With a restart time of zero if none was measured.
+    pub fn model(&self, mtbf_s: f64) -> FailureModel {
+        let restart_s = self.restart.map_or(0.0, |restart| restart.mean_s);
+        FailureModel { cost_s: self.checkpoint.mean_s, mtbf_s, restart_s }
+    }
+
+    /// The value for `-i`. A forked checkpoint must be written before the next one starts.
+    pub fn launch_interval(&self, model: &FailureModel) -> u32 {
+        model.whole_seconds().max(self.forked_write_s.unwrap_or(0.0).ceil() as u32)
+    }
+
+    /// What a reader must know to trust the cost.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats = Vec::new();
+        if self.basis == CostBasis::Duration {
+            let truth = if self.forked_write_s.is_some() { "far shorter" } else { "longer" };
+            caveats.push(format!("The time to write the images stands in for the pause, which is {truth}."));
+        }
+        if self.incomplete_checkpoints > 0 {
+            let left_out = text::counted(self.incomplete_checkpoints, "incomplete checkpoint");
+            caveats.push(format!("The cost leaves out {left_out}."));
+        }
+        if !self.synced {
+            caveats.push("The images were not synced, so the cost may be the page cache's speed.".into());
+        }
+        if let Some(write_s) = self.forked_write_s {
+            let write = text::seconds(write_s);
+            caveats.push(format!("Forked checkpoints wrote for up to {write}; no interval should be shorter."));
+        }
+        caveats
+    }
+}
+
+pub(super) fn complete(report: &Report) -> impl DoubleEndedIterator<Item = &Checkpoint> {
+    report.checkpoints.iter().filter(|checkpoint| checkpoint.complete)
+}
+
+/// The time that the slowest gzip of a checkpoint spent on anything but its writes. It needs gzip to be traced.
+pub(super) fn compressing_s(checkpoint: &Checkpoint) -> Option<f64> {
+    let of_image = |image: &Image| Some(image.duration_s? - image.gzip_write_s.filter(|_| image.stored_measured)?);
+    let times: Option<Vec<f64>> = checkpoint.images.iter().filter(|image| image.compressed).map(of_image).collect();
+    times?.into_iter().reduce(f64::max).filter(|&seconds| seconds > 0.0)
+}
+
+/// The storage speed, for the whole job, below which gzip saves more time in writes than it takes to compress.
+pub(super) fn gzip_pays_below<'a>(checkpoints: impl Iterator<Item = &'a Checkpoint>) -> Option<f64> {
+    let saved_and_spent = checkpoints.filter_map(|checkpoint| {
+        Some((checkpoint.logical_bytes.saturating_sub(checkpoint.stored_bytes) as f64, compressing_s(checkpoint)?))
+    });
+    saved_and_spent.reduce(|sum, next| (sum.0 + next.0, sum.1 + next.1)).map(|(bytes, seconds)| bytes / seconds)
+}
+
+/// The folder of a checkpoint's images, if they share one.
+pub(super) fn image_folder(checkpoint: &Checkpoint) -> Option<&str> {
+    let mut folders = checkpoint.images.iter().map(|image| Some(image.path.rsplit_once('/')?.0));
+    let first = folders.next()?;
+    first.filter(|_| folders.all(|folder| folder == first)).map(|folder| if folder.is_empty() { "/" } else { folder })
+}

@@ -1,0 +1,226 @@
+//! Findings about checkpoints.
+
+use std::collections::BTreeMap;
+
+use super::trace_words;
+use crate::advice::costs::{complete, compressing_s, gzip_pays_below, image_folder};
+use crate::advice::spread::median;
+use crate::advice::{Costs, Finding, FindingKind, launch_command};
+use crate::model::{Checkpoint, Image, Report, Role};
+use crate::text;
+
+/// The slowest rank of one checkpoint, against the median of the others.
+struct Lag<'a> {
+    image: &'a Image,
+    duration_s: f64,
+    usual_s: f64,
+    usual_bytes: u64,
+    larger: bool,
+}
+
+impl<'a> Lag<'a> {
+    fn of(checkpoint: &'a Checkpoint) -> Option<Self> {
+        let ranks = checkpoint.images.iter().filter(|image| image.role == Role::Rank);
+        let mut timed: Vec<_> = ranks.filter_map(|image| Some((image, image.duration_s?))).collect();
+        timed.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let (image, duration_s) = timed.pop()?;
+        let usual_s = median(&mut timed.iter().map(|other| other.1).collect::<Vec<_>>())?;
+        let usual_bytes = median(&mut timed.iter().map(|other| other.0.logical_bytes as f64).collect::<Vec<_>>())?;
+        let larger = image.logical_bytes as f64 >= 1.5 * usual_bytes;
+        // Equal ranks differ by chance, so a lag without a cause must be far clearer.
+        let (factor, floor_s) = if larger { (1.5, 0.02) } else { (2.0, 1.0) };
+        let stands_out = duration_s >= factor * usual_s && duration_s - usual_s >= floor_s;
+        stands_out.then_some(Self { image, duration_s, usual_s, usual_bytes: usual_bytes as u64, larger })
+    }
+
+    fn seconds(&self) -> f64 {
+        self.duration_s - self.usual_s
+    }
+}
+
+/// Checkpoints for which the application waited.
+fn blocking(report: &Report) -> impl Iterator<Item = &Checkpoint> {
+    complete(report).filter(|checkpoint| !checkpoint.forked)
+}
+
+pub fn straggler(report: &Report) -> Option<Finding> {
+    let mut by_rank: BTreeMap<_, Vec<Lag>> = BTreeMap::new();
+    for lag in blocking(report).filter_map(Lag::of) {
+        by_rank.entry(lag.image.rank).or_default().push(lag);
+    }
+    let stake = |lags: &[Lag]| lags.iter().map(Lag::seconds).sum::<f64>();
+    let lags = by_rank.into_values().max_by(|a, b| stake(a).total_cmp(&stake(b)))?;
+    let worst = lags.iter().max_by(|a, b| a.seconds().total_cmp(&b.seconds()))?;
+    let Image { rank, host, path, logical_bytes, .. } = worst.image;
+    let (advice, command) = if worst.larger {
+        let advice = "Every rank waits for the largest image. See what fills it, then spread or free that memory.";
+        (advice.into(), format!("ckptrace image {}", text::shell_word(path)))
+    } else {
+        let folder = text::shell_word(path.rsplit_once('/').map_or(".", |(folder, _)| folder));
+        let replay =
+            format!("ckptrace replay {} --host {} --target {folder}", trace_words(report), text::shell_word(host));
+        (format!("Its size does not explain it. Try the storage from {host}, and look for other load there."), replay)
+    };
+    Some(Finding {
+        kind: FindingKind::Straggler,
+        title: rank
+            .map_or("One rank holds up the checkpoint".into(), |rank| format!("Rank {rank} holds up the checkpoint")),
+        evidence: format!(
+            "On {host} it took {} for {}, where the median of the other ranks is {} for {}. It lagged in {} of {}.",
+            text::seconds(worst.duration_s),
+            text::bytes(*logical_bytes),
+            text::seconds(worst.usual_s),
+            text::bytes(worst.usual_bytes),
+            lags.len(),
+            text::counted(blocking(report).count() as u64, "checkpoint"),
+        ),
+        advice,
+        command,
+        seconds_at_stake: Some(stake(&lags)),
+    })
+}
+
+pub fn gzip_time(report: &Report) -> Option<Finding> {
+    let (mut count, mut compressing, mut lost_s) = (0.0, 0.0, 0.0);
+    for checkpoint in blocking(report) {
+        let Some(spent_s) = compressing_s(checkpoint) else { continue };
+        // The bytes that gzip saved would have taken this long, at the speed that the storage showed.
+        let saved_s = |image: &Image| {
+            let storage_s = image.gzip_write_s.unwrap_or(0.0) + image.fsync_s.unwrap_or(0.0);
+            storage_s * (image.logical_bytes as f64 / image.stored_bytes.max(1) as f64 - 1.0)
+        };
+        // A launcher's image shrinks most, which says little about the bulk of the bytes.
+        let largest = checkpoint.images.iter().max_by_key(|image| image.stored_bytes)?;
+        (count, compressing, lost_s) = (count + 1.0, compressing + spent_s, lost_s + spent_s - saved_s(largest));
+    }
+    let last = blocking(report).filter(|checkpoint| checkpoint.compressed).last()?;
+    let pays_below = gzip_pays_below(blocking(report))?;
+    (lost_s >= 0.2 * count && lost_s >= 0.25 * compressing).then(|| Finding {
+        kind: FindingKind::GzipTime,
+        title: "gzip costs more time than it saves".into(),
+        evidence: format!(
+            "Compressing took {} a checkpoint, to store {} in place of {}. That pays only on storage slower than an \
+             estimated {}.",
+            text::seconds(compressing / count),
+            text::bytes(last.stored_bytes),
+            text::bytes(last.logical_bytes),
+            text::rate(pays_below),
+        ),
+        advice: "Turn gzip off if there is room for the larger images.".into(),
+        command: launch_command("--no-gzip"),
+        seconds_at_stake: Some(lost_s),
+    })
+}
+
+pub fn never_synced(report: &Report) -> Option<Finding> {
+    let unsynced: Vec<_> = complete(report).filter(|checkpoint| !checkpoint.synced).collect();
+    let last = unsynced.last()?;
+    let images = last.images.iter().filter(|image| !image.synced).count();
+    Some(Finding {
+        kind: FindingKind::NeverSynced,
+        title: "Images were not synced".into(),
+        evidence: format!(
+            "In {} of {}, some image had no fsync after its last write ({images} of {} in checkpoint {}).",
+            unsynced.len(),
+            text::counted(complete(report).count() as u64, "checkpoint"),
+            text::counted(last.images.len() as u64, "image"),
+            last.generation,
+        ),
+        advice: "The times may be the page cache's, and a node that fails soon after a checkpoint can lose it. \
+                 Sync on each node before you rely on one."
+            .into(),
+        command: image_folder(last).map_or("sync".into(), |folder| format!("sync -f {}", text::shell_word(folder))),
+        seconds_at_stake: None,
+    })
+}
+
+pub fn growing_images(report: &Report) -> Option<Finding> {
+    let last = complete(report).next_back()?;
+    // More processes make a larger checkpoint without any image growing.
+    let alike: Vec<_> = complete(report).filter(|checkpoint| checkpoint.images.len() == last.images.len()).collect();
+    let (first, middle) = (alike[0], alike[alike.len() / 2]);
+    let growth = last.logical_bytes.checked_sub(first.logical_bytes)?;
+    // A job that fills its arrays and then levels off is not growing.
+    let still_growing = last.logical_bytes.saturating_sub(middle.logical_bytes) >= growth / 5;
+    if alike.len() < 3 || growth < (first.logical_bytes / 5).max(8 << 20) || !still_growing {
+        return None;
+    }
+    let extra_s = |checkpoint: &&Checkpoint| {
+        let share = checkpoint.logical_bytes.saturating_sub(first.logical_bytes) as f64
+            / checkpoint.logical_bytes.max(1) as f64;
+        Some(checkpoint.duration_s? * share)
+    };
+    let largest = last.images.iter().max_by_key(|image| image.logical_bytes)?;
+    Some(Finding {
+        kind: FindingKind::GrowingImages,
+        title: "The images keep growing".into(),
+        evidence: format!(
+            "From checkpoint {} to {} they grew from {} to {}, before compression.",
+            first.generation,
+            last.generation,
+            text::bytes(first.logical_bytes),
+            text::bytes(last.logical_bytes),
+        ),
+        advice: "Unless the problem itself grows, look for memory that is never freed, and check the quota.".into(),
+        command: format!("ckptrace image {}", text::shell_word(&largest.path)),
+        seconds_at_stake: alike.iter().map(extra_s).sum(),
+    })
+}
+
+pub fn incomplete(report: &Report) -> Option<Finding> {
+    let failed: Vec<_> = report.checkpoints.iter().filter(|c| !c.complete && !c.in_progress).collect();
+    let last = failed.last()?;
+    let mut evidence: Vec<String> =
+        last.problems.iter().take(3).map(|problem| problem.trim_end_matches('.').into()).collect();
+    if last.problems.len() > evidence.len() {
+        evidence.push(format!("and {} more", last.problems.len() - evidence.len()));
+    }
+    evidence.push(format!(
+        "{} of {} did not finish.",
+        failed.len(),
+        text::counted(report.checkpoints.len() as u64, "checkpoint")
+    ));
+    let fallback = match complete(report).next_back() {
+        Some(good) => {
+            let needs = text::known(good.pause_s.or(good.duration_s), text::seconds);
+            format!("The last complete one is checkpoint {}, which took {needs}.", good.generation)
+        }
+        None => "The trace holds no complete one.".into(),
+    };
+    // The work that it was to protect, and the time that it took.
+    let wasted = failed.iter().flat_map(|checkpoint| [checkpoint.since_previous_s, checkpoint.duration_s]).flatten();
+    Some(Finding {
+        kind: FindingKind::IncompleteCheckpoint,
+        title: format!("Checkpoint {} is incomplete", last.generation),
+        evidence: evidence.join("; "),
+        advice: format!(
+            "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of images. \
+             Check the images before you restart."
+        ),
+        command: format!("ckptrace image {}", text::shell_word(image_folder(last).unwrap_or("."))),
+        seconds_at_stake: wasted.reduce(|sum, next| sum + next),
+    })
+}
+
+pub fn too_frequent(report: &Report) -> Option<Finding> {
+    let costs = Costs::of(report).filter(|costs| costs.checkpoint.count >= 3)?;
+    let (cost_s, interval_s) = (costs.checkpoint.mean_s, costs.interval.filter(|gaps| gaps.count >= 2)?.median_s);
+    let share = cost_s / (cost_s + interval_s);
+    // Daly's simple form, solved for the MTBF.
+    let implied_mtbf_s = (interval_s + cost_s).powi(2) / (2.0 * cost_s);
+    (share >= 0.05 && implied_mtbf_s < 2.0 * 3600.0).then(|| Finding {
+        kind: FindingKind::TooFrequent,
+        title: "Checkpoints are too frequent".into(),
+        evidence: format!(
+            "A {} of {} follows every {} of computing, which is {} of the time. That suits a job that fails about every {}.",
+            costs.basis.name(),
+            text::seconds(cost_s),
+            text::seconds(interval_s),
+            text::percent(share),
+            text::seconds(implied_mtbf_s),
+        ),
+        advice: "Work out the interval from how often your job really fails.".into(),
+        command: format!("ckptrace interval --trace {} --mtbf 24h", trace_words(report)),
+        seconds_at_stake: Some(cost_s * (costs.checkpoint.count - 1) as f64),
+    })
+}

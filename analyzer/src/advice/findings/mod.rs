@@ -1,0 +1,61 @@
+//! The rules that make findings. Each gives at most one, about its worst case.
+
+mod checkpoints;
+mod files;
+#[cfg(test)]
+mod tests;
+
+use super::{Finding, FindingKind};
+use crate::model::Report;
+use crate::text;
+
+const RULES: [fn(&Report) -> Option<Finding>; 9] = [
+    lost_events,
+    checkpoints::incomplete,
+    checkpoints::straggler,
+    checkpoints::gzip_time,
+    checkpoints::too_frequent,
+    checkpoints::growing_images,
+    checkpoints::never_synced,
+    files::small_requests,
+    files::random_requests,
+];
+
+/// Most time at stake first; those whose stake is unknown come last.
+pub fn findings(report: &Report) -> Vec<Finding> {
+    let mut found: Vec<Finding> = RULES.iter().filter_map(|rule| rule(report)).collect();
+    let stake = |finding: &Finding| finding.seconds_at_stake.unwrap_or(f64::NEG_INFINITY);
+    found.sort_by(|a, b| stake(b).total_cmp(&stake(a)));
+    found
+}
+
+/// The trace, as a command names it.
+fn trace_words(_report: &Report) -> String {
+    "TRACE".into()
+}
+
+fn lost_events(report: &Report) -> Option<Finding> {
+    let dropped = format!("The tracer dropped {}.", text::counted(report.lost_events, "event"));
+    let cut_short = format!("The trace of {} stops early.", text::counted(report.incomplete_processes, "process"));
+    let (evidence, advice, command) = match (report.lost_events, report.incomplete_processes) {
+        (0, 0) => return None,
+        (0, _) => (
+            cut_short,
+            "Their last events may still be in shared memory. Collect them on each node before the job ends.",
+            format!("ckptrace collect {}", trace_words(report)),
+        ),
+        (_, incomplete) => (
+            if incomplete == 0 { dropped } else { format!("{dropped} {cut_short}") },
+            "Check that /dev/shm and the trace's storage have room, and raise the size limit if it was reached.",
+            "export CKPTRACE_MAX_SIZE=8G".into(),
+        ),
+    };
+    Some(Finding {
+        kind: FindingKind::LostEvents,
+        title: "Events are missing, so totals may be too low".into(),
+        evidence,
+        advice: advice.into(),
+        command,
+        seconds_at_stake: None,
+    })
+}

@@ -1,0 +1,56 @@
+//! What the commands that answer a question share: `interval`, `image`, `compare` and `replay`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::output::{self, TextOrJson};
+use crate::model::{self, Report};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// The form of the result
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub format: TextOrJson,
+}
+
+impl Format {
+    pub fn print(&self, answer: &impl Serialize, show: impl FnOnce() -> String) -> Result<ExitCode> {
+        match self.format {
+            TextOrJson::Text => output::print(&show())?,
+            TextOrJson::Json => output::emit(None, |out| output::write_json(out, answer))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The report on a trace, after a warning for whatever makes it less than whole.
+pub fn analyze(trace: &[impl AsRef<Path>]) -> Result<Report> {
+    let report = model::analyze(trace, &model::Options::default())?;
+    let name = text::path(trace[0].as_ref());
+    report.warnings.iter().for_each(|warning| output::warn(format_args!("{name}: {warning}")));
+    if report.lost_events > 0 {
+        let lost = text::counted(report.lost_events, "event");
+        output::warn(format_args!("{name}: the tracer dropped {lost}, so figures may be too low"));
+    }
+    Ok(report)
+}
+
+/// Good intervals differ only in the second decimal.
+pub fn efficiency(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}
+
+pub fn paragraph(words: &str) -> String {
+    let options = textwrap::Options::new(110).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&text::printable(words), options) + "\n"
+}
+
+/// The notes, then the line to type.
+pub fn ending(notes: &[String], command: &str) -> String {
+    let notes: String = notes.iter().map(|note| paragraph(note)).collect();
+    format!("{notes}{}Next:\n  {command}\n", if notes.is_empty() { "" } else { "\n" })
+}
