@@ -1,1 +1,26 @@
-//! Not built yet.
+//! What fills a DMTCP checkpoint image.
+//!
+//! `format` reads the stream, `regions` says whose memory each page is, and `survey` adds it up.
+
+mod category;
+mod error;
+#[cfg(test)]
+mod examples;
+mod format;
+mod gauge;
+mod regions;
+mod sameness;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub use category::Category;
+pub use error::ImageError;
+pub use format::Identity;
+pub use regions::Region;
+pub use survey::{Anatomy, Surveyor, Usage};
+
+/// The anatomy of one image, plain or gzip. Memory stays bounded whatever the bytes claim.
+pub fn parse(image: impl std::io::Read) -> Result<Anatomy, ImageError> {
+    Surveyor::new(false).survey(image)
+}
