@@ -1,10 +1,65 @@
 //! `ckptrace replay`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::{Context, Result};
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+use super::answer::{self, Format};
+use crate::replay::{self, Plan, Replay, Selection, Side};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A trace with a complete checkpoint
+    #[arg(value_name = "DIR", required = true)]
+    trace: Vec<PathBuf>,
+    /// A directory on the storage to try. Only a new folder in it is touched, and then removed
+    #[arg(long, value_name = "PATH")]
+    target: PathBuf,
+    /// The checkpoint to repeat [default: the last with a measured restart, or else the last]
+    #[arg(long, value_name = "N")]
+    generation: Option<u32>,
+    /// Repeat only the images that this host wrote
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let report = answer::analyze(&args.trace)?;
+    let plan = Plan::new(&report, &Selection { generation: args.generation, host: args.host })
+        .with_context(|| format!("cannot replay {}", text::path(&args.trace[0])))?;
+    let replay = replay::replay(&plan, &args.target)?;
+    args.format.print(&replay, || show(&replay))
+}
+
+fn show(replay: &Replay) -> String {
+    let Replay { write, read, .. } = replay;
+    let speed = |bytes: u64, seconds: f64| format!("{} ({})", text::seconds(seconds), text::rate(bytes as f64 / seconds));
+    let mut shown = answer::paragraph(&format!(
+        "In {}, the {} of checkpoint {} took {} to write and sync, and {} to read back.",
+        replay.target,
+        text::counted(replay.images, "image"),
+        replay.generation,
+        speed(write.bytes, replay.synced_s),
+        speed(read.bytes, read.duration_s),
+    ));
+    let row = |name: &str, side: &Side| {
+        let counts = [name.into(), text::count(side.ops), text::bytes(side.bytes)];
+        let times = [Some(side.duration_s), Some(side.storage_s), side.traced_storage_s];
+        counts.into_iter().chain(times.map(|time| text::known(time, text::seconds))).collect()
+    };
+    let headings = ["", ">Requests", ">Size", ">Elapsed", ">Storage time", ">In the trace"];
+    let reads = if replay.reads_measured { "reads" } else { "reads (estimated)" };
+    shown += &format!("\n{}\n", text::table(&headings, [row("writes", write), row(reads, read)]));
+    let mut estimates = Vec::new();
+    if let Some((there, traced)) = replay.estimated_pause_s.zip(replay.traced_pause_s) {
+        let (there, traced) = (text::seconds(there), text::seconds(traced));
+        estimates.push(format!("A checkpoint there would pause the job for an estimated {there}; it took {traced}."));
+    }
+    let restart = replay.estimated_restart_s.map(text::seconds);
+    estimates.extend(restart.map(|time| format!("A restart with a cold cache would take an estimated {time}.")));
+    shown + &answer::ending(&[estimates, replay.notes.clone()].concat(), &replay.command)
 }

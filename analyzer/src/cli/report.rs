@@ -96,7 +96,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let report = model::analyze(&args.traces, &options)?;
     let detail = args.detail.checked(&report)?;
-    let findings = Vec::new();
+    let findings = crate::advice::findings(&report);
     // A terminal would show each warning twice, since the text report has them too.
     if !(args.format == Format::Text && args.output.is_none() && io::stdout().is_terminal()) {
         report.warnings.iter().for_each(output::warn);

@@ -30,8 +30,8 @@ pub fn findings(report: &Report) -> Vec<Finding> {
 }
 
 /// The trace, as a command names it.
-fn trace_words(_report: &Report) -> String {
-    "TRACE".into()
+fn trace_words(report: &Report) -> String {
+    report.sources.iter().map(|source| text::shell_word(source)).collect::<Vec<_>>().join(" ")
 }
 
 fn lost_events(report: &Report) -> Option<Finding> {

@@ -1,0 +1,120 @@
+//! Sets a replay's times beside the trace's, and says what they mean for the job.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::perform::{Pass, Timings};
+use super::plan::{Plan, PlannedFile};
+use crate::advice::launch_command;
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Replay {
+    pub target: String,
+    pub generation: u32,
+    pub images: u64,
+    pub compressed: bool,
+    pub write: Side,
+    /// From the first open until every image was on the storage.
+    pub synced_s: f64,
+    pub read: Side,
+    /// The reads are those of a measured restart; if not, they are estimated from the writes.
+    pub reads_measured: bool,
+    /// What stayed in the page cache for the reads.
+    pub cached_bytes: Option<u64>,
+    pub traced_pause_s: Option<f64>,
+    /// The traced times, with the target's storage time in place of the traced one.
+    pub estimated_pause_s: Option<f64>,
+    pub estimated_restart_s: Option<f64>,
+    pub notes: Vec<String>,
+    pub command: String,
+}
+
+/// The writes, or the reads.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Side {
+    pub ops: u64,
+    pub bytes: u64,
+    /// From the first open to the last request.
+    pub duration_s: f64,
+    /// The slowest image's time in its requests, and in an fsync where DMTCP made one.
+    pub storage_s: f64,
+    pub traced_storage_s: Option<f64>,
+}
+
+impl Side {
+    fn of(passes: &[Pass], plan: &Plan, traced: impl Fn(&PlannedFile) -> Option<f64>) -> Self {
+        let slowest = |seconds: fn(&Pass) -> f64| passes.iter().map(seconds).fold(0.0, f64::max);
+        Self {
+            ops: passes.iter().map(|pass| pass.ops).sum(),
+            bytes: passes.iter().map(|pass| pass.bytes).sum(),
+            duration_s: slowest(|pass| pass.end_s),
+            storage_s: slowest(|pass| pass.in_calls_s + pass.sync_s),
+            traced_storage_s: plan.files.iter().try_fold(0.0, |slowest, file| Some(traced(file)?.max(slowest))),
+        }
+    }
+
+    /// What something that took `traced_s` would take on the target.
+    fn moved(&self, traced_s: Option<f64>) -> Option<f64> {
+        Some((traced_s? - self.traced_storage_s?).max(0.0) + self.storage_s)
+    }
+}
+
+impl Replay {
+    pub(super) fn of(plan: &Plan, timings: &Timings, target: &Path, in_memory: bool) -> Self {
+        let write = Side::of(&timings.writes, plan, |PlannedFile { image, .. }| {
+            image.stored_measured.then_some(image.write_s? + image.gzip_write_s? + image.fsync_s?)
+        });
+        let read = Side::of(&timings.reads, plan, |file| file.restored?.read_s);
+        let checkpoint = plan.checkpoint;
+        let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
+        let folder = std::path::absolute(target).unwrap_or(target.into());
+        let target = text::from_bytes(folder.as_os_str().as_encoded_bytes());
+        let gzip = if checkpoint.compressed { "--gzip" } else { "--no-gzip" };
+        Self {
+            generation: checkpoint.generation,
+            images: plan.files.len() as u64,
+            compressed: checkpoint.compressed,
+            synced_s: timings.synced_s,
+            reads_measured: plan.files.iter().all(|file| file.restored.is_some()),
+            cached_bytes: timings.cached_bytes,
+            traced_pause_s: checkpoint.pause_s,
+            estimated_pause_s: if checkpoint.forked { checkpoint.pause_s } else { write.moved(checkpoint.pause_s) },
+            estimated_restart_s: read.moved(restart_s),
+            notes: notes(plan, timings, in_memory),
+            command: launch_command(&format!("{gzip} --ckptdir {}", text::shell_word(&target))),
+            target,
+            write,
+            read,
+        }
+    }
+}
+
+fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
+    let (checkpoint, mut notes) = (plan.checkpoint, Vec::new());
+    match timings.cached_bytes {
+        _ if in_memory => notes.push("The target is memory: these are its speeds, and it dies with its node.".into()),
+        Some(cached) if cached <= plan.write_bytes() / 100 => {}
+        Some(cached) => notes.push(format!("{} stayed in the page cache, so reads look too fast.", text::bytes(cached))),
+        None => notes.push("This storage does not tell whether the reads came from the page cache.".into()),
+    }
+    if !in_memory && !plan.files.iter().all(PlannedFile::syncs_at_once) {
+        notes.push("DMTCP does not sync these images, so the pause may be the page cache's speed.".into());
+    }
+    if plan.restart.is_none() {
+        notes.push("No restart of this checkpoint was measured, so the reads are estimated from the writes.".into());
+    }
+    let hosts = plan.files.iter().map(|file| &file.image.host).collect::<BTreeSet<_>>().len();
+    if hosts > 1 {
+        notes.push(format!("This one machine did the work of {hosts} nodes. --host replays the share of one."));
+    } else if plan.files.len() < checkpoint.images.len() {
+        notes.push("This is one node's share. In the job, the other nodes load the storage too.".into());
+    }
+    let saved: u64 = checkpoint.saved_files.iter().map(|file| file.bytes).sum();
+    if saved > checkpoint.stored_bytes / 100 {
+        notes.push(format!("The {} of saved open files were not replayed.", text::bytes(saved)));
+    }
+    notes
+}
