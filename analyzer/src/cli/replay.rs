@@ -37,7 +37,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn show(replay: &Replay) -> String {
     let Replay { write, read, .. } = replay;
-    let speed = |bytes: u64, seconds: f64| format!("{} ({})", text::seconds(seconds), text::rate(bytes as f64 / seconds));
+    let speed =
+        |bytes: u64, seconds: f64| format!("{} ({})", text::seconds(seconds), text::rate(bytes as f64 / seconds));
     let mut shown = answer::paragraph(&format!(
         "In {}, the {} of checkpoint {} took {} to write and sync, and {} to read back.",
         replay.target,

@@ -24,8 +24,20 @@ pub enum Category {
 
 /// Parts of the names that MPI libraries and their transports give to shared memory, in lower case.
 const MPI_SEGMENTS: [&str; 14] = [
-    "mpich", "_mpi", "/ompi.", "openmpi", "osc_", "vader_segment", "sm_segment", "pmix", "ucx_shm", "psm_shm", "psm2_shm",
-    "psm3_shm", "mv2_", "ib_shmem",
+    "mpich",
+    "_mpi",
+    "/ompi.",
+    "openmpi",
+    "osc_",
+    "vader_segment",
+    "sm_segment",
+    "pmix",
+    "ucx_shm",
+    "psm_shm",
+    "psm2_shm",
+    "psm3_shm",
+    "mv2_",
+    "ib_shmem",
 ];
 
 impl Category {

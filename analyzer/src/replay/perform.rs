@@ -64,7 +64,10 @@ pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
 
 impl Stage<'_> {
     /// Starts `work` on all files at the same moment. Returns its results, and how long they took.
-    fn together<T: Send>(&self, work: impl Fn(usize, &PlannedFile, Instant) -> Result<T> + Sync) -> Result<(Vec<T>, f64)> {
+    fn together<T: Send>(
+        &self,
+        work: impl Fn(usize, &PlannedFile, Instant) -> Result<T> + Sync,
+    ) -> Result<(Vec<T>, f64)> {
         self.scratch.go_on()?;
         // Unlike a barrier, it also opens if a thread cannot be made.
         let gate = RwLock::new(Instant::now());

@@ -51,7 +51,10 @@ impl<'a> Plan<'a> {
         let images: Vec<_> = checkpoint.images.iter().filter(on_host).collect();
         let hosts = || checkpoint.nodes.iter().take(8).map(|node| &*node.host).collect::<Vec<_>>().join(", ");
         ensure!(!images.is_empty(), "that host wrote no image; the hosts include {}", text::printable(&hosts()));
-        ensure!(images.len() <= MOST_IMAGES, "one machine replays at most {MOST_IMAGES} images; pick a node with --host");
+        ensure!(
+            images.len() <= MOST_IMAGES,
+            "one machine replays at most {MOST_IMAGES} images; pick a node with --host"
+        );
         let restart = restart_of(checkpoint);
         let files = images.into_iter().map(|image| PlannedFile::new(image, restart)).collect::<Result<_>>()?;
         Ok(Self { checkpoint, restart, files })

@@ -43,7 +43,8 @@ impl Requests {
 fn draw(buckets: &mut [Bucket], random: &mut fastrand::Rng) -> Option<u64> {
     let left: u64 = buckets.iter().map(|bucket| bucket.ops).sum();
     let mut choice = random.u64(0..=left.checked_sub(1)?);
-    let bucket = buckets.iter_mut().find(|bucket| choice.checked_sub(bucket.ops).map(|rest| choice = rest).is_none())?;
+    let bucket =
+        buckets.iter_mut().find(|bucket| choice.checked_sub(bucket.ops).map(|rest| choice = rest).is_none())?;
     let size = bucket.bytes.div_ceil(bucket.ops);
     (bucket.ops, bucket.bytes) = (bucket.ops - 1, bucket.bytes - size);
     Some(size)

@@ -97,7 +97,9 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
     match timings.cached_bytes {
         _ if in_memory => notes.push("The target is memory: these are its speeds, and it dies with its node.".into()),
         Some(cached) if cached <= plan.write_bytes() / 100 => {}
-        Some(cached) => notes.push(format!("{} stayed in the page cache, so reads look too fast.", text::bytes(cached))),
+        Some(cached) => {
+            notes.push(format!("{} stayed in the page cache, so reads look too fast.", text::bytes(cached)))
+        }
         None => notes.push("This storage does not tell whether the reads came from the page cache.".into()),
     }
     if !in_memory && !plan.files.iter().all(PlannedFile::syncs_at_once) {
