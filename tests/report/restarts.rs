@@ -1,0 +1,63 @@
+//! Restarts: what they read, which checkpoint they restored, and why some are not measured.
+
+use ckptrace_shared::metadata::Ending;
+use serde_json::json;
+
+use super::{assert_seconds, each, one_node};
+use crate::support::list;
+use crate::support::synthetic::{self, HEADER_BYTES, MIB, Node, Stream};
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    trials![
+        each_restart_is_linked_to_the_checkpoint_that_it_restored,
+        an_unobserved_node_is_named,
+        a_failed_restart_keeps_its_status,
+    ]
+}
+
+fn each_restart_is_linked_to_the_checkpoint_that_it_restored() {
+    let (sandbox, node) = one_node();
+    let mut ranks = [node.rank(0), node.rank(1)];
+    synthetic::checkpoint(&mut ranks, 1, 10.0, false);
+    let images = synthetic::checkpoint(&mut ranks, 2, 20.0, false);
+    ranks.into_iter().for_each(|rank| rank.end(Ending::Recovered));
+    for start_s in [30.0, 40.0] {
+        let mut restored: Vec<_> = images.iter().map(|image| image.restart(start_s, true)).collect();
+        // DMTCP numbers both of these 3.
+        synthetic::checkpoint(&mut restored, 3, start_s + 5.0, false);
+        restored.into_iter().for_each(Stream::exit);
+    }
+    let report = sandbox.report("trace");
+    assert_eq!(each(&report["checkpoints"], "dmtcp_generation"), json!([1, 2, 3, 3]));
+    assert_eq!(each(&report["checkpoints"][3]["images"], "rank"), json!([0, 1]));
+    assert_eq!(each(&report["restarts"], "generation"), json!([2, 2]));
+    assert_eq!(each(&report["restarts"], "status"), json!(["restored", "restored"]));
+    let (restart, bytes) = (&report["restarts"][0], json!(3 * MIB + 2 * HEADER_BYTES));
+    assert_eq!((&restart["bytes_read"], &restart["bytes_written"]), (&bytes, &bytes));
+    assert_seconds(&restart["duration_s"], 0.005);
+    assert_seconds(&restart["until_running_s"], 0.5);
+    assert_eq!(each(&restart["images"][1]["bursts"], "bytes"), json!([4096, 2 * MIB + 4096]));
+}
+
+fn an_unobserved_node_is_named() {
+    let (sandbox, a) = one_node();
+    let mut ranks = [a.rank(0), Node::new(&sandbox.path("trace"), "b").rank(1)];
+    let images = synthetic::checkpoint(&mut ranks, 1, 10.0, false);
+    ranks.into_iter().for_each(Stream::exit);
+    images[0].restart(30.0, true).exit();
+    images[1].restart(30.1, false).exit();
+    let restarts = &sandbox.report("trace")["restarts"];
+    assert_eq!((each(restarts, "measured"), each(restarts, "duration_s")), (json!([false]), json!([null])));
+    assert_eq!(each(&restarts[0]["images"], "measured"), json!([true, false]));
+    assert_eq!(restarts[0]["unobserved_hosts"], json!(["b"]));
+    let text = sandbox.ckptrace(&["report", "trace"]).stdout;
+    assert!(text.contains("not measured on b") && text.contains("ckptrace run -o trace -- dmtcp_restart"), "{text}");
+}
+
+fn a_failed_restart_keeps_its_status() {
+    let (sandbox, node) = one_node();
+    node.start("/bin/dmtcp_restart", 0.0).end(Ending::Exit(99));
+    let restarts = &sandbox.report("trace")["restarts"];
+    assert_eq!((each(restarts, "status"), each(restarts, "exit_status")), (json!(["failed"]), json!([99])));
+    assert!(list(&restarts[0]["images"]).is_empty());
+}
