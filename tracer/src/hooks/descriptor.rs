@@ -1,0 +1,138 @@
+//! Calls on an open descriptor that move no data.
+
+use ckptrace_shared::event::{Event, Op, unseen};
+
+use super::request::{Request, form};
+use crate::call::{self, int_outcome, outcome};
+use crate::files::{self, File};
+use crate::{descriptors, record};
+
+/// `posix_fallocate`, which returns its error and takes no mode.
+pub const PORTABLE: u8 = form::FIRST_CHOICE;
+/// `closefrom`, which has no last descriptor and cannot fail.
+pub const TO_THE_END: u8 = form::FIRST_CHOICE;
+
+pub extern "C" fn close(request: &Request) -> isize {
+    let Some(thread) = call::enter() else { return request.forward() };
+    let fd = request.descriptor();
+    if request.slot.has(form::STREAM) {
+        thread.stdio_closes.set(thread.stdio_closes.get().wrapping_add(1));
+    }
+    let Some(file) = File::closing(thread, fd) else { return request.forward() };
+    let (call, returned) = request.timed(thread);
+    call.finish(&file, &request.event(fd, int_outcome(returned)));
+    returned
+}
+
+pub extern "C" fn close_range(request: &Request) -> isize {
+    let Some(thread) = call::enter().filter(|thread| !thread.borrowed.get()) else { return request.forward() };
+    let [first, last, flags] = [0, 1, 2].map(|index| request.argument(index) as u32);
+    let (call, returned) = request.timed(thread);
+    let closed = match request.slot.has(TO_THE_END) {
+        true => Some((first as i32).max(0) as u32..=u32::MAX),
+        false => (returned as i32 == 0 && flags & libc::CLOSE_RANGE_CLOEXEC == 0).then_some(first..=last),
+    };
+    closed.inspect(|range| files::forget_closed(range, &|fd, file| call.record(file, &request.event(fd, 0))));
+    call.leave();
+    returned
+}
+
+pub extern "C" fn close_directory(request: &Request) -> isize {
+    if request.argument(0) != 0 && call::enter().is_some_and(|thread| !thread.borrowed.get()) {
+        // SAFETY: `closedir` is about to read the same field.
+        descriptors::forget(unsafe { libc::dirfd(request.argument(0) as *mut libc::DIR) });
+    }
+    request.forward()
+}
+
+pub extern "C" fn duplicate(request: &Request) -> isize {
+    let Some(thread) = call::enter().filter(|thread| !thread.borrowed.get()) else { return request.forward() };
+    let old = request.descriptor();
+    let file = File::find(thread, old);
+    let (call, returned) = request.timed(thread);
+    let result = int_outcome(returned);
+    if result >= 0 && result != old.into() {
+        descriptors::duplicate(old, result as i32);
+    }
+    call.finish(&file, &request.event(old, result));
+    returned
+}
+
+pub extern "C" fn fcntl(request: &Request) -> isize {
+    match request.argument(1) as i32 {
+        libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => duplicate(request),
+        libc::F_SETFL => change_flags(request),
+        _ => request.forward(),
+    }
+}
+
+/// A call that may turn `O_APPEND` on or off.
+pub extern "C" fn change_flags(request: &Request) -> isize {
+    let returned = request.forward();
+    files::recheck_appending(request.argument(0) as i32);
+    returned
+}
+
+/// A call in which glibc replaces descriptors by itself.
+pub extern "C" fn replace_some(request: &Request) -> isize {
+    let returned = request.forward();
+    files::doubt_all();
+    returned
+}
+
+pub extern "C" fn seek(request: &Request) -> isize {
+    request.on_descriptor(&|file, fd, returned| {
+        if returned == -1 {
+            return request.event(fd, outcome(returned));
+        }
+        file.set_position(returned as u64);
+        Event { offset: returned as u64, ..request.event(fd, 0) }
+    })
+}
+
+/// A call of which only the result is recorded.
+pub extern "C" fn plain(request: &Request) -> isize {
+    request.on_descriptor(&|_, fd, returned| request.event(fd, int_outcome(returned)))
+}
+
+pub extern "C" fn truncate(request: &Request) -> isize {
+    let size = request.argument(1) as u64;
+    request.on_descriptor(&|_, fd, returned| Event { size, ..request.event(fd, int_outcome(returned)) })
+}
+
+pub extern "C" fn allocate(request: &Request) -> isize {
+    let is_portable = request.slot.has(PORTABLE);
+    let [offset, size] = [1, 2].map(|index| request.argument(index + usize::from(!is_portable)) as u64);
+    request.on_descriptor(&|_, fd, returned| {
+        let result = if is_portable { -i64::from(returned as i32) } else { int_outcome(returned) };
+        Event { offset, size, ..request.event(fd, result) }
+    })
+}
+
+pub extern "C" fn sync_everything(request: &Request) -> isize {
+    let Some(thread) = call::enter() else { return request.forward() };
+    let (call, returned) = request.timed(thread);
+    call.finish(&File::NONE, &request.event(0, 0));
+    returned
+}
+
+pub extern "C" fn map(request: &Request) -> isize {
+    let [_, length, protection, flags, fd, offset] = request.arguments;
+    if flags as i32 & libc::MAP_ANONYMOUS != 0 || (fd as i32) < 0 {
+        return request.forward();
+    }
+    let can_write = flags as i32 & libc::MAP_SHARED != 0 && protection as i32 & libc::PROT_WRITE != 0;
+    request.on_descriptor(&|_, _, returned| {
+        let result = if returned == -1 { outcome(returned) } else { 0 };
+        Event { offset: offset as u64, size: length as u64, ..request.event(can_write.into(), result) }
+    })
+}
+
+pub extern "C" fn ioctl(request: &Request) -> isize {
+    let returned = request.forward();
+    let clones = [libc::FICLONE, libc::FICLONERANGE].contains(&(request.argument(1) as u32).into());
+    if let Some(thread) = (clones && returned as i32 == 0).then(call::enter).flatten() {
+        record::mark(thread, Op::Unseen, 0, unseen::CLONE);
+    }
+    returned
+}

@@ -1,0 +1,152 @@
+//! How an exported name reaches its handler.
+//!
+//! DMTCP copies the library into every image, so a hook is two instructions and a [`Slot`], and hundreds of hooks
+//! share a few handlers. No frame here has a destructor, so a cancelled thread unwinds straight through.
+
+use core::arch::naked_asm;
+use core::mem::offset_of;
+
+use super::request::{Slot, form};
+
+/// Defines the function `$stub`, which calls `$target` by way of `$handler`. `$entry` is one of the functions below, or
+/// `direct` for a handler that takes five arguments and then the slot.
+macro_rules! stub {
+    ($(#[$attribute:meta])* $stub:ident, direct, $($rest:tt)*) => {
+        stub!(@define $(#[$attribute])* $stub, ["lea r9, [rip + 2f]", "jmp {handler}"], [], $($rest)*);
+    };
+    ($(#[$attribute:meta])* $stub:ident, $entry:ident, $($rest:tt)*) => {
+        stub!(@define $(#[$attribute])* $stub, ["lea r11, [rip + 2f]", "jmp {entry}"],
+            [entry = sym $crate::hooks::entry::$entry,], $($rest)*);
+    };
+    (@define $(#[$attribute:meta])* $stub:ident, [$($code:literal),*], [$($operand:tt)*],
+        $handler:path, $op:expr, $form:expr, $target:expr) => {
+        $(#[$attribute])*
+        #[unsafe(naked)]
+        extern "C" fn $stub() {
+            core::arch::naked_asm!(
+                $($code,)*
+                ".pushsection .data.slots,\"aw\"",
+                ".balign 8",
+                "2: .quad 0",
+                ".long {handler} - .",
+                ".byte {op}, {form}",
+                concat!(".asciz \"", $target, "\""),
+                ".popsection",
+                $($operand)*
+                handler = sym $handler,
+                op = const $op as u8,
+                form = const { let form: u8 = $form; form },
+            )
+        }
+    };
+}
+pub(super) use stub;
+
+/// The first half of [`around`] and [`before`]: builds a [`Request`](super::request::Request) and calls the handler.
+macro_rules! call_handler {
+    ($($then:literal),*) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 56",
+            ".cfi_def_cfa_offset 64",
+            "mov [rsp], r11",
+            "mov [rsp + 8], rdi",
+            "mov [rsp + 16], rsi",
+            "mov [rsp + 24], rdx",
+            "mov [rsp + 32], rcx",
+            "mov [rsp + 40], r8",
+            "mov [rsp + 48], r9",
+            "mov rdi, rsp",
+            "movsxd rax, dword ptr [r11 + {handler}]",
+            "lea rax, [r11 + rax + {handler}]",
+            "call rax",
+            $($then,)*
+            ".cfi_endproc",
+            handler = const offset_of!(Slot, handler),
+        )
+    };
+}
+
+/// The handler makes the call, and returns its result.
+#[unsafe(naked)]
+pub extern "C" fn around() {
+    call_handler!("add rsp, 56", ".cfi_def_cfa_offset 8", "ret")
+}
+
+/// The handler returns where to jump. The call then has no frame of ours, which `vfork` and `clone` require.
+#[unsafe(naked)]
+pub extern "C" fn before() {
+    call_handler!(
+        "mov rdi, [rsp + 8]",
+        "mov rsi, [rsp + 16]",
+        "mov rdx, [rsp + 24]",
+        "mov rcx, [rsp + 32]",
+        "mov r8, [rsp + 40]",
+        "mov r9, [rsp + 48]",
+        "add rsp, 56",
+        ".cfi_def_cfa_offset 8",
+        "jmp rax"
+    )
+}
+
+/// As [`around`], with a `va_list` in place of the arguments from the slot's index on. Stable Rust cannot make one.
+#[unsafe(naked)]
+pub extern "C" fn variadic() {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 216",
+        ".cfi_def_cfa_offset 224",
+        "mov [rsp + 8], rsi",
+        "mov [rsp + 16], rdx",
+        "mov [rsp + 24], rcx",
+        "mov [rsp + 32], r8",
+        "mov [rsp + 40], r9",
+        "test al, al",
+        "jz 2f",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movups [rsp + 48 + 16 * \\n], xmm\\n",
+        ".endr",
+        "2: movzx eax, byte ptr [r11 + {form}]",
+        "and eax, {index}",
+        "lea r10d, [8 * rax]",
+        "mov [rsp + 176], r10d",
+        "mov dword ptr [rsp + 180], 48",
+        "lea r10, [rsp + 224]",
+        "mov [rsp + 184], r10",
+        "mov [rsp + 192], rsp",
+        "lea r10, [rsp + 176]",
+        "cmp eax, 2",
+        "cmovb rsi, r10",
+        "cmove rdx, r10",
+        "cmova rcx, r10",
+        "call {around}",
+        "add rsp, 216",
+        ".cfi_def_cfa_offset 8",
+        "ret",
+        ".cfi_endproc",
+        form = const offset_of!(Slot, form),
+        index = const form::INDEX,
+        around = sym around,
+    )
+}
+
+/// As [`around`], with the arguments after the first laid out as one list, which turns `execl` into `execv`.
+#[unsafe(naked)]
+pub extern "C" fn listed() {
+    naked_asm!(
+        "pop rax",
+        "push r9",
+        "push r8",
+        "push rcx",
+        "push rdx",
+        "push rsi",
+        "mov rsi, rsp",
+        "push rax",
+        "call {around}",
+        "pop rcx",
+        "add rsp, 40",
+        "push rcx",
+        "ret",
+        around = sym around,
+    )
+}

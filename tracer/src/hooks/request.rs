@@ -1,0 +1,175 @@
+//! One call of the program's, as a handler sees it.
+
+use core::ffi::CStr;
+
+use ckptrace_shared::event::{Event, Op};
+
+use super::stdio::Stream;
+use crate::call::Call;
+use crate::files::File;
+use crate::live::Address;
+use crate::thread::Thread;
+use crate::{foreign, symbols};
+
+/// What tells apart the functions that share a handler.
+pub mod form {
+    /// The place of the argument that the handler cares about.
+    pub const INDEX: u8 = 7;
+    /// That argument is a directory and the path follows it; in MPI-IO, the call has an explicit offset.
+    pub const AT: u8 = 1 << 3;
+    /// The descriptor is that of a `FILE`.
+    pub const STREAM: u8 = 1 << 4;
+    /// Each handler gives these two a meaning of its own.
+    pub const FIRST_CHOICE: u8 = 1 << 5;
+    pub const SECOND_CHOICE: u8 = 1 << 6;
+    /// The call came through `syscall`, and the slot has its number in place of a name.
+    pub const RAW: u8 = 1 << 7;
+}
+
+/// The data of one hook, as `entry::stub` lays it out.
+#[repr(C)]
+pub struct Slot {
+    next: Address,
+    /// Relative to this field.
+    pub handler: i32,
+    pub op: Op,
+    pub form: u8,
+    /// The start of the name of the function to call.
+    name: [u8; 2],
+}
+
+/// Variadic, so that it may stand for `open` and `fcntl` too.
+type Function = unsafe extern "C" fn(usize, ...) -> isize;
+
+extern "C" fn missing() -> isize {
+    foreign::set_errno(libc::ENOSYS);
+    -1
+}
+
+impl Slot {
+    pub fn for_syscall(syscall: usize, number: u16, op: Op, form: u8) -> Self {
+        let slot = Self { next: Address::new(), handler: 0, op, form: form | form::RAW, name: number.to_le_bytes() };
+        slot.next.set(syscall);
+        slot
+    }
+
+    /// The function that the program would have called without the tracer.
+    #[inline(always)]
+    pub fn next(&self) -> usize {
+        match self.next.get() {
+            0 => self.find_next(),
+            address => address,
+        }
+    }
+
+    #[cold]
+    fn find_next(&self) -> usize {
+        // SAFETY: the stub put a whole name here, ended by a zero byte.
+        let name = unsafe { CStr::from_ptr((self as *const Self as usize + core::mem::offset_of!(Self, name)) as _) };
+        symbols::after_tracer(name).inspect(|&address| self.next.set(address)).unwrap_or(missing as *const () as usize)
+    }
+
+    #[inline(always)]
+    pub fn function(&self) -> Function {
+        // SAFETY: it is the address of a function.
+        unsafe { core::mem::transmute::<usize, Function>(self.next()) }
+    }
+
+    #[inline(always)]
+    pub fn index(&self) -> usize {
+        usize::from(self.form & form::INDEX)
+    }
+
+    #[inline(always)]
+    pub fn has(&self, choice: u8) -> bool {
+        self.form & choice != 0
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Request<'a> {
+    pub slot: &'a Slot,
+    pub arguments: [usize; 6],
+}
+
+impl Request<'_> {
+    #[inline(always)]
+    pub fn argument(&self, index: usize) -> usize {
+        self.arguments.get(index).copied().unwrap_or(0)
+    }
+
+    /// The argument `distance` places after the one at the slot's index.
+    #[inline(always)]
+    pub fn indexed(&self, distance: usize) -> usize {
+        self.argument(self.slot.index() + distance)
+    }
+
+    /// The descriptor at the slot's index.
+    pub fn descriptor(&self) -> i32 {
+        let argument = self.indexed(0);
+        if self.slot.has(form::STREAM) { Stream(argument).descriptor().unwrap_or(-1) } else { argument as i32 }
+    }
+
+    /// The directory and the address of the path, at the slot's index.
+    pub fn path(&self) -> (i32, usize) {
+        if self.slot.has(form::AT) {
+            (self.indexed(0) as i32, self.indexed(1))
+        } else {
+            (libc::AT_FDCWD, self.indexed(0))
+        }
+    }
+
+    /// The arguments that did not fit in registers, and then whatever the caller's frame holds.
+    ///
+    /// # Safety
+    /// The request must be the one that `entry` built, and not a copy.
+    pub unsafe fn stack_arguments<const N: usize>(&self) -> [usize; N] {
+        let past_return_address = self as *const Self as usize + size_of::<Self>() + 8;
+        // SAFETY: the caller's frame lies there, and a thread's first frames lie above that.
+        unsafe { (past_return_address as *const [usize; N]).read_volatile() }
+    }
+
+    /// Makes the program's call.
+    #[inline(never)]
+    pub fn forward(&self) -> isize {
+        let ([a, b, c, d, e, f], function) = (self.arguments, self.slot.function());
+        // SAFETY: these are the program's own arguments; a function ignores the registers that it has no use for.
+        unsafe {
+            if self.slot.has(form::RAW) {
+                function(u16::from_le_bytes(self.slot.name).into(), a, b, c, d, e, f)
+            } else {
+                function(a, b, c, d, e, f)
+            }
+        }
+    }
+
+    /// Makes the program's call and times it. The [`Call`] must then be left.
+    #[inline(never)]
+    pub fn timed(&self, thread: &'static Thread) -> (Call, isize) {
+        let mut call = Call::begin(thread);
+        let returned = self.forward();
+        call.stop();
+        (call, returned)
+    }
+
+    /// This hook's event, for a call on `fd`.
+    #[inline(always)]
+    pub fn event(&self, fd: i32, result: i64) -> Event {
+        Event { aux: fd as u64, result, ..Event::new(self.slot.op) }
+    }
+
+    /// Makes a call on the descriptor at the slot's index. `describe` is given what the call returned.
+    #[inline(never)]
+    pub fn on_descriptor(&self, describe: &dyn Fn(&File, i32, isize) -> Event) -> isize {
+        let Some(thread) = crate::call::enter() else { return self.forward() };
+        let fd = self.descriptor();
+        let file = File::find(thread, fd);
+        if file.is_ignored() {
+            return self.forward();
+        }
+        let (call, returned) = self.timed(thread);
+        call.finish(&file, &describe(&file, fd, returned));
+        returned
+    }
+}

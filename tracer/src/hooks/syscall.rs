@@ -1,0 +1,81 @@
+//! `syscall`, through which programs and DMTCP make the calls that their C library may lack.
+
+use ckptrace_shared::event::{Op, unseen};
+
+use super::entry::stub;
+use super::request::{Request, Slot, form::AT};
+use super::{aio, descriptor, exec, open, path, process, transfer};
+
+type Handler = extern "C" fn(&Request) -> isize;
+
+macro_rules! system_calls {
+    ($($handler:path, $op:ident, $form:expr => $($number:ident)+;)*) => {
+        fn handler_of(number: i64) -> Option<(Handler, Op, u8)> {
+            match number { $($(libc::$number)|+ => Some(($handler, Op::$op, $form)),)* _ => None }
+        }
+    };
+}
+
+system_calls! {
+    transfer::general, Write, 0 => SYS_write;
+    transfer::general, Read, 0 => SYS_read;
+    transfer::general, Pwrite, 0 => SYS_pwrite64;
+    transfer::general, Pread, 0 => SYS_pread64;
+    transfer::general, Writev, 0 => SYS_writev;
+    transfer::general, Readv, 0 => SYS_readv;
+    transfer::general, Pwritev, 0 => SYS_pwritev;
+    transfer::general, Preadv, 0 => SYS_preadv;
+    transfer::general, Pwritev, transfer::WITH_FLAGS => SYS_pwritev2;
+    transfer::general, Preadv, transfer::WITH_FLAGS => SYS_preadv2;
+    transfer::sendfile, CopyWrite, 0 => SYS_sendfile;
+    transfer::copy_range, CopyWrite, 0 => SYS_copy_file_range SYS_splice;
+    open::by_path, Open, 0 => SYS_open;
+    open::by_path, Open, AT => SYS_openat;
+    open::by_path, Open, open::CREATES => SYS_creat;
+    open::unnamed, Open, 0 => SYS_openat2 SYS_memfd_create;
+    open::pipe, Pipe, 0 => SYS_pipe SYS_pipe2;
+    descriptor::close, Close, 0 => SYS_close;
+    descriptor::close_range, Close, 0 => SYS_close_range;
+    descriptor::duplicate, Dup, 0 => SYS_dup SYS_dup2 SYS_dup3;
+    descriptor::fcntl, Dup, 0 => SYS_fcntl;
+    descriptor::seek, Seek, 0 => SYS_lseek;
+    descriptor::plain, Fsync, 0 => SYS_fsync;
+    descriptor::plain, Fdatasync, 0 => SYS_fdatasync;
+    descriptor::truncate, Truncate, 0 => SYS_ftruncate;
+    descriptor::allocate, Allocate, 0 => SYS_fallocate;
+    path::stat, Stat, AT => SYS_statx;
+    path::rename, Rename, 0 => SYS_rename;
+    path::rename, Rename, AT => SYS_renameat;
+    path::rename, Rename, AT | path::WITH_FLAGS => SYS_renameat2;
+    path::unlink, Unlink, 0 => SYS_unlink;
+    path::unlink, Unlink, AT => SYS_unlinkat;
+    path::change_meaning, Stat, 0 => SYS_chdir SYS_fchdir;
+    exec::exec, Exec, 0 => SYS_execve;
+    exec::exec, Exec, AT => SYS_execveat;
+}
+
+stub!(recorded, around, record, Op::Unseen, 0, "syscall");
+
+/// Most calls go straight on, since `clone` returns on another stack and `futex` must stay cheap.
+pub extern "C" fn sort(request: &Request) -> usize {
+    let [number, first, ..] = request.arguments;
+    match number as i64 {
+        libc::SYS_fork | libc::SYS_clone3 => process::prepare_clone(0),
+        libc::SYS_clone => process::prepare_clone(first as i32),
+        libc::SYS_exit_group => process::end_stream_at_once(first as u8),
+        libc::SYS_io_uring_setup => aio::mark_unseen(unseen::IO_URING),
+        libc::SYS_io_setup => aio::mark_unseen(unseen::KERNEL_AIO),
+        number if handler_of(number).is_some() => return recorded as *const () as usize,
+        _ => {}
+    }
+    request.slot.next()
+}
+
+extern "C" fn record(request: &Request) -> isize {
+    let [number, a, b, c, d, e] = request.arguments;
+    // SAFETY: the request comes straight from the stub.
+    let [f] = unsafe { request.stack_arguments() };
+    let Some((handler, op, form)) = handler_of(number as i64) else { return request.forward() };
+    let slot = Slot::for_syscall(request.slot.next(), number as u16, op, form);
+    handler(&Request { slot: &slot, arguments: [a, b, c, d, e, f] })
+}

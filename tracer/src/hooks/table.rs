@@ -1,0 +1,203 @@
+//! Every hook. A row reads: entry, handler, operation, form => the functions that it serves.
+//!
+//! `a(b)` exports `a` and goes on to `b`. A number in a form is the place of the argument that the handler needs.
+
+use ckptrace_shared::event::{Op, unseen};
+
+use super::entry::stub;
+use super::request::form::AT;
+use super::stdio::STANDARD;
+use super::{aio, characters, descriptor, exec, mpi, open, path, process, stdio, syscall, transfer};
+
+macro_rules! hook {
+    ($entry:ident, $handler:path, $op:ident, $form:expr, $name:expr) => {
+        hook!($entry, $handler, $op, $form, $name, $name);
+    };
+    ($entry:ident, $handler:path, $op:ident, $form:expr, $name:expr, $target:expr) => {
+        const _: () = {
+            stub!(
+                #[unsafe(export_name = $name)]
+                hook,
+                $entry,
+                $handler,
+                Op::$op,
+                $form,
+                $target
+            );
+        };
+    };
+}
+
+macro_rules! hooks {
+    ($($entry:ident $handler:path, $op:ident, $form:expr => $($name:ident $(($target:ident))?)+;)*) => {
+        $($(hook!($entry, $handler, $op, $form, stringify!($name) $(, stringify!($target))?);)+)*
+    };
+}
+
+/// Fortran bindings call the `PMPI_` names, so each function is hooked under both.
+macro_rules! mpi_hooks {
+    ($($handler:path, $op:ident, $form:expr => $($name:ident)+;)*) => {$($(
+        hook!(around, $handler, $op, $form, concat!("MPI_", stringify!($name)));
+        hook!(around, $handler, $op, $form, concat!("PMPI_", stringify!($name)));
+    )+)*};
+}
+
+/// Each also has a form with a 64-bit count.
+macro_rules! mpi_transfers {
+    ($($op:ident, $form:expr => $($name:ident)+;)*) => {$($(
+        mpi_hooks! { mpi::transfer, $op, $form => $name; }
+        hook!(around, mpi::transfer, $op, $form | mpi::LARGE, concat!("MPI_", stringify!($name), "_c"));
+        hook!(around, mpi::transfer, $op, $form | mpi::LARGE, concat!("PMPI_", stringify!($name), "_c"));
+    )+)*};
+}
+
+hooks! {
+    direct transfer::at_position, Write, 0 => write __write;
+    direct transfer::at_position, Read, 0 => read __read __read_chk;
+    direct transfer::at_offset, Pwrite, 0 => pwrite pwrite64 __pwrite64;
+    direct transfer::at_offset, Pread, 0 => pread pread64 __pread64 __pread_chk __pread64_chk;
+    around transfer::general, Writev, 0 => writev;
+    around transfer::general, Readv, 0 => readv;
+    around transfer::general, Pwritev, 0 => pwritev pwritev64;
+    around transfer::general, Preadv, 0 => preadv preadv64;
+    around transfer::general, Pwritev, transfer::WITH_FLAGS => pwritev2 pwritev64v2;
+    around transfer::general, Preadv, transfer::WITH_FLAGS => preadv2 preadv64v2;
+    around transfer::sendfile, CopyWrite, 0 => sendfile sendfile64;
+    around transfer::copy_range, CopyWrite, 0 => copy_file_range splice;
+
+    around aio::submit, AioWrite, 0 => aio_write aio_write64;
+    around aio::submit, AioRead, 0 => aio_read aio_read64;
+    around aio::ask, AioRead, 0 => aio_error aio_error64 aio_return aio_return64;
+    around aio::list, AioRead, 0 => aio_suspend aio_suspend64;
+    around aio::list, AioRead, 1 | aio::SUBMITS => lio_listio lio_listio64;
+    before aio::unseen, Unseen, unseen::IO_URING as u8 =>
+        io_uring_queue_init io_uring_queue_init_params io_uring_queue_init_mem;
+    before aio::unseen, Unseen, unseen::KERNEL_AIO as u8 => io_setup io_queue_init;
+
+    around open::by_path, Open, 0 => open open64 __open __open64 __open_2 __open64_2;
+    around open::by_path, Open, AT => openat openat64 __openat_2 __openat64_2;
+    around open::by_path, Open, open::CREATES => creat creat64;
+    around open::unnamed, Open, 0 =>
+        mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64
+        shm_open memfd_create open_by_handle_at;
+    around open::stream, Open, 0 => fopen fopen64;
+    around open::stream, Open, open::REOPENS => freopen freopen64;
+    around open::stream, Open, open::TEMPORARY => tmpfile tmpfile64;
+    around open::pipe, Pipe, 0 => pipe pipe2 __pipe;
+
+    around descriptor::close, Close, 0 => close __close;
+    around descriptor::close_range, Close, 0 => close_range;
+    around descriptor::close_range, Close, descriptor::TO_THE_END => closefrom;
+    around descriptor::close_directory, Close, 0 => closedir;
+    around descriptor::duplicate, Dup, 0 => dup dup2 dup3 __dup2;
+    around descriptor::fcntl, Dup, 0 => fcntl fcntl64 __fcntl;
+    around descriptor::change_flags, Dup, 0 => fdopen;
+    around descriptor::replace_some, Dup, 0 => login_tty daemon;
+    around descriptor::seek, Seek, 0 => lseek lseek64 __lseek;
+    around descriptor::plain, Fsync, 0 => fsync;
+    around descriptor::plain, Fdatasync, 0 => fdatasync;
+    around descriptor::plain, SyncRange, 0 => sync_file_range;
+    around descriptor::plain, SyncAll, 0 => syncfs;
+    around descriptor::sync_everything, SyncAll, 0 => sync;
+    around descriptor::plain, Stat, 0 => fstat fstat64;
+    around descriptor::plain, Stat, 1 => __fxstat __fxstat64;
+    around descriptor::truncate, Truncate, 0 => ftruncate ftruncate64;
+    around descriptor::allocate, Allocate, 0 => fallocate fallocate64;
+    around descriptor::allocate, Allocate, descriptor::PORTABLE => posix_fallocate posix_fallocate64;
+    around descriptor::map, Map, 4 => mmap mmap64;
+    around descriptor::ioctl, Unseen, 0 => ioctl;
+
+    around path::stat, Stat, 0 => stat stat64 lstat lstat64;
+    around path::stat, Stat, 1 => __xstat __xstat64 __lxstat __lxstat64;
+    around path::stat, Stat, AT => fstatat fstatat64 statx;
+    around path::stat, Stat, 1 | AT => __fxstatat __fxstatat64;
+    around path::truncate, Truncate, 0 => truncate truncate64;
+    around path::rename, Rename, 0 => rename;
+    around path::rename, Rename, AT => renameat;
+    around path::rename, Rename, AT | path::WITH_FLAGS => renameat2;
+    around path::unlink, Unlink, 0 => unlink remove;
+    around path::unlink, Unlink, AT => unlinkat;
+    around path::change_meaning, Stat, 0 => chdir fchdir chroot rmdir shm_unlink;
+
+    around stdio::items, StdioWrite, 1 => fwrite fwrite_unlocked;
+    around stdio::items, StdioRead, 1 => fread fread_unlocked;
+    around stdio::items, StdioRead, 2 => __fread_chk __fread_unlocked_chk;
+    around stdio::put_text, StdioWrite, 0 => fputs fputs_unlocked;
+    around stdio::put_text, StdioWrite, STANDARD => puts;
+    around stdio::get_text, StdioRead, 2 => fgets fgets_unlocked;
+    around stdio::get_text, StdioRead, 3 => __fgets_chk __fgets_unlocked_chk;
+    around stdio::get_line, StdioRead, 2 => getline;
+    around stdio::get_line, StdioRead, 3 => getdelim __getdelim;
+    around stdio::print, StdioWrite, 0 => vfprintf __vfprintf_chk;
+    around stdio::print, StdioWrite, STANDARD => vprintf __vprintf_chk;
+    around stdio::print_to_descriptor, StdioWrite, 0 => vdprintf __vdprintf_chk;
+    variadic stdio::print, StdioWrite, 1 | STANDARD => printf(vprintf);
+    variadic stdio::print, StdioWrite, 2 | STANDARD => __printf_chk(__vprintf_chk);
+    variadic stdio::print, StdioWrite, 2 => fprintf(vfprintf);
+    variadic stdio::print, StdioWrite, 3 => __fprintf_chk(__vfprintf_chk);
+    variadic stdio::print_to_descriptor, StdioWrite, 2 => dprintf(vdprintf);
+    variadic stdio::print_to_descriptor, StdioWrite, 3 => __dprintf_chk(__vdprintf_chk);
+    direct characters::one, StdioWrite, 0 => fputc putc _IO_putc fputc_unlocked putc_unlocked;
+    direct characters::one, StdioWrite, STANDARD => putchar putchar_unlocked;
+    direct characters::one, StdioRead, 0 => fgetc getc _IO_getc fgetc_unlocked getc_unlocked;
+    direct characters::one, StdioRead, STANDARD => getchar getchar_unlocked;
+    around stdio::flush, StdioFlush, 0 => fflush fflush_unlocked;
+    around stdio::close, Close, 0 => fclose pclose;
+
+    around process::fork, Fork, 0 => fork __fork _Fork;
+    before process::vfork, Fork, 0 => vfork __vfork;
+    before process::clone, Fork, 0 => clone __clone;
+    before process::make_child, Fork, 0 => system popen forkpty;
+    before process::exit_at_once, Unseen, 0 => _exit _Exit quick_exit;
+    around exec::exec, Exec, 0 => execve;
+    around exec::exec, Exec, exec::SEARCHES => execvpe;
+    around exec::exec, Exec, exec::BY_DESCRIPTOR => fexecve;
+    around exec::exec, Exec, AT => execveat;
+    around exec::in_own_environment, Exec, 0 => execv(execve);
+    around exec::in_own_environment, Exec, exec::SEARCHES => execvp(execvpe);
+    listed exec::in_own_environment, Exec, 0 => execl(execve);
+    listed exec::in_own_environment, Exec, exec::SEARCHES => execlp(execvpe);
+    listed exec::with_last_argument, Exec, 0 => execle(execve);
+    around exec::spawn, Spawn, 0 => posix_spawn;
+    around exec::spawn, Spawn, exec::SEARCHES => posix_spawnp;
+    before syscall::sort, Unseen, 0 => syscall;
+}
+
+// Calls that only ask or poll, such as `MPI_Comm_rank` and `MPI_Test`, are left out: how often they run is chance.
+mpi_hooks! {
+    mpi::mark, MpiInit, 0 => Init Init_thread;
+    mpi::mark, MpiFinalize, 0 => Finalize;
+    mpi::open, MpiOpen, 0 => File_open;
+    mpi::close, MpiClose, 0 => File_close;
+    mpi::sync, MpiSync, 0 => File_sync;
+    mpi::count, Unseen, 0 =>
+        Send Ssend Bsend Rsend Recv Mrecv Isend Issend Ibsend Irsend Irecv Sendrecv Sendrecv_replace Probe Mprobe
+        Start Startall Wait Waitall Waitany Waitsome
+        Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Alltoallw
+        Reduce Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan
+        Ibarrier Ibcast Igather Iscatter Iallgather Ialltoall Ialltoallv Ireduce Iallreduce
+        Put Get Accumulate Win_create Win_allocate Win_fence Win_free
+        Comm_dup Comm_split Comm_split_type Comm_create Comm_free Cart_create
+        File_delete File_set_view File_set_size File_preallocate File_seek File_seek_shared
+        File_read_all_end File_read_at_all_end File_read_ordered_end
+        File_write_all_end File_write_at_all_end File_write_ordered_end;
+}
+
+mpi_transfers! {
+    MpiWrite, 0 => File_write File_write_shared;
+    MpiWrite, AT => File_write_at;
+    MpiWrite, mpi::NONBLOCKING => File_iwrite File_iwrite_shared;
+    MpiWrite, AT | mpi::NONBLOCKING => File_iwrite_at;
+    MpiWriteAll, 0 => File_write_all File_write_ordered;
+    MpiWriteAll, AT => File_write_at_all;
+    MpiWriteAll, mpi::NONBLOCKING => File_iwrite_all File_write_all_begin File_write_ordered_begin;
+    MpiWriteAll, AT | mpi::NONBLOCKING => File_iwrite_at_all File_write_at_all_begin;
+    MpiRead, 0 => File_read File_read_shared;
+    MpiRead, AT => File_read_at;
+    MpiRead, mpi::NONBLOCKING => File_iread File_iread_shared;
+    MpiRead, AT | mpi::NONBLOCKING => File_iread_at;
+    MpiReadAll, 0 => File_read_all File_read_ordered;
+    MpiReadAll, AT => File_read_at_all;
+    MpiReadAll, mpi::NONBLOCKING => File_iread_all File_read_all_begin File_read_ordered_begin;
+    MpiReadAll, AT | mpi::NONBLOCKING => File_iread_at_all File_read_at_all_begin;
+}
