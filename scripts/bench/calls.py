@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Measures what tracing adds to a call, beside Darshan and strace where they are present.
+
+Each round runs every tool once, in a shuffled order, and times the whole process with its trace written out. The added
+time is the median over the rounds of the difference from the untraced run of the same round.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SOURCE = Path(__file__).with_name("loads.c")
+UNTRACED = "none"
+
+
+@dataclass(frozen=True)
+class Load:
+    title: str
+    calls: int
+    rounds_factor: int = 1
+
+
+LOADS = {
+    "write": Load("sequential 64-byte write", 2_000_000),
+    "pwrite": Load("random pwrite", 2_000_000),
+    "open": Load("open and close, one path", 1_000_000),
+    "open-many": Load("open and close, 100 paths", 1_000_000),
+    "threads": Load("write from 8 threads", 2_000_000),
+    "fwrite": Load("10-byte fwrite", 10_000_000),
+    "mpi": Load("MPI_Barrier, one rank", 20_000_000),
+    "start": Load("start and exit", 1, rounds_factor=20),
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    prefix: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    # A slow tool makes fewer calls.
+    divisor: int = 1
+
+
+@dataclass(frozen=True)
+class Sample:
+    nanoseconds_per_call: float
+    peak_kibibytes: int
+    trace_bytes_per_call: float
+
+
+def find_tools(ckptrace: str, darshan: Path | None, output: Path) -> list[Tool]:
+    script = 'eval "$("$0" env -o "$1")" && printf %s "$LD_PRELOAD"'
+    library = subprocess.check_output(["sh", "-c", script, ckptrace, output], text=True)
+    tools = [
+        Tool(UNTRACED),
+        Tool("ckptrace run", [ckptrace, "run", "-o", str(output), "--"]),
+        Tool("ckptrace preload", variables={"LD_PRELOAD": library, "CKPTRACE_DIR": str(output)}),
+    ]
+    if darshan:
+        counters = {"LD_PRELOAD": str(darshan), "DARSHAN_ENABLE_NONMPI": "1", "DARSHAN_LOGPATH": str(output)}
+        # By default DXT stops keeping events after a few MiB.
+        configuration = output.with_name("dxt.conf")
+        configuration.write_text("MODMEM 2048\nMAX_RECORDS 8000000 DXT_POSIX\n")
+        events = counters | {"DXT_ENABLE_IO_TRACE": "1", "DARSHAN_CONFIG_PATH": str(configuration)}
+        tools += [Tool("Darshan counters", variables=counters), Tool("Darshan DXT", variables=events)]
+    if shutil.which("strace"):
+        tools.append(Tool("strace", ["strace", "-f", "-ttt", "-T", "-o", str(output / "log")], divisor=200))
+    return tools
+
+
+def sample(tool: Tool, program: Path, load: str, calls: int, output: Path) -> Sample:
+    work = output.with_name("work")
+    for folder in (work, output):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+    calls = max(calls // tool.divisor, 1)
+    command = [*tool.prefix, str(program), load, str(calls)]
+    start = time.perf_counter_ns()
+    result = subprocess.run(command, cwd=work, env=os.environ | tool.variables, capture_output=True, check=True)
+    elapsed = time.perf_counter_ns() - start
+    trace_bytes = sum(path.stat().st_size for path in output.iterdir())
+    return Sample(elapsed / calls, int(result.stdout), trace_bytes / calls)
+
+
+def print_results(load: Load, samples: dict[str, list[Sample]]) -> None:
+    untraced = samples.pop(UNTRACED)
+    unit, scale = ("µs", 1000) if load.calls == 1 else ("ns", 1)
+    base_time = statistics.median(run.nanoseconds_per_call for run in untraced) / scale
+    base_memory = statistics.median(run.peak_kibibytes for run in untraced)
+    print(f"\n{load.title}: {base_time:,.0f} {unit} untraced")
+    print(f"  {'':18}{'added ' + unit:>10}{'quartiles':>20}{'bytes a call':>14}{'added MiB':>11}")
+    for name, runs in samples.items():
+        pairs = zip(runs, untraced, strict=True)
+        added = [(run.nanoseconds_per_call - base.nanoseconds_per_call) / scale for run, base in pairs]
+        low, middle, high = statistics.quantiles(added, method="inclusive")
+        size = statistics.median(run.trace_bytes_per_call for run in runs)
+        memory = (statistics.median(run.peak_kibibytes for run in runs) - base_memory) / 1024
+        print(f"  {name:18}{middle:10,.0f}{f'{low:,.0f} to {high:,.0f}':>20}{size:14.1f}{memory:11.1f}", flush=True)
+
+
+def build(folder: Path, load: str) -> Path | None:
+    compiler = ["mpicc", "-DWITH_MPI"] if load == "mpi" else ["cc"]
+    if not shutil.which(compiler[0]):
+        return None
+    subprocess.run([*compiler, "-O2", "-pthread", SOURCE, "-o", folder / "loads"], check=True)
+    return folder / "loads"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--load", action="append", choices=LOADS, help="default: all")
+    parser.add_argument("--tool", action="append", help="only the tools whose names contain this")
+    parser.add_argument("--ckptrace", default="ckptrace", help="the binary to measure")
+    parser.add_argument("--darshan", type=Path, help="libdarshan.so, built without MPI")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of calls")
+    # Darshan ignores everything under /dev.
+    parser.add_argument("--dir", type=Path, help="where the files go; best a tmpfs outside /dev")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    order = random.Random(1)
+    with tempfile.TemporaryDirectory(dir=arguments.dir) as name:
+        output = Path(name).resolve() / "output"
+        tools = find_tools(os.path.abspath(shutil.which(arguments.ckptrace) or arguments.ckptrace), arguments.darshan, output)
+        tools = [tool for tool in tools if any(part in tool.name for part in [UNTRACED, *(arguments.tool or [""])])]
+        for load_name in arguments.load or LOADS:
+            load = LOADS[load_name]
+            program = build(output.parent, load_name)
+            if program is None:
+                print(f"\n{load.title}: skipped, for want of a compiler")
+                continue
+            # The other tools do not count MPI calls.
+            chosen = [tool for tool in tools if load_name != "mpi" or tool.name.startswith((UNTRACED, "ckptrace"))]
+            calls = load.calls if load.calls == 1 else int(load.calls * arguments.scale)
+            samples: dict[str, list[Sample]] = {tool.name: [] for tool in chosen}
+            for _ in range(arguments.rounds * load.rounds_factor):
+                for tool in order.sample(chosen, len(chosen)):
+                    samples[tool.name].append(sample(tool, program, load_name, calls, output))
+            print_results(load, samples)
+
+
+if __name__ == "__main__":
+    main()
