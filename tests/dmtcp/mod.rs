@@ -1,5 +1,25 @@
-//! Not built yet.
+//! Checkpoints and restarts of real jobs, under each DMTCP that is installed.
+
+/// `dmtcp_trials![plain, other if can_run]`: a trial of each function for each DMTCP.
+macro_rules! dmtcp_trials {
+    ($($test:ident $(if $can_run:expr)?),* $(,)?) => {
+        [$($crate::support::tools::with_each_dmtcp(
+            &format!("{}::{}", module_path!().trim_start_matches("e2e::"), stringify!($test)),
+            true $(&& $can_run)?,
+            $test,
+        )),*]
+        .into_iter()
+        .flatten()
+        .collect()
+    };
+}
+
+mod history;
+mod interrupted;
+mod restarts;
+mod scene;
+mod whole_job;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    Vec::new()
+    [whole_job::tests(), history::tests(), interrupted::tests(), restarts::tests()].into_iter().flatten().collect()
 }

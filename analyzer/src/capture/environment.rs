@@ -10,6 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use ckptrace_shared::programs::{base_name, rank_in_environment};
 use ckptrace_shared::settings;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use nix::unistd::{AccessFlags, access};
 
 use super::library::{self, Library};
@@ -24,10 +25,10 @@ pub struct Options {
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
     /// Record only the paths that match, and checkpoints; * and ? are wildcards; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_parser = PathBufValueParser::new().try_map(pattern))]
     pub include: Vec<PathBuf>,
     /// Leave out the paths that match; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_parser = PathBufValueParser::new().try_map(pattern))]
     pub exclude: Vec<PathBuf>,
     /// Past this much trace, a process records only its checkpoints [default: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
@@ -35,6 +36,11 @@ pub struct Options {
     /// The variable that holds a process's rank, for a launcher that ckptrace does not know
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     pub rank_var: Option<String>,
+}
+
+fn pattern(typed: PathBuf) -> Result<PathBuf, &'static str> {
+    let has_colon = typed.as_os_str().as_bytes().contains(&b':');
+    (!has_colon).then_some(typed).ok_or("repeat the option for several patterns, and write ? for a colon in a name")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

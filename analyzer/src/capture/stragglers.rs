@@ -9,6 +9,7 @@ use ckptrace_shared::programs::base_name;
 use ckptrace_shared::settings;
 
 use super::collect::Listing;
+use super::observer::STALLED_NAME;
 use super::supervise::Supervisor;
 use crate::rings;
 
@@ -20,7 +21,8 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Restart {
-    Preparing,
+    /// It has yet to read an image's memory, or has met the end of a cut one.
+    Idle,
     Observed,
 }
 
@@ -54,13 +56,16 @@ fn furthest_restart(dir: &Path) -> Option<Restart> {
     let processes = fs::read_dir("/proc").ok()?.flatten().map(|entry| entry.path());
     let restarts = processes.filter_map(|process| {
         // Unlike `cmdline`, `comm` never waits for a process that is stuck on a file system.
-        if !matches!(fs::read(process.join("comm")).ok()?.trim_ascii(), b"dmtcp_restart" | b"ckptrace") {
+        let name = fs::read(process.join("comm")).ok()?;
+        let is_stalled = name.trim_ascii() == STALLED_NAME.to_bytes();
+        if !is_stalled && !matches!(name.trim_ascii(), b"dmtcp_restart" | b"ckptrace") {
             return None;
         }
         let command = fs::read(process.join("cmdline")).ok()?;
         let mut words = command.split(|&byte| byte == 0);
         let restart = match (base_name(words.next()?), words.next()?) {
-            (b"dmtcp_restart", _) => Restart::Preparing,
+            (b"dmtcp_restart", _) => Restart::Idle,
+            _ if is_stalled => Restart::Idle,
             (_, b"observe") => Restart::Observed,
             _ => return None,
         };

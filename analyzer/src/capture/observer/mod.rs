@@ -6,7 +6,7 @@
 mod record;
 mod tracee;
 
-use std::ffi::{CString, OsString};
+use std::ffi::{CStr, CString, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
@@ -22,6 +22,9 @@ use super::inherited;
 
 /// How long a restart waits for its observer, which does no I/O before it has attached.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What an observer calls itself once its restart has failed and may never end, so that `run` does not wait it out.
+pub const STALLED_NAME: &CStr = c"ckptrace-stall";
 
 /// Becomes `command`, which is `mtcp_restart` and its arguments, observed if possible. Returns why it could not.
 pub fn exec_observed(command: &[OsString]) -> io::Error {

@@ -136,13 +136,24 @@ impl Recording {
                 Err(cause) => return self.give_up(&cause.to_string()),
             };
             let event = image.event(&call, &mut position);
+            self.writer.event(self.thread, &event)?;
+            if event.op.direction().is_some() && event.size > 0 && event.result == 0 {
+                return self.follow_cut(tracee);
+            }
             if event.op == Op::Close {
-                self.writer.event(self.thread, &event)?;
                 let restored = Event { file: image.key, start: call.end, ..Event::new(Op::Restored) };
                 self.writer.event(self.thread, &restored)?;
                 return self.writer.finish(Ending::Detached, call.end);
             }
-            self.writer.event(self.thread, &event)?;
         }
+    }
+
+    /// `mtcp_restart` takes no notice of an image that ends early. It crashes, or reads at the end for ever.
+    fn follow_cut(mut self, tracee: Tracee) -> io::Result<()> {
+        let text = format!("the image that process {} is restored from is cut short", self.thread);
+        self.writer.note(&Note::Warning { text: text.as_bytes() });
+        self.writer.flush()?;
+        nix::sys::prctl::set_name(super::STALLED_NAME)?;
+        self.writer.finish(stream::ending_of(tracee.wait_for_end()?), now())
     }
 }

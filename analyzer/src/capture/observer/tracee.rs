@@ -41,8 +41,8 @@ pub enum Step {
 
 pub struct Tracee {
     pid: Pid,
-    /// Calls are followed from the next exec on.
-    has_executed: bool,
+    /// Set by the next exec.
+    follows_calls: bool,
 }
 
 impl Tracee {
@@ -50,7 +50,7 @@ impl Tracee {
     pub fn seize(pid: Pid) -> Result<Self, Refusal> {
         let options = Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
         ptrace::seize(pid, options).map_err(|errno| Refusal::of(pid, errno))?;
-        Ok(Self { pid, has_executed: false })
+        Ok(Self { pid, follows_calls: false })
     }
 
     /// Waits until the process has finished a call that is `wanted`, by its number and arguments, or has ended.
@@ -84,10 +84,23 @@ impl Tracee {
         }
     }
 
+    /// Waits until the process has ended, and follows no more calls.
+    pub fn wait_for_end(mut self) -> io::Result<ExitStatus> {
+        self.follows_calls = false;
+        loop {
+            let Some((_, status)) = wait_for_any(libc::__WALL)? else { continue };
+            match status.stopped_signal() {
+                Some(SYSCALL_STOP) => self.resume(libc::PTRACE_CONT, 0),
+                Some(signal) => self.pass(signal, status.into_raw() >> 16),
+                None => return Ok(status),
+            }
+        }
+    }
+
     /// Lets a stop that is no system call take the course that it would take untraced.
     fn pass(&mut self, signal: i32, event: i32) {
-        self.has_executed |= event == libc::PTRACE_EVENT_EXEC;
-        let go_on = if self.has_executed { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
+        self.follows_calls |= event == libc::PTRACE_EVENT_EXEC;
+        let go_on = if self.follows_calls { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
         match event {
             0 => self.resume(go_on, signal),
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => self.resume(libc::PTRACE_LISTEN, 0),
