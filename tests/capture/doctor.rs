@@ -78,6 +78,15 @@ fn a_launcher_that_escapes_dmtcp_is_warned_of() {
     ] {
         assert_says(&doctor(variables, command), verdict, "Slurm", "outside DMTCP");
     }
+    assert!(!outside_slurm.stdout.contains("several nodes"));
+    for (variables, options) in [("SLURM_JOB_NUM_NODES=2", ""), ("", "-hosts one,two")] {
+        assert_says(
+            &doctor(variables, &format!("dmtcp_launch mpiexec {options} true")),
+            "warn",
+            "several nodes",
+            "stall",
+        );
+    }
 }
 
 fn names_the_version(dmtcp: &Dmtcp) {

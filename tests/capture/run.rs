@@ -68,7 +68,8 @@ fn a_command_that_cannot_run_gets_the_status_of_a_shell() {
 /// Batch systems warn of the time limit with SIGUSR1 or SIGTERM.
 fn forwards_signals() {
     let sandbox = Sandbox::new();
-    let script = "trap 'touch warned' USR1; trap 'exit 42' TERM; touch ready; for i in $(seq 2000); do sleep 0.05; done";
+    let script =
+        "trap 'touch warned' USR1; trap 'exit 42' TERM; touch ready; for i in $(seq 2000); do sleep 0.05; done";
     let mut run = sandbox.command(CKPTRACE).args(["run", "-q", "--", "sh", "-c", script]).spawn().unwrap();
     for (awaited, signal) in [("ready", Signal::SIGUSR1), ("warned", Signal::SIGTERM)] {
         wait_until(awaited, || sandbox.path(awaited).exists());

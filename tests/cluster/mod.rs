@@ -1,5 +1,8 @@
-//! Not built yet.
+//! Jobs on the test hosts of `scripts/hosts.sh`, run by an ordinary user.
+
+mod batch;
+mod hosts;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    Vec::new()
+    [hosts::tests(), batch::tests()].into_iter().flatten().collect()
 }

@@ -14,12 +14,15 @@ macro_rules! dmtcp_trials {
     };
 }
 
+mod busy;
 mod history;
 mod interrupted;
 mod restarts;
-mod scene;
+pub mod scene;
+mod variants;
 mod whole_job;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [whole_job::tests(), history::tests(), interrupted::tests(), restarts::tests()].into_iter().flatten().collect()
+    let suites = [whole_job::tests, history::tests, interrupted::tests, restarts::tests, variants::tests, busy::tests];
+    suites.into_iter().flat_map(|suite| suite()).collect()
 }

@@ -13,6 +13,8 @@ pub const STEPS: &str = include_str!("steps.sh");
 pub struct Scene<'a> {
     pub sandbox: Sandbox,
     bins: Vec<&'a Path>,
+    /// Test hosts to play on, if any.
+    hosts: Option<u32>,
 }
 
 /// What `stat` and `zcat -f` say of an image.
@@ -27,20 +29,28 @@ impl<'a> Scene<'a> {
     pub fn single(dmtcp: &'a Dmtcp) -> Self {
         let sandbox = Sandbox::new();
         sandbox.compile("stepper.c", &[]);
-        Self { sandbox, bins: vec![&dmtcp.bin] }
+        Self { sandbox, bins: vec![&dmtcp.bin], hosts: None }
     }
 
     /// With MPICH, and a `./stepper` that uses it.
     pub fn parallel(dmtcp: &'a Dmtcp) -> Self {
-        let (sandbox, mpich) = (Sandbox::new(), Mpi::mpich().unwrap());
-        mpich.compile(&sandbox, "stepper.c", &["-DWITH_MPI"]);
-        Self { sandbox, bins: vec![&dmtcp.bin, &mpich.bin] }
+        Self::with_mpi(dmtcp, Mpi::mpich().unwrap(), None)
+    }
+
+    pub fn with_mpi(dmtcp: &'a Dmtcp, mpi: &'a Mpi, hosts: Option<u32>) -> Self {
+        let sandbox = Sandbox::new();
+        mpi.compile(&sandbox, "stepper.c", &["-DWITH_MPI"]);
+        Self { sandbox, bins: vec![&dmtcp.bin, &mpi.bin], hosts }
     }
 
     /// Runs `script` with the functions of `steps.sh`.
     #[track_caller]
     pub fn play(&self, script: &str) -> Outcome {
-        self.sandbox.job(&self.bins, &format!("{STEPS}\n{script}"))
+        let script = format!("{STEPS}\n{script}");
+        match self.hosts {
+            Some(hosts) => self.sandbox.job_on_hosts(hosts, &self.bins, &script),
+            None => self.sandbox.job(&self.bins, &script),
+        }
     }
 
     /// What the script's `report NAME` saved.
@@ -61,7 +71,8 @@ impl<'a> Scene<'a> {
     #[track_caller]
     pub fn assert_written(&self, checkpoint: &Value, name: &str) {
         let sizes = self.sizes(name);
-        let size = |image: &Value| Size { stored: number(&image["stored_bytes"]), logical: number(&image["logical_bytes"]) };
+        let size =
+            |image: &Value| Size { stored: number(&image["stored_bytes"]), logical: number(&image["logical_bytes"]) };
         assert_eq!(by_path(checkpoint, size), sizes);
         assert_eq!(checkpoint["complete"], true, "{}", checkpoint["problems"]);
         assert_eq!(checkpoint["stored_bytes"], sizes.values().map(|size| size.stored).sum::<u64>());
@@ -72,12 +83,17 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// Checks that `restart` was observed, and read the whole of each image of `measure NAME`.
     #[track_caller]
     pub fn assert_restored(&self, restart: &Value, name: &str) {
+        self.assert_read(restart, name);
+        assert_eq!(restart["status"], "restored");
+    }
+
+    /// Checks that `restart` was observed, and read the whole of each image of `measure NAME`.
+    #[track_caller]
+    pub fn assert_read(&self, restart: &Value, name: &str) {
         let sizes = self.sizes(name);
         assert_eq!(restart["measured"], true, "{}", restart["reason"]);
-        assert_eq!(restart["status"], "restored");
         assert!(real(&restart["duration_s"]) > 0.0);
         assert!(by_path(restart, |_| ()).keys().eq(sizes.keys()));
         for image in list(&restart["images"]) {
@@ -104,7 +120,8 @@ impl<'a> Scene<'a> {
 /// The `part` of each image of a checkpoint or restart.
 pub fn by_path<T>(whole: &Value, part: impl Fn(&Value) -> T) -> BTreeMap<String, T> {
     let images = list(&whole["images"]);
-    let parts: BTreeMap<_, _> = images.iter().map(|image| (image["path"].as_str().unwrap().into(), part(image))).collect();
+    let parts: BTreeMap<_, _> =
+        images.iter().map(|image| (image["path"].as_str().unwrap().into(), part(image))).collect();
     assert_eq!(parts.len(), images.len(), "an image is listed twice");
     parts
 }

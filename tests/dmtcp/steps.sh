@@ -33,9 +33,9 @@ finish() {
     rm stop verified
 }
 
-# measure NAME: writes each image's path, size and uncompressed size to NAME.sizes.
+# measure NAME [FOLDER]: writes each image's path, size and uncompressed size to NAME.sizes.
 measure() {
-    for image in "$PWD"/ckpt_*.dmtcp; do
+    for image in "$PWD${2:+/$2}"/ckpt_*.dmtcp; do
         echo "$image $(stat -c %s "$image") $(zcat -f "$image" | wc -c)"
     done >"$1.sizes"
 }

@@ -90,8 +90,10 @@ fn assert_pause_covers_the_writes(checkpoint: &Value) {
 
 /// The calls and bytes for each image, from lines such as `read(3</a/ckpt_b.dmtcp>, ""..., 4096) = 4096`.
 fn image_reads_by_strace(scene: &Scene) -> BTreeMap<String, (u64, u64)> {
-    let names = fs::read_dir(&scene.sandbox.dir).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let logs: String = names.filter(|name| name.starts_with("reads.")).map(|name| scene.sandbox.read(&name) + "\n").collect();
+    let names =
+        fs::read_dir(&scene.sandbox.dir).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let logs: String =
+        names.filter(|name| name.starts_with("reads.")).map(|name| scene.sandbox.read(&name) + "\n").collect();
     let mut reads = BTreeMap::<String, (u64, u64)>::new();
     for (call, rest) in logs.lines().filter_map(|line| line.split_once(".dmtcp>")) {
         let (calls, bytes) = reads.entry(format!("{}.dmtcp", call.split_once('<').unwrap().1)).or_default();

@@ -3,6 +3,7 @@
 // A job that a test steers with files. Build it with -DWITH_MPI for a job of several ranks.
 // It fills that much memory with noise, and creates "done-0". When "step-N" appears, every rank appends 1,000 bytes to
 // "out-RANK" in one write, and "done-N" follows. When "stop" appears, it checks its memory and creates "verified".
+// A `during_step` that is linked in is called while "out-RANK" is open.
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -34,11 +35,14 @@ static void end(void) {}
 enum { STEP_BYTES = 1000 };
 enum order { WAIT, STEP, STOP };
 
+__attribute__((weak)) void during_step(int file) { (void)file; }
+
 static void append(const char *format, int number, size_t bytes) {
     static const char zeros[STEP_BYTES];
     char name[32];
     snprintf(name, sizeof name, format, number);
     int file = open(name, O_WRONLY | O_CREAT | O_APPEND, 0644);
+    if (bytes > 0) during_step(file);
     if (file < 0 || write(file, zeros, bytes) != (ssize_t)bytes || close(file) != 0) abort();
 }
 

@@ -50,6 +50,7 @@ pub fn examine(dir: &Path, command: &[OsString]) -> Vec<(&'static str, Diagnosis
         ("DMTCP", Some(software::dmtcp(command))),
         ("MPI", Some(software::mpi(mpi.as_ref()))),
         ("Slurm", software::slurm(mpi.as_ref(), command)),
+        ("several nodes", software::several_nodes(command)),
         ("program", program(command)),
     ];
     checks.into_iter().filter_map(|(subject, diagnosis)| Some((subject, diagnosis?))).collect()

@@ -138,3 +138,16 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
         escape("in this job mpiexec would start its proxies with srun", cure)
     })
 }
+
+/// Both releases can stall in such a checkpoint, and tell each restored process to look for its peers on its own node.
+pub fn several_nodes(command: &[OsString]) -> Option<Diagnosis> {
+    position(command, "dmtcp_launch")?;
+    let listed = position(command, "-hosts --hosts -host --host -H").and_then(|option| command.get(option + 1));
+    let in_slurm = || variable("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes != "1");
+    listed.map_or_else(in_slurm, |hosts| hosts.as_bytes().contains(&b',')).then(|| {
+        Diagnosis::warning(
+            "traced or not, DMTCP 3.2 and 4.2 can stall in a checkpoint of several nodes, and fail to restart from it",
+            "see docs/clusters.md, and try a checkpoint and a restart on a short job first",
+        )
+    })
+}
