@@ -85,7 +85,7 @@ fn clocks_apart_still_give_the_same_checkpoints() {
             assert_seconds(&checkpoint["duration_s"], 0.010);
         }
         assert_eq!(each(&super::file(&report, "/job/shared.dat")["bursts"], "ops"), json!([4]));
-        assert!(sandbox.ckptrace(&["report", "trace"]).stdout.contains(&format!("{ahead:.1} s")));
+        assert!(sandbox.ckptrace(&["report", "trace"]).stdout.contains(&format!("b was {:.1} s", ahead.abs())));
     }
 }
 

@@ -134,15 +134,6 @@ fn seeded_damage_never_panics() {
     let mut paths: Vec<_> = fs::read_dir(sandbox.path("trace")).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let files: Vec<_> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
-    let detail = Detail {
-        checkpoint: None,
-        history: true,
-        images: true,
-        files: true,
-        processes: true,
-        nodes: true,
-        system: true,
-    };
     let mut random = fastrand::Rng::with_seed(1);
     let mut damage = |file: &Vec<u8>| {
         let mut damaged = file[..FILE_HEADER_BYTES].to_vec();
@@ -163,6 +154,6 @@ fn seeded_damage_never_panics() {
     for _ in 0..500 {
         let report = model::analyze_streams(files.iter().filter_map(&mut damage).collect(), &Options::default());
         assert_eq!(report.totals.bytes_written, report.files.iter().map(|file| file.totals.bytes_written).sum::<u64>());
-        assert!(render::text(&report, &[], &detail).chars().all(|c| c == '\n' || !c.is_control()));
+        assert!(render::text(&report, &[], &Detail::all()).chars().all(|c| c == '\n' || !c.is_control()));
     }
 }

@@ -117,15 +117,9 @@ impl DetailArgs {
             let known = if known.is_empty() { "none".into() } else { text::ranges(&known) };
             bail!("there is no checkpoint {missing}; the report has {known}");
         }
-        Ok(Detail {
-            checkpoint,
-            history: all,
-            images: images || all,
-            files: files || all,
-            processes: processes || all,
-            nodes: nodes || all,
-            system: system || all,
-        })
+        let shown =
+            if all { Detail::all() } else { Detail { images, files, processes, nodes, system, ..Detail::default() } };
+        Ok(Detail { checkpoint, ..shown })
     }
 }
 

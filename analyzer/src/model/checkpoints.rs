@@ -119,7 +119,8 @@ impl History {
         checkpoint.roles = by_role(images.iter().map(role_and_sizes).chain(saved).chain(script));
         checkpoint.total_bytes = checkpoint.roles.iter().map(|role| role.stored_bytes).sum();
         let earlier = |&(_, place, _): &(Time, usize, usize)| place + 1 < checkpoint.generation as usize;
-        let replaced = images.iter().filter_map(|image| self.last_where(&image.path, earlier));
+        let replaced = |image: &Image| self.last_where(&image.path, earlier).filter(|(_, old)| old.path == image.path);
+        let replaced = images.iter().filter_map(replaced);
         checkpoint.peak_bytes = checkpoint.total_bytes + replaced.map(|(_, old)| old.stored_bytes).sum::<u64>();
 
         let mut on_hosts: FxHashMap<&str, Vec<&Image>> = FxHashMap::default();

@@ -61,7 +61,7 @@ fn describe(job: &Job, lives: &[&Life], uses: &Uses, tallies: &Both<Tally>, opti
     let mut calls = Calls::default();
     uses.iter().for_each(|(_, file)| calls.merge(&file.calls));
     let is_device = uses.iter().any(|(_, file)| file.is_device);
-    let class = paths::class(path, is_device, tallies[READ].bytes, tallies[WRITE].bytes);
+    let class = paths::class(path, is_device, job.programs.contains(path), tallies[READ].bytes, tallies[WRITE].bytes);
     let steps = |way: usize| data().map(move |data| &data.steps[way]);
     let ticks = || data().map(|data| data.ticks).filter(|&(_, last)| last > 0);
     let was_written = |life: &&&Life| uses_of(job, life, options).any(|(_, file)| file.writes());

@@ -15,6 +15,10 @@ pub struct Job {
     pub members: Vec<Member>,
     /// Sorted.
     pub hosts: Vec<String>,
+    /// The paths of the programs that ran.
+    pub programs: FxHashSet<String>,
+    /// The places of the streams of `ckptrace run` itself.
+    runners: Vec<usize>,
     /// The start of the first stream, on the aligned clock.
     pub origin: Time,
 }
@@ -65,7 +69,10 @@ impl Job {
             shift: 0,
             summary,
         };
-        let mut job = Self { members: summaries.into_iter().map(member).collect(), hosts, origin: 0 };
+        let members: Vec<_> = summaries.into_iter().map(member).collect();
+        let programs = members.iter().flat_map(|member| member.exec.iter().chain([&member.identity.program]));
+        let runners = (0..members.len()).filter(|&place| members[place].identity.source == Source::Runner).collect();
+        let mut job = Self { programs: programs.cloned().collect(), runners, members, hosts, origin: 0 };
         let first_lives = job.furthest_ancestors(|member, _| member.identity.origin == Origin::Restart);
         for (place, &first) in first_lives.iter().enumerate() {
             let first = &job.members[first].identity;
@@ -107,6 +114,11 @@ impl Job {
     /// The streams that are processes, with their places.
     pub fn processes(&self) -> impl Iterator<Item = (usize, &Member)> {
         self.members.iter().enumerate().filter(|(_, member)| member.identity.source != Source::Runner)
+    }
+
+    /// The streams of `ckptrace run` itself, in the order of their starts.
+    pub fn runners(&self) -> impl DoubleEndedIterator<Item = &Member> {
+        self.runners.iter().map(|&place| &self.members[place])
     }
 
     /// A `time` of `member`, in seconds from the start of the trace.

@@ -73,7 +73,7 @@ impl Analysis {
         }
         ensure!(inputs.shards.is_empty(), "shard summaries hold no events to filter by time; give the trace directory");
         // The span counts from the start of the trace on the aligned clock, which only a first reading can tell.
-        let Self { job: Job { hosts, origin, members }, offsets, .. } = whole()?;
+        let Self { job: Job { hosts, origin, members, .. }, offsets, .. } = whole()?;
         ensure!(members.iter().all(|member| member.identity.has_starts()), "the trace has no times to filter by");
         drop(members);
         let in_span = |identity: &Identity| {

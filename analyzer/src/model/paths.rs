@@ -28,7 +28,20 @@ const SOFTWARE_FOLDERS: [&str; 19] = [
 ];
 const SOFTWARE_PARTS: [&str; 6] =
     ["/lib/python", "/site-packages/", "/__pycache__/", "/share/openmpi/", "/etc/openmpi", "/share/locale/"];
-/// MPI libraries size their shared memory with a write or two. More than this is a user's data.
+/// How the names begin of the files, and of the folders, through which MPI's processes talk to each other.
+const MPI_SCRATCH: [&str; 10] = [
+    "mpich_shar_tmp",
+    "hydra_hwloc_xmlfile_",
+    "vader_segment.",
+    "sm_segment.",
+    "ucx_shm_posix_",
+    "psm2_shm.",
+    "psm3_shm.",
+    "ompi.",
+    "prte.",
+    "pmix_",
+];
+/// Other MPI libraries size their shared memory with a write or two. More than this is a user's data.
 const SHARED_MEMORY_SETUP_BYTES: u64 = 4096;
 
 pub fn base(path: &str) -> &str {
@@ -57,12 +70,16 @@ pub fn is_node_local(path: &str) -> bool {
     KERNEL_FOLDERS.iter().chain(&["/tmp", "/var/tmp", "/run"]).any(|folder| is_under(path, folder))
 }
 
-pub fn class(path: &str, is_device: bool, bytes_read: u64, bytes_written: u64) -> FileClass {
+/// `is_program`: some process of the job ran it.
+pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, bytes_written: u64) -> FileClass {
     let is_library = base(path).split('.').skip(1).any(|extension| extension == "so");
     let is_software = is_library
+        || is_program
         || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
         || SOFTWARE_PARTS.iter().any(|part| path.contains(part));
     let is_dmtcp_scratch = path.split('/').any(|part| part.starts_with("dmtcp-") && part.contains('@'));
+    let is_mpi_scratch =
+        is_node_local(path) && path.split('/').any(|part| MPI_SCRATCH.iter().any(|start| part.starts_with(start)));
     let is_system = match is_under(path, "/dev/shm") {
         true => bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
         false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),
@@ -70,7 +87,7 @@ pub fn class(path: &str, is_device: bool, bytes_read: u64, bytes_written: u64) -
     match path.as_bytes() {
         path if programs::is_image(path) => FileClass::Image,
         path if programs::belongs_to_checkpoint(path) => FileClass::Checkpoint,
-        _ if is_system || is_device || is_dmtcp_scratch => FileClass::System,
+        _ if is_system || is_device || is_dmtcp_scratch || is_mpi_scratch => FileClass::System,
         _ => FileClass::Data,
     }
 }
@@ -87,11 +104,17 @@ mod tests {
 
     #[test]
     fn users_files_are_not_taken_for_the_systems() {
-        for path in ["/usr/workspace/out", "/library/data", "/home/a/x.solution", "/dev/shm/big"] {
-            assert_eq!(class(path, false, 1 << 20, 0), FileClass::Data, "{path}");
+        for path in ["/usr/workspace/out", "/library/data", "/home/a/x.solution", "/dev/shm/big", "/home/a/ompi.log"] {
+            assert_eq!(class(path, false, false, 1 << 20, 0), FileClass::Data, "{path}");
         }
-        for path in ["/sw/libmpi.so.12", "/proc/1/maps", "/etc/hosts", "/tmp/dmtcp-ann@node1/area"] {
-            assert_eq!(class(path, false, 1 << 20, 0), FileClass::System, "{path}");
+        for path in [
+            "/sw/libmpi.so.12",
+            "/proc/1/maps",
+            "/etc/hosts",
+            "/tmp/dmtcp-ann@node1/area",
+            "/dev/shm/mpich_shar_tmpX8BO0Y",
+        ] {
+            assert_eq!(class(path, false, false, 1 << 20, 0), FileClass::System, "{path}");
         }
     }
 }

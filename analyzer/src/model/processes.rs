@@ -58,7 +58,7 @@ pub fn runs(job: &Job) -> Vec<Run> {
             signal,
         }
     };
-    job.members.iter().filter(|member| member.identity.source == Source::Runner).map(describe).collect()
+    job.runners().map(describe).collect()
 }
 
 pub fn hosts(job: &Job, offsets: &[Option<Time>]) -> Vec<Host> {

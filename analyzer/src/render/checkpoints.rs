@@ -53,15 +53,16 @@ fn row(checkpoint: &Checkpoint) -> Vec<String> {
 }
 
 fn owner(image: &Image) -> String {
-    requests::owner(image.role, image.rank)
+    requests::owner(image.role, image.rank, Some(image.pid))
 }
 
 fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     let files = text::counted(checkpoint.roles.iter().map(|role| role.files).sum(), "file");
-    let peak = format!("; {} at the peak, beside the images that it replaces", text::bytes(checkpoint.peak_bytes));
+    let peak = format!("; {} at the peak, with the old images", text::bytes(checkpoint.peak_bytes));
+    let writers = text::counted(checkpoint.images.len() as u64, "process");
     let (total, peak) =
         (text::bytes(checkpoint.total_bytes), cell_if(checkpoint.peak_bytes > checkpoint.total_bytes, peak));
-    page.heading(&format!("Checkpoint {}: {total} in {files}{peak}", checkpoint.generation));
+    page.heading(&format!("Checkpoint {}: {total} in {files} from {writers}{peak}", checkpoint.generation));
     if !checkpoint.complete {
         let state = if checkpoint.in_progress { "In progress" } else { "Incomplete" };
         page.line(&format!("{state}: {}.", checkpoint.problems.join("; ")));
@@ -71,8 +72,12 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     if let Some(slowest) = &checkpoint.slowest {
         let image = &checkpoint.images[slowest.image];
         let (duration, median) = (text::seconds(slowest.duration_s), text::seconds(slowest.median_s));
-        page.line(&format!("Slowest: {}, {duration} (median {median}){}.", owner(image), where_time_went(image)));
-        page.line(&format!("Its bursts: {}.", requests::bursts_in_words(&image.bursts, "write")));
+        let (place, median) = (
+            cell_if(checkpoint.nodes.len() > 1, format!(" on {}", image.host)),
+            cell_if(duration != median, format!(" (median {median})")),
+        );
+        page.line(&format!("Slowest: {}{place}, {duration}{median}{}", owner(image), where_time_went(image)));
+        requests::burst_lines(page, &image.bursts, "write");
     }
     caveats(page, checkpoint);
     if detail.nodes || (2..=NODES_SHOWN).contains(&checkpoint.nodes.len()) {
@@ -164,6 +169,7 @@ fn images(page: &mut Page, checkpoint: &Checkpoint) {
     let row = |image: &Image| {
         vec![
             owner(image),
+            image.pid.to_string(),
             cell_if(checkpoint.nodes.len() > 1, image.host.clone()),
             text::bytes(image.stored_bytes),
             cell_if(image.compressed, text::bytes(image.logical_bytes)),
@@ -176,8 +182,19 @@ fn images(page: &mut Page, checkpoint: &Checkpoint) {
         ]
     };
     page.heading(&format!("Images of checkpoint {}", checkpoint.generation));
-    let headings =
-        ["image", "node", ">stored", ">before gzip", ">duration", ">writes", ">gzip wait", ">fsync", "", "name"];
+    let headings = [
+        "image",
+        ">pid",
+        "node",
+        ">stored",
+        ">before gzip",
+        ">duration",
+        ">in writes",
+        ">gzip wait",
+        ">fsync",
+        "",
+        "name",
+    ];
     page.table(&headings, checkpoint.images.iter().map(row));
     page.heading(&format!("Bursts written in checkpoint {}", checkpoint.generation));
     requests::burst_table(page, "write", checkpoint.images.iter().map(|image| (owner(image), &image.bursts[..])));

@@ -18,9 +18,9 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     let has_images = !report.checkpoints.is_empty() || !report.restarts.is_empty();
     let is_unfolded = |file: &&File| match file.class {
         _ if is_asked_for => true,
-        FileClass::System => detail.system,
+        _ if is_background(file) => detail.system,
         FileClass::Image | FileClass::Checkpoint => detail.files || !has_images,
-        FileClass::Data => detail.files || moves_data(file),
+        FileClass::Data | FileClass::System => detail.files || moves_data(file),
     };
     let (files, folded): (Vec<_>, Vec<_>) = report.files.iter().partition(is_unfolded);
     let room = match has_images {
@@ -30,11 +30,12 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     };
     let (shown, rest) = files.split_at(room.min(files.len()));
     let (read, written) = (text::bytes(report.totals.bytes_read), text::bytes(report.totals.bytes_written));
-    page.heading(&format!("Files: {written} written and {read} read in all"));
-    let headings = [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "ranks", "path"];
-    page.table(&headings, shown.iter().map(|file| row(file)));
+    let images = cell_if(has_images && !is_asked_for, ", images included".into());
+    page.heading(&format!("Files: {written} written and {read} read in all{images}"));
+    let headings = [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "ranks", "node", "path"];
+    page.table(&headings, shown.iter().map(|file| row(report, file)));
 
-    let system = folded.iter().filter(|file| file.system).count();
+    let system = folded.iter().filter(|file| is_background(file)).count();
     let others = rest.len() + folded.len() - system;
     let hidden = [(others, "other file", "--files"), (system, "system file", "--system")].into_iter();
     let hidden = hidden.filter(|&(count, ..)| count > 0);
@@ -56,6 +57,12 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     }
 }
 
+/// A system file, or a path that was only looked for, as in a search of `PATH`.
+fn is_background(file: &File) -> bool {
+    let changes = file.opens + file.syncs + file.resizes + file.maps + file.deletions;
+    file.system || (changes == 0 && file.renamed_from.is_empty() && file.mpi_io.is_none() && !moves_data(file))
+}
+
 fn moves_data(file: &File) -> bool {
     let layers = [file.stdio.as_ref().map(|stdio| stdio.totals), file.mpi_io.as_ref().map(|mpi| mpi.totals)];
     layers.into_iter().flatten().chain([file.totals]).any(|totals| totals.reads + totals.writes > 0)
@@ -71,12 +78,17 @@ fn amounts(totals: &Totals) -> [String; 5] {
     ]
 }
 
-fn row(file: &File) -> Vec<String> {
+fn row(report: &Report, file: &File) -> Vec<String> {
     let ranks = Some(text::ranges(&file.ranks)).filter(|ranks| ranks.len() <= RANKS_WIDTH);
     let rest = [
         file.pattern.map(|pattern| pattern.name().into()).unwrap_or_default(),
         text::count(file.bursts.len() as u64),
         ranks.unwrap_or_else(|| text::counted(file.ranks.len() as u64, "rank")),
+        match &file.hosts[..] {
+            _ if report.hosts.len() == 1 => String::new(),
+            [host] => host.clone(),
+            hosts => text::counted(hosts.len() as u64, "node"),
+        },
         name(file),
     ];
     amounts(&file.totals).into_iter().chain(rest).collect()
@@ -110,6 +122,9 @@ fn describe(page: &mut Page, report: &Report, file: &File) {
         if sizes.histogram.len() > 1 {
             page.line(&format!("{direction} from each power of two: {}.", buckets.collect::<Vec<_>>().join("; ")));
         }
+    }
+    if let Some((first, last)) = file.first_tick.zip(file.last_tick) {
+        page.line(&format!("Requests came from MPI tick {} to {}.", text::count(first), text::count(last)));
     }
     other_calls(page, file);
     let bursts = file.bursts.iter().zip(1..).take(BURSTS_SHOWN).map(|(burst, number)| {

@@ -28,6 +28,12 @@ pub struct Detail {
     pub system: bool,
 }
 
+impl Detail {
+    pub fn all() -> Self {
+        Self { checkpoint: None, history: true, images: true, files: true, processes: true, nodes: true, system: true }
+    }
+}
+
 /// The JSON report.
 #[derive(Serialize)]
 pub struct Json<'a> {

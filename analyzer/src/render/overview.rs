@@ -1,9 +1,9 @@
 //! The parts of the text report that speak of the whole trace.
 
 use super::Detail;
-use super::page::{Page, few, time};
+use super::page::{Page, few};
 use crate::advice::Finding;
-use crate::model::{Process, Report, State};
+use crate::model::{Host, Process, Report, RestartStatus, State};
 use crate::text;
 
 const BLIND_SPOTS_SHOWN: usize = 4;
@@ -13,8 +13,9 @@ pub fn headline(page: &mut Page, report: &Report) {
     let ranks = Some(report.ranks.len() as u64).filter(|&ranks| ranks > 0);
     let ranks = ranks.map(|ranks| format!("{} among ", text::counted(ranks, "rank"))).unwrap_or_default();
     let hosts = text::counted(report.hosts.len() as u64, "host");
-    let duration = report.duration_s.map(|duration| format!(" in {}", text::seconds(duration))).unwrap_or_default();
+    let duration = in_time(report.duration_s);
     page.heading(&format!("{ranks}{processes} on {hosts}: {}{duration}", text::counted(report.events, "event")));
+    answers(report).for_each(|answer| page.line(&answer));
     if !report.filters.is_empty() {
         page.line(&format!("Only {}.", report.filters.join(", ")));
     }
@@ -22,11 +23,36 @@ pub fn headline(page: &mut Page, report: &Report) {
         page.line(&format!("Still running: {}.", text::counted(report.running_processes, "process")));
     }
     let corrected = report.hosts.iter().filter(|host| host.clock_corrected);
-    let corrected: Vec<_> = corrected.map(|host| format!("{} by {}", host.name, time(host.clock_offset_s))).collect();
+    let skew = |host: &Host| {
+        let offset = host.clock_offset_s.unwrap_or_default();
+        format!("{} was {} {}", host.name, text::seconds(offset.abs()), if offset > 0.0 { "ahead" } else { "behind" })
+    };
+    let corrected: Vec<_> = corrected.map(skew).collect();
     if !corrected.is_empty() {
-        page.line(&format!("Clocks were set back to agree at the checkpoint's barrier: {}.", few(&corrected)));
+        page.line(&format!("Clocks are aligned on the checkpoint's barrier: {}.", few(&corrected)));
     }
     losses(report).iter().for_each(|loss| page.line(loss));
+}
+
+/// What the last complete checkpoint cost, and the last restart that worked.
+fn answers(report: &Report) -> impl Iterator<Item = String> {
+    let checkpoint = report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete).map(|checkpoint| {
+        let is_measured = checkpoint.images.iter().all(|image| image.stored_measured);
+        let (verb, bytes) =
+            if is_measured { ("stored", checkpoint.total_bytes) } else { ("gave gzip", checkpoint.logical_bytes) };
+        let pause = checkpoint.pause_s.map(|pause| format!(", and paused the job for {}", text::seconds(pause)));
+        let (bytes, duration) = (text::bytes(bytes), in_time(checkpoint.duration_s));
+        format!("Checkpoint {} {verb} {bytes}{duration}{}.", checkpoint.generation, pause.unwrap_or_default())
+    });
+    let restart = report.restarts.iter().rfind(|restart| restart.measured && restart.status == RestartStatus::Restored);
+    let restart = restart.map(|restart| {
+        format!("Restart {} read {}{}.", restart.number, text::bytes(restart.bytes_read), in_time(restart.duration_s))
+    });
+    checkpoint.into_iter().chain(restart)
+}
+
+fn in_time(duration_s: Option<f64>) -> String {
+    duration_s.map(|duration| format!(" in {}", text::seconds(duration))).unwrap_or_default()
 }
 
 pub fn losses(report: &Report) -> Vec<String> {

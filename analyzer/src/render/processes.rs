@@ -15,8 +15,22 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         let headings = [
             ">pid", "node", "role", ">rank", ">from", ">to", ">files", ">written", ">read", ">lost", "state", "program",
         ];
-        page.table(&headings, report.processes.iter().map(|process| process_row(report, process)));
+        let (shown, idle): (Vec<_>, Vec<_>) =
+            report.processes.iter().partition(|process| detail.system || !is_go_between(process));
+        page.table(&headings, shown.iter().map(|process| process_row(report, process)));
+        if !idle.is_empty() {
+            page.line(&format!(
+                "Not listed: {} that used no file (--system).",
+                text::counted(idle.len() as u64, "fork")
+            ));
+        }
     }
+}
+
+/// A fork that only led to another process or program.
+fn is_go_between(process: &Process) -> bool {
+    let ended_well = process.state == State::Replaced || process.exit_status == Some(0);
+    process.origin == "fork" && process.files == 0 && process.lost_events == 0 && ended_well
 }
 
 fn host_row(host: &Host) -> Vec<String> {

@@ -14,9 +14,13 @@ pub fn size_span(sizes: &Sizes) -> String {
     text::known(sizes.smallest.zip(sizes.largest), |(smallest, largest)| span(smallest, largest))
 }
 
-/// "rank 3", or the role of a process that is none.
-pub fn owner(role: Role, rank: Option<u32>) -> String {
-    rank.map_or_else(|| role.name().into(), |rank| format!("rank {rank}"))
+/// "rank 3", or the role of a process that is none. Where the trace has no number for a rank, its pid stands in.
+pub fn owner(role: Role, rank: Option<u32>, pid: Option<u32>) -> String {
+    match (rank, pid) {
+        (Some(rank), _) => format!("rank {rank}"),
+        (None, Some(pid)) if matches!(role, Role::Rank | Role::Other) => format!("pid {pid}"),
+        _ => role.name().into(),
+    }
 }
 
 fn part_name(part: Part) -> &'static str {
@@ -26,13 +30,15 @@ fn part_name(part: Part) -> &'static str {
     }
 }
 
-/// The bursts of one image in a sentence. `request` is "write" or "read".
-pub fn bursts_in_words(bursts: &[ImageBurst], request: &str) -> String {
-    let words = |burst: &ImageBurst| {
+/// A line for each burst of one image. `request` is "write" or "read".
+pub fn burst_lines(page: &mut Page, bursts: &[ImageBurst], request: &str) {
+    for burst in bursts {
         let (bytes, requests) = (text::bytes(burst.bytes), text::counted(burst.ops, request));
-        format!("{} {bytes} in {requests} of {}", part_name(burst.name), size_span(&burst.sizes))
-    };
-    bursts.iter().map(words).collect::<Vec<_>>().join("; ")
+        let stalled =
+            burst.stalled_s.filter(|&time| time > 0.0).map(|time| format!(", stalled for {}", text::seconds(time)));
+        let (name, sizes) = (part_name(burst.name), size_span(&burst.sizes));
+        page.subline(&format!("{name} burst: {bytes} in {requests} of {sizes}{}", stalled.unwrap_or_default()));
+    }
 }
 
 /// A row for each burst of each of `images`, which are given by their owners.

@@ -14,7 +14,7 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     page.heading("Restarts");
     let (shown, hidden) = last(&report.restarts, if detail.history { usize::MAX } else { ROWS });
     let headings =
-        [">#", ">at", ">checkpoint", ">images", ">duration", ">running in", ">read", ">written", ">bandwidth", ""];
+        [">#", ">at", ">checkpoint", ">duration", ">running in", ">written", ">read", ">on disk now", ">bandwidth", ""];
     page.table(&headings, shown.iter().map(row));
     if hidden > 0 {
         page.line(&format!("and {} before these (--all)", text::count(hidden)));
@@ -38,14 +38,14 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         if detail.images && !restart.images.is_empty() {
             images(page, restart);
         } else if let Some(image) = restart.images.first().filter(|image| image.measured) {
-            let bursts = requests::bursts_in_words(&image.bursts, "read");
-            page.line(&format!("Bursts of {} in restart {}: {bursts}.", owner(image), restart.number));
+            page.line(&format!("The image of {} in restart {}:", owner(image), restart.number));
+            requests::burst_lines(page, &image.bursts, "read");
         }
     }
 }
 
 fn owner(image: &RestartImage) -> String {
-    requests::owner(image.role, image.rank)
+    requests::owner(image.role, image.rank, image.pid)
 }
 
 fn row(restart: &Restart) -> Vec<String> {
@@ -58,11 +58,11 @@ fn row(restart: &Restart) -> Vec<String> {
         restart.number.to_string(),
         time(restart.start_s),
         text::known(restart.generation, |generation| generation.to_string()),
-        text::count(restart.images.len() as u64),
         time(restart.duration_s),
         restart.until_running_s.map(text::seconds).unwrap_or_default(),
-        text::known(restart.measured.then_some(restart.bytes_read), text::bytes),
         text::known(restart.bytes_written, text::bytes),
+        text::known(restart.measured.then_some(restart.bytes_read), text::bytes),
+        restart.bytes_on_disk.map(text::bytes).unwrap_or_default(),
         text::known(restart.bandwidth, text::rate),
         outcome,
     ]
@@ -93,7 +93,7 @@ fn images(page: &mut Page, restart: &Restart) {
     };
     page.heading(&format!("Images of restart {}", restart.number));
     let headings =
-        ["image", "node", ">written", ">read", ">on disk now", ">duration", ">reads", ">gzip wait", "", "name"];
+        ["image", "node", ">written", ">read", ">on disk now", ">duration", ">in reads", ">gzip wait", "", "name"];
     page.table(&headings, restart.images.iter().map(row));
     page.heading(&format!("Bursts read in restart {}", restart.number));
     requests::burst_table(page, "read", restart.images.iter().map(|image| (owner(image), &image.bursts[..])));

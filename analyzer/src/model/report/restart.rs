@@ -29,6 +29,8 @@ pub struct Restart {
     pub logical_bytes: u64,
     /// What the restored checkpoint stored in these images.
     pub bytes_written: Option<u64>,
+    /// The size of the files that have their paths now.
+    pub bytes_on_disk: Option<u64>,
     /// `bytes_read` a second, over `duration_s`.
     pub bandwidth: Option<f64>,
     pub hosts: Vec<String>,

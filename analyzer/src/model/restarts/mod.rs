@@ -3,14 +3,15 @@
 mod attempts;
 
 use ckptrace_shared::metadata::Source;
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashSet;
 
 use self::attempts::{Attempt, Reading};
 use super::checkpoints::History;
-use super::job::{Job, earliest, elapsed, latest, sorted, total};
-use super::summary::Transfer;
+use super::job::{Job, Member, earliest, elapsed, latest, sorted, total};
+use super::summary::{Channel, Transfer};
 use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, disk, paths, ranks};
-use crate::read::{Remark, Time};
+use crate::read::Time;
 use crate::text;
 
 /// Runs of `dmtcp_restart` whose checkpoint is not in the trace are one restart only if they start this close.
@@ -120,6 +121,7 @@ pub fn add_up(restart: &mut Restart) {
     restart.bytes_read = images.iter().map(|image| image.bytes_read).sum();
     restart.logical_bytes = images.iter().map(|image| image.logical_bytes).sum();
     restart.bytes_written = images.iter().map(|image| image.bytes_written).sum::<Option<u64>>().filter(|&sum| sum > 0);
+    restart.bytes_on_disk = images.iter().map(|image| image.bytes_on_disk).sum::<Option<u64>>().filter(|&sum| sum > 0);
     let end_s = latest(images.iter().map(|image| image.end_s));
     restart.duration_s = elapsed(restart.start_s, end_s).filter(|_| restart.measured);
     restart.bandwidth = restart.duration_s.filter(|&time| time > 0.0).map(|time| restart.bytes_read as f64 / time);
@@ -131,7 +133,7 @@ fn is_measured(reading: &Reading) -> bool {
 }
 
 fn has_traced_gzip(reading: &Reading) -> bool {
-    reading.file.iter().any(|(member, _)| member.identity.kind() == ckptrace_shared::programs::ProgramKind::Compressor)
+    reading.file.iter().any(|(member, _)| member.identity.kind() == ProgramKind::Compressor)
 }
 
 fn status(reading: &Reading) -> RestartStatus {
@@ -147,13 +149,11 @@ fn reason(job: &Job, attempt: &Attempt, reading: Option<&Reading>) -> String {
     let host = &attempt.first.identity.host;
     let loader = reading.and_then(|reading| reading.loader);
     let of_runner = || {
-        let mut runners = job.members.iter().rev().filter(|member| member.identity.source == Source::Runner);
-        let runner = runners.find(|runner| {
+        let runner = job.runners().rfind(|runner| {
             runner.host == attempt.first.host && runner.identity.start <= attempt.first.identity.start
         })?;
         let covers = runner.fate.ending.is_none() || runner.fate.end >= attempt.first.identity.start;
-        let says = runner.fate.remarks.iter().any(|remark| matches!(remark, Remark::Unobserved { .. }));
-        attempts::excuse(runner).filter(|_| covers && says)
+        attempts::excuse(runner).filter(|_| covers)
     };
     match loader {
         Some(loader) if loader.dmtcp.restored.is_some() => "the gzip that read the image was not traced".into(),
@@ -184,7 +184,7 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
     let all = || reading.file.iter().chain(&reading.pipe);
     let start_s = earliest(all().map(|(member, channel)| job.moment(member, channel.since)));
     let end_s = latest(all().map(|(member, channel)| job.moment(member, channel.transfer.end()?))).filter(|_| measured);
-    let busy = |channels: &[(&super::job::Member, &super::summary::Channel)]| {
+    let busy = |channels: &[(&Member, &Channel)]| {
         total(channels.iter().map(|(member, channel)| member.busy(channel.transfer.tally.busy))).filter(|_| measured)
     };
     RestartImage {
