@@ -1,29 +1,34 @@
-//! Writes a trace of a given size, to measure `ckptrace report` on: an MPI job that writes a file and one checkpoint.
+//! Writes a trace of a given size, to measure `ckptrace report` on.
 //!
-//!     cargo run --release --example synthetic_trace -- DIR --events 100000000 --ranks 4
+//!     cargo run --release --example synthetic_trace -- DIR --writes 100000000 --ranks 4
+//!
+//! Each rank reads some system files, writes a file of its own, is checkpointed with and without gzip, and restarts.
 
-use std::fs;
-use std::io::Result;
+#[allow(dead_code)]
+#[path = "../../tests/support/synthetic.rs"]
+mod synthetic;
+
 use std::path::PathBuf;
 
-use ckptrace::write::TraceWriter;
-use ckptrace_shared::event::{Event, FileKind, Op, file_key};
-use ckptrace_shared::metadata::{Ending, Process, RankClaim, Standing};
+use ckptrace_shared::event::{Event, Op};
 use clap::Parser;
 
-const START: u64 = 1_700_000_000_000_000_000;
-const CALL_NANOSECONDS: u64 = 100;
-const RANKS_ON_NODE: u32 = 64;
-const IMAGE_WRITES: u64 = 20;
+use self::synthetic::{Node, Stream};
 
-/// Write a synthetic trace, and print how many events it has
+const RANKS_ON_NODE: u32 = 64;
+const SYSTEM_FILES: u32 = 100;
+const WRITE_BYTES: u64 = 64;
+/// Times vary up to this many nanoseconds, so that their lengths in the trace are as hard to predict as real ones.
+const JITTER: u64 = 250;
+
+/// Write a synthetic trace
 #[derive(Parser)]
 struct Args {
-    /// The directory to make
+    /// The trace directory
     dir: PathBuf,
-    /// Writes of 64 bytes, of all ranks together. Each rank adds a few dozen events for its checkpoint
+    /// Writes of 64 bytes, of all ranks together
     #[arg(long, default_value_t = 1_000_000)]
-    events: u64,
+    writes: u64,
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..))]
     ranks: u32,
     /// Write at random offsets
@@ -31,69 +36,36 @@ struct Args {
     random: bool,
 }
 
-struct Rank {
-    writer: TraceWriter,
-    pid: u32,
-    now: u64,
-    events: u64,
-}
-
-fn main() -> Result<()> {
+fn main() {
     let args = Args::parse();
-    fs::create_dir(&args.dir)?;
-    let events = (0..args.ranks).map(|rank| write_rank(&args, rank)).sum::<Result<u64>>()?;
-    println!("{events}");
-    Ok(())
+    let writes = args.writes / u64::from(args.ranks);
+    let written_s = 1.0 + (writes * 2 * JITTER) as f64 / 1e9;
+    for number in 0..args.ranks {
+        let mut rank = [Node::new(&args.dir, format!("node{}", number / RANKS_ON_NODE).leak()).rank(number)];
+        read_system_files(&mut rank[0]);
+        write_output(&mut rank[0], number, writes, args.random);
+        synthetic::checkpoint(&mut rank, 1, written_s, true);
+        let images = synthetic::checkpoint(&mut rank, 2, written_s + 10.0, false);
+        rank.into_iter().for_each(Stream::exit);
+        images[0].restart(written_s + 20.0, true).exit();
+    }
 }
 
-fn write_rank(args: &Args, number: u32) -> Result<u64> {
-    let (stream, pid, host) = (u64::from(number) + 1, 1000 + number, format!("node{}", number / RANKS_ON_NODE));
-    let claim = RankClaim { standing: Standing::Leader, rank: Some(number), leader: stream };
-    let process = Process { stream, pid, claim, host: host.as_bytes(), program: b"/job/solver", ..Process::default() };
-    let mut rank = Rank { writer: TraceWriter::create(&args.dir, &process, START)?, pid, now: START, events: 0 };
-
-    let file = rank.open(&format!("/job/output.{number}"))?;
-    let mut random = fastrand::Rng::with_seed(stream);
-    for index in 0..args.events / u64::from(args.ranks) {
-        let (op, place) = if args.random { (Op::Pwrite, random.u64(..1 << 24)) } else { (Op::Write, index) };
-        rank.call(Event { file, offset: place * 64, size: 64, result: 64, ..Event::new(op) })?;
+fn read_system_files(rank: &mut Stream) {
+    for cpu in 0..SYSTEM_FILES {
+        let file = rank.open(format!("/sys/devices/system/cpu/cpu{cpu}/topology/core_id"), 0, libc::O_RDONLY);
+        rank.sequence(Op::Read, file, &[2]);
+        rank.on_file(Op::Close, file);
     }
-    rank.checkpoint(&format!("/job/ckpt_solver_1-{pid}-1.dmtcp"))?;
-    rank.writer.finish(Ending::Exit(0), rank.now)?;
-    Ok(rank.events)
 }
 
-impl Rank {
-    fn call(&mut self, event: Event) -> Result<()> {
-        self.writer.event(self.pid, &Event { start: self.now, duration: CALL_NANOSECONDS / 2, ..event })?;
-        self.now += CALL_NANOSECONDS;
-        self.events += 1;
-        Ok(())
-    }
-
-    fn name(&mut self, path: &str, identity: u64) -> u64 {
-        let key = file_key(path.as_bytes(), identity);
-        self.writer.name(key, FileKind::Regular, path.as_bytes());
-        key
-    }
-
-    fn open(&mut self, path: &str) -> Result<u64> {
-        let file = self.name(path, 1);
-        self.call(Event { file, size: libc::O_WRONLY as u64, result: 3, ..Event::new(Op::Open) })?;
-        Ok(file)
-    }
-
-    fn checkpoint(&mut self, image: &str) -> Result<()> {
-        let mark = |op| Event { size: 1, aux: 1, ..Event::new(op) };
-        self.call(mark(Op::Presuspend))?;
-        self.call(mark(Op::Precheckpoint))?;
-        let draft = format!("{image}.temp");
-        let (file, size) = (self.open(&draft)?, 4096);
-        for index in 0..IMAGE_WRITES {
-            self.call(Event { file, offset: index * size, size, result: size as i64, ..Event::new(Op::Write) })?;
-        }
-        let rename = Event { file: self.name(&draft, 0), aux: self.name(image, 0), ..Event::new(Op::Rename) };
-        self.call(rename)?;
-        self.call(mark(Op::Resume))
+fn write_output(rank: &mut Stream, number: u32, writes: u64, at_random: bool) {
+    let file = rank.create(format!("/job/output.{number}"));
+    let mut random = fastrand::Rng::with_seed(number.into());
+    for index in 0..writes {
+        let (op, place) = if at_random { (Op::Pwrite, random.u64(..1 << 24)) } else { (Op::Write, index) };
+        let (offset, size) = (place * WRITE_BYTES, WRITE_BYTES);
+        let event = Event { file, offset, size, result: size as i64, ..Event::new(op) };
+        rank.timed_call(event, random.u64(..JITTER), random.u64(..JITTER));
     }
 }

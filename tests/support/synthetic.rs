@@ -83,8 +83,13 @@ impl Stream {
     }
 
     pub fn call(&mut self, event: Event) {
-        self.writer.event(self.process.pid, &Event { start: self.now, duration: CALL_NANOSECONDS, ..event }).unwrap();
-        self.now += CALL_NANOSECONDS;
+        self.timed_call(event, 0, CALL_NANOSECONDS);
+    }
+
+    /// A call that starts after so many nanoseconds of `idling`, and takes `duration`.
+    pub fn timed_call(&mut self, event: Event, idling: u64, duration: u64) {
+        self.writer.event(self.process.pid, &Event { start: self.now + idling, duration, ..event }).unwrap();
+        self.now += idling + duration;
     }
 
     pub fn mark(&mut self, op: Op, size: u64, aux: u64) {
