@@ -1,5 +1,127 @@
-//! Not built yet.
+//! `ckptrace image`, on the images that each installed DMTCP writes.
+
+use serde_json::Value;
+
+use crate::support::tools::{self, Dmtcp, Mpi};
+use crate::support::{Sandbox, list, number};
+
+const MIB: u64 = 1 << 20;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    Vec::new()
+    let can_run = tools::all_installed(&["gcc", "gzip"]);
+    let of_job = ["gzip", "no-gzip"].map(|way| {
+        let test = move |dmtcp: &Dmtcp| every_image_of_a_job_adds_up(dmtcp, way);
+        tools::with_each_dmtcp(&format!("image::a_job_adds_up::{way}"), can_run && Mpi::mpich().is_some(), test)
+    });
+    let others = [
+        tools::with_each_dmtcp("image::generations_are_compared", can_run, generations_are_compared),
+        tools::with_each_dmtcp("image::damage_is_named", can_run, damage_is_named),
+        trials![other_files_are_named: ["gzip"]],
+    ];
+    of_job.into_iter().chain(others).flatten().collect()
+}
+
+/// What `command` prints about `image`, which it knows as `$image`.
+fn figure(sandbox: &Sandbox, image: &Value, command: &str) -> u64 {
+    sandbox.shell(&format!("image={}; {command}", image["path"])).stdout.trim().parse().unwrap()
+}
+
+fn every_image_of_a_job_adds_up(dmtcp: &Dmtcp, way: &str) {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::mpich().unwrap());
+    mpi.compile(&sandbox, "holder.c", &["-DWITH_MPI"]);
+    let script = format!(
+        "coordinator
+         dmtcp_launch --{way} mpiexec -n 4 ./holder -a 64 &
+         for rank in 0 1 2 3; do await test -e ready.$rank; done
+         checkpoint 6; kill_job; wait"
+    );
+    sandbox.job(&[&dmtcp.bin, &mpi.bin], &script);
+    // Six images hold ten times as much as this.
+    let limited = sandbox.shell("ulimit -d 65536; ckptrace image ckpt_*.dmtcp --format json");
+    let images: Value = serde_json::from_str(&limited.stdout).unwrap();
+    assert_eq!(list(&images).len(), 6);
+    for image in list(&images) {
+        let logical = figure(&sandbox, image, "zcat -f $image | wc -c");
+        assert_eq!(image["categories"].as_object().unwrap().values().map(number).sum::<u64>(), logical, "{image}");
+        assert_eq!(image["logical_bytes"], logical);
+        assert_eq!(image["stored_bytes"], figure(&sandbox, image, "stat -c %s $image"));
+        for category in ["heap", "stacks", "program", "libraries", "dmtcp", "headers"] {
+            assert!(number(&image["categories"][category]) > 0, "{category}: {image}");
+        }
+    }
+
+    let ranks: Vec<_> = list(&images).iter().filter(|image| image["program"] == "holder").collect();
+    assert_eq!(ranks.len(), 4);
+    for rank in &ranks {
+        let array = &rank["regions"][0];
+        // malloc puts its own header before the array, which takes one more page.
+        assert!(array["category"] == "anonymous" && array["bytes"] == 64 * MIB + 4096, "{array}");
+        assert!(number(&rank["categories"]["mpi_shared_memory"]) > 0, "{rank}");
+        assert!(rank["libraries"].as_object().unwrap().keys().any(|library| library.contains("libmpi")), "{rank}");
+    }
+    let repeats_the_array = |rank: &&Value| rank["regions"][0]["duplicate_bytes"].as_u64() >= Some(64 * MIB);
+    assert_eq!(ranks.iter().map(repeats_the_array).collect::<Vec<_>>(), [false, true, true, true]);
+    let gzipped = figure(&sandbox, ranks[0], "zcat -f $image | gzip -1 | wc -c");
+    assert!(number(&ranks[0]["total"]["estimated_gzip_bytes"]).abs_diff(gzipped) < gzipped / 10, "{}", ranks[0]);
+}
+
+/// `1.dmtcp` with an array of 16 MiB, and `2.dmtcp` of the same process with 8 MiB more.
+fn two_generations(dmtcp: &Dmtcp) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.compile("holder.c", &[]);
+    let script = "coordinator
+        dmtcp_launch --no-gzip ./holder -a 16 -g 8 &
+        await test -e ready.0; checkpoint 1; mv ckpt_*.dmtcp 1.dmtcp
+        touch grow; await test ! -e grow; checkpoint 1; mv ckpt_*.dmtcp 2.dmtcp
+        kill_job; wait";
+    sandbox.job(&[&dmtcp.bin], script);
+    sandbox
+}
+
+fn generations_are_compared(dmtcp: &Dmtcp) {
+    let sandbox = two_generations(dmtcp);
+    let images = sandbox.json(&["image", "1.dmtcp", "2.dmtcp"]);
+    assert!(images[0]["total"]["unchanged_bytes"].is_null() && images[0]["process"] == images[1]["process"]);
+    let unchanged = |mebibytes: u64| {
+        let array = list(&images[1]["regions"]).iter().find(|region| region["bytes"] == mebibytes * MIB + 4096);
+        number(&array.unwrap_or_else(|| panic!("{}", images[1]["regions"]))["unchanged_bytes"])
+    };
+    assert_eq!([unchanged(16), unchanged(8)], [16 * MIB + 4096, 0]);
+    assert!(sandbox.ckptrace(&["image", "1.dmtcp", "2.dmtcp"]).stdout.contains("is unchanged from an earlier one"));
+}
+
+fn damage_is_named(dmtcp: &Dmtcp) {
+    let sandbox = two_generations(dmtcp);
+    let cases = [
+        ("head -c 100 1.dmtcp", "cut short"),
+        ("head -c 5000000 1.dmtcp", "cut short"),
+        ("head -c -1 1.dmtcp", "cut short"),
+        ("gzip -1 <1.dmtcp | head -c -20", "cut short"),
+        ("printf DMTCP_CHECKPOINT_IMAGE_v9; tail -c +26 1.dmtcp", "unknown image version (v9.0)"),
+        ("head -c 8192 1.dmtcp; tail -c +8193 1.dmtcp | tr '\\0' '\\377'", "damaged"),
+    ];
+    for (recipe, cause) in cases {
+        let outcome = sandbox.try_shell(&format!("({recipe}) >bad; ckptrace image bad 2.dmtcp")).failed_with(cause);
+        assert!(outcome.stderr.contains("bad: ") && outcome.stdout.starts_with("2.dmtcp holds"), "{outcome:?}");
+    }
+    let name = "a\x1b[2J\n.dmtcp";
+    std::fs::rename(sandbox.path("1.dmtcp"), sandbox.path(name)).unwrap();
+    assert!(!sandbox.ckptrace(&["image", "2.dmtcp", name]).stdout.contains('\x1b'));
+    assert_eq!(sandbox.json(&["image", name])[0]["path"], name);
+}
+
+fn other_files_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("touch empty; mkdir folder; echo '#!/bin/sh' >script; gzip -k script");
+    let cases = [
+        ("empty", "is empty"),
+        ("script", "not a DMTCP image"),
+        ("script.gz", "not a DMTCP image"),
+        ("/dev/zero", "not a DMTCP image"),
+        ("folder", "no ckpt_*.dmtcp"),
+        ("missing", "No such file"),
+    ];
+    for (file, cause) in cases {
+        assert!(sandbox.try_ckptrace(&["image", file]).failed_with(cause).stderr.contains(file));
+    }
 }

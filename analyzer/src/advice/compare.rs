@@ -10,6 +10,8 @@ use crate::text;
 
 /// Costs closer than this share are alike, however steady they are.
 const ALIKE: f64 = 0.05;
+/// With fewer, a difference that cannot be proven says more about the sample than about the runs.
+const ENOUGH_CHECKPOINTS: u64 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
@@ -125,12 +127,11 @@ pub fn compare(reports: &[(String, Report)], mtbf_s: Option<f64>) -> Result<Comp
     let mut ranked: Vec<&RunFigures> = runs.iter().collect();
     ranked.sort_by(|a, b| judge.score(judge.model(b)).total_cmp(&judge.score(judge.model(a))));
     let leader = ranked[0];
-    let unbeaten =
-        ranked[1..].iter().map(|other| (*other, judge.beats(leader, other))).find(|(_, beats)| *beats != Some(true));
-    let (rival, verdict) = match unbeaten {
+    let has_enough = |run: &RunFigures| run.costs.checkpoint.count >= ENOUGH_CHECKPOINTS;
+    let (rival, verdict) = match ranked[1..].iter().find(|other| judge.beats(leader, other) != Some(true)) {
         None => (ranked[1], Verdict::Winner),
-        Some((rival, Some(_))) => (rival, Verdict::TooClose),
-        Some((rival, None)) => (rival, Verdict::TooFewCheckpoints),
+        Some(&rival) if has_enough(leader) && has_enough(rival) => (rival, Verdict::TooClose),
+        Some(&rival) => (rival, Verdict::TooFewCheckpoints),
     };
     Ok(Comparison {
         mtbf_s,
@@ -155,11 +156,12 @@ fn reason(verdict: Verdict, leader: &RunFigures, rival: &RunFigures) -> String {
     match verdict {
         Verdict::Winner => format!("{first} wins over {second}, with {figures}."),
         Verdict::TooClose => format!(
-            "No winner: {first} and {second} are too close to tell apart, with {figures}. More checkpoints may settle it."
+            "No winner: {first} leads {second}, with {figures}, but that is too close for the spread of their \
+             checkpoints. More checkpoints may settle it."
         ),
         Verdict::TooFewCheckpoints => format!(
-            "Too few checkpoints to tell. {first} leads {second}, with {figures}, but one checkpoint shows no spread. \
-             Trace three or more in each run."
+            "Too few checkpoints to tell. {first} leads {second}, with {figures}, but chance could explain that. \
+             Trace {ENOUGH_CHECKPOINTS} or more in each run."
         ),
     }
 }
@@ -226,7 +228,8 @@ mod tests {
     #[test]
     fn names_no_winner_that_chance_could_explain() {
         assert_eq!(judged(plain(&[1.0, 3.0, 2.0]), plain(&[2.0, 4.0, 3.0]), None).verdict, Verdict::TooClose);
-        assert_eq!(judged(plain(&[1.0, 1.0]), plain(&[1.01, 1.01]), None).verdict, Verdict::TooClose);
+        assert_eq!(judged(plain(&[1.0; 3]), plain(&[1.01; 3]), None).verdict, Verdict::TooClose);
+        assert_eq!(judged(plain(&[1.0, 1.1]), plain(&[4.0, 6.0]), None).verdict, Verdict::TooFewCheckpoints);
         let once = judged(plain(&[9.0]), plain(&[1.0, 1.0]), None);
         assert_eq!((once.verdict, &*once.leader, once.winner), (Verdict::TooFewCheckpoints, "b", None));
         assert!(once.command.starts_with("ckptrace run -o a -- "));

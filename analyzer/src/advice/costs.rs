@@ -109,9 +109,11 @@ pub(super) fn complete(report: &Report) -> impl DoubleEndedIterator<Item = &Chec
     report.checkpoints.iter().filter(|checkpoint| checkpoint.complete)
 }
 
-/// The time that the slowest gzip of a checkpoint spent on anything but its writes. It needs gzip to be traced.
+/// The longest that a process waited for its gzip, less that gzip's writes. It needs gzip to be traced.
+///
+/// An image's whole duration would also count DMTCP's scan for zero pages, which a plain checkpoint makes too.
 pub(super) fn compressing_s(checkpoint: &Checkpoint) -> Option<f64> {
-    let of_image = |image: &Image| Some(image.duration_s? - image.gzip_write_s.filter(|_| image.stored_measured)?);
+    let of_image = |image: &Image| Some(image.gzip_wait_s? - image.gzip_write_s.filter(|_| image.stored_measured)?);
     let times: Option<Vec<f64>> = checkpoint.images.iter().filter(|image| image.compressed).map(of_image).collect();
     times?.into_iter().reduce(f64::max).filter(|&seconds| seconds > 0.0)
 }

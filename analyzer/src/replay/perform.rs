@@ -16,6 +16,8 @@ use crate::progress::Progress;
 
 /// Writes start anywhere in this much noise, so that the storage can neither compress nor deduplicate them.
 const NOISE_SPAN: usize = 16 << 20;
+/// For all images together: one machine may replay the work of many nodes.
+const READ_BUFFERS: usize = 1 << 30;
 
 /// One file's writes, or its reads.
 #[derive(Clone, Copy, Default)]
@@ -89,7 +91,7 @@ impl Stage<'_> {
 
     fn write(&self, number: usize, planned: &PlannedFile, noise: &[u8], start: Instant) -> Result<Pass> {
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(self.scratch.file(number))?;
-        let mut pass = self.timed(planned.writes.sizes(), start, |size| {
+        let mut pass = self.timed(planned.writes.sizes(planned.writes.largest_piece()), start, |size| {
             file.write_all(&noise[fastrand::usize(..NOISE_SPAN / 64) * 64..][..size])
         })?;
         if planned.syncs_at_once() {
@@ -102,11 +104,11 @@ impl Stage<'_> {
     fn read(&self, number: usize, planned: &PlannedFile, start: Instant) -> Result<Pass> {
         let file = File::open(self.scratch.file(number))?;
         let length = planned.writes.bytes();
-        let mut buffer = vec![0; planned.reads.largest_piece().min(length as usize)];
-        let (mut done, room) = (0, buffer.len());
+        let room = planned.reads.largest_piece().min(length as usize).min(READ_BUFFERS / self.plan.files.len());
+        let (mut buffer, mut done) = (vec![0; room], 0);
         // A restart reads more than the file holds, because it reads the header again.
         let reread = planned.reads.bytes().saturating_sub(length);
-        self.timed(planned.reads.sizes().map(|size| size.min(room)), start, |size| {
+        self.timed(planned.reads.sizes(room), start, |size| {
             let offset = u64::saturating_sub(done, reread).min(length - size as u64);
             done += size as u64;
             file.read_exact_at(&mut buffer[..size], offset)

@@ -3,7 +3,7 @@
 use crate::model::{Bucket, ImageBurst};
 
 /// Larger requests are made in pieces, which bounds the buffers and the wait after Ctrl-C.
-pub const LARGEST_PIECE: u64 = 64 << 20;
+const LARGEST_PIECE: u64 = 64 << 20;
 
 /// Bursts in their order, each with its buckets.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,18 +24,18 @@ impl Requests {
 
     pub fn largest_piece(&self) -> usize {
         let sizes = self.0.iter().flatten().map(|bucket| bucket.bytes.div_ceil(bucket.ops.max(1)));
-        sizes.max().unwrap_or(0).min(LARGEST_PIECE) as usize
+        sizes.max().unwrap_or(0).clamp(1, LARGEST_PIECE) as usize
     }
 
     /// Each bucket keeps its count and its bytes. Within a burst they are mixed, as headers and data are.
-    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+    /// Requests larger than `piece`, which is not zero, are split.
+    pub fn sizes(&self, piece: usize) -> impl Iterator<Item = usize> {
         let requests = self.0.iter().cloned().flat_map(|mut buckets| {
             let mut random = fastrand::Rng::with_seed(0);
             std::iter::from_fn(move || draw(&mut buckets, &mut random))
         });
-        requests.flat_map(|size| {
-            (0..size).step_by(LARGEST_PIECE as usize).map(move |done| (size - done).min(LARGEST_PIECE) as usize)
-        })
+        requests
+            .flat_map(move |size| (0..size as usize).step_by(piece).map(move |done| piece.min(size as usize - done)))
     }
 }
 
@@ -58,7 +58,7 @@ mod tests {
     fn counts_and_bytes_are_kept_and_the_header_comes_first() {
         let bucket = |from, ops, bytes| Bucket { from, ops, bytes };
         let memory = vec![bucket(4096, 3, 3 * 4096), bucket(8192, 2, 20_001), bucket(1 << 26, 1, 100 << 20)];
-        let mut sizes: Vec<_> = Requests(vec![vec![bucket(16, 1, 28)], memory]).sizes().collect();
+        let mut sizes: Vec<_> = Requests(vec![vec![bucket(16, 1, 28)], memory]).sizes(64 << 20).collect();
         assert_eq!(sizes[0], 28);
         sizes.sort();
         assert_eq!(sizes, [28, 4096, 4096, 4096, 10_000, 10_001, 36 << 20, 64 << 20]);

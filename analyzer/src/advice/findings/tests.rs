@@ -55,6 +55,13 @@ fn gzip_is_left_alone_on_slow_storage_and_when_forked() {
 }
 
 #[test]
+fn a_long_scan_for_zero_pages_is_not_blamed_on_gzip() {
+    let mut scanning = gzip_checkpoint(0.05, 0.01);
+    (scanning.duration_s, scanning.images[0].duration_s) = (Some(9.0), Some(9.0));
+    silent(&history([scanning]));
+}
+
+#[test]
 fn unsynced_images_are_pointed_out() {
     assert_eq!(only(NeverSynced, &history([Checkpoint { synced: false, ..usual() }])).command, "sync -f /scratch");
 }
