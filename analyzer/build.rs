@@ -1,18 +1,30 @@
-//! Builds the tracer, so that the binary can carry it.
+//! Prepares what the binary carries: the tracer, and the HTML report's chart library.
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 fn main() {
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
+    build_tracer(&out_dir.join("tracer"));
+    unpack_chart_library(&out_dir.join("plotly.html"));
+}
+
+/// The crate offers plotly.js only together with MathJax, which would add 2 MB to every page for nothing.
+fn unpack_chart_library(file: &Path) {
+    let scripts = plotly::Plot::offline_js_sources();
+    let script = scripts.split_inclusive("</script>").find(|script| script.contains("* plotly.js v"));
+    fs::write(file, script.expect("the plotly crate ships plotly.js")).expect("the build directory is writable");
+}
+
+fn build_tracer(target_dir: &Path) {
     let workspace = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("set by cargo")).join("..");
-    let target_dir = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo")).join("tracer");
     for source in ["tracer", "shared/src", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", workspace.join(source).display());
     }
     let status = Command::new(env::var_os("CARGO").expect("set by cargo"))
         .args(["build", "--package", "ckptrace-tracer", "--profile", "tracer", "--target-dir"])
-        .arg(&target_dir)
+        .arg(target_dir)
         .current_dir(&workspace)
         // Sanitizers, coverage, clippy and this machine's CPU features must not reach a library that other nodes load.
         .env_remove("CARGO_ENCODED_RUSTFLAGS")

@@ -1,6 +1,7 @@
 //! What the suites share: a sandbox for each test, and ways to declare tests that need outside programs.
 
 pub mod job;
+pub mod python;
 pub mod synthetic;
 pub mod tools;
 

@@ -104,7 +104,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     output::emit(args.output.as_deref(), |out| match args.format {
         Format::Text => Ok(out.write_all(render::text(&report, &findings, &detail).as_bytes())?),
         Format::Json => output::write_json(out, &render::Json { report: &report, findings: &findings }),
-        Format::Html => bail!("not built yet"),
+        Format::Html => Ok(out.write_all(crate::html::page(&report, &findings)?.as_bytes())?),
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,57 @@
+//! The rows of the timeline: one for each rank, then one for each other process that has an image.
+
+use serde::Serialize;
+
+use crate::html::room::Room;
+use crate::model::{Process, Role, paths};
+use crate::text;
+
+/// Whose an image is. Sorts as the rows stand.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner<'a> {
+    Rank(u32),
+    /// Known by the name of its image, which outlasts a restart.
+    Other(Role, &'a str),
+}
+
+impl<'a> Owner<'a> {
+    pub fn new(role: Role, rank: Option<u32>, image_path: &'a str) -> Self {
+        rank.map_or(Self::Other(role, paths::image_name(image_path)), Self::Rank)
+    }
+}
+
+pub struct Lanes<'a>(Vec<Owner<'a>>);
+
+/// When a rank's process was there: `[lane, start, end]`.
+#[derive(Serialize)]
+pub struct Life(usize, f64, f64);
+
+impl<'a> Lanes<'a> {
+    pub fn of(owners: impl Iterator<Item = Owner<'a>>) -> Self {
+        let mut owners: Vec<_> = owners.collect();
+        owners.sort_unstable();
+        owners.dedup();
+        Self(owners)
+    }
+
+    pub fn find(&self, owner: Owner) -> Option<usize> {
+        self.0.binary_search(&owner).ok()
+    }
+
+    pub fn labels(&self) -> Vec<String> {
+        let label = |owner: &Owner| match *owner {
+            Owner::Rank(rank) => format!("rank {rank}"),
+            Owner::Other(Role::Other | Role::Rank, image) => text::printable(paths::program_of_image(image)),
+            Owner::Other(role, _) => role.name().into(),
+        };
+        self.0.iter().map(label).collect()
+    }
+
+    /// All or none, since a missing one would look like a rank that had ended.
+    pub fn lives(&self, processes: &[Process], room: Room) -> Vec<Life> {
+        let life =
+            |process: &Process| Some(Life(self.find(Owner::Rank(process.rank?))?, process.start_s?, process.end_s?));
+        let lives: Vec<_> = processes.iter().filter_map(life).collect();
+        if lives.len() <= room.images { lives } else { Vec::new() }
+    }
+}
