@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use ckptrace_shared::event::{Layer, Op};
 
-use super::{csv, losses};
+use super::{csv, losses, row};
 use crate::model::{Trace, TraceEvent};
 use crate::text;
 
@@ -30,8 +30,9 @@ pub fn write(trace: &Trace, out: &mut dyn Write) -> Result<()> {
             return Ok(());
         }
         counter += 1;
-        if event.path != last_path.as_deref() {
-            (last_path, name) = (event.path.map(String::from), OrNull(event.path.map(field)).to_string());
+        let path = row::path(event);
+        if path != last_path.as_deref() {
+            (last_path, name) = (path.map(String::from), OrNull(path.map(field)).to_string());
         }
         let (rank, file, offset) = (OrNull(process.rank), OrNull(descriptor(event)), OrNull(event.offset));
         let wtime = OrNull(origin_ns.zip(event.start_ns).map(|(origin, start)| WallTime(origin.saturating_add(start))));

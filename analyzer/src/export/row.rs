@@ -43,7 +43,7 @@ impl<'a> Row<'a> {
             ("pid", whole(process.map(|process| process.pid.into()))),
             ("rank", whole(process.and_then(|process| process.rank).map(u64::from))),
             ("op", Text(event.map(|event| event.op.name()).or(loss.map(|loss| loss.op)))),
-            ("path", Text(event.and_then(|event| event.path))),
+            ("path", Text(event.and_then(path))),
             ("offset", whole(event.and_then(|event| event.offset))),
             ("size", whole(Some(event.map_or(0, |event| event.moved)))),
             ("start_s", Seconds(event.and_then(|event| event.start_ns).or(loss.and_then(|loss| loss.since_ns)))),
@@ -104,7 +104,12 @@ pub fn calls(event: &TraceEvent) -> u64 {
     if matches!(event.op, Op::StdioWrite | Op::StdioRead) { event.aux.max(1) } else { 1 }
 }
 
-/// The name that the call knew, if the file got another since; or the name that a rename gave.
+/// The file's last name, as in the report; but the old name in a rename.
+pub fn path<'a>(event: &TraceEvent<'a>) -> Option<&'a str> {
+    if event.op == Op::Rename { event.original_path } else { event.path }
+}
+
+/// The new name in a rename; otherwise the name that the call knew, if the file got another since.
 pub fn detail<'a>(event: &TraceEvent<'a>) -> Option<&'a str> {
     event.target.or(event.original_path.filter(|&original| Some(original) != event.path))
 }

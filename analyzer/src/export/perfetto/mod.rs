@@ -61,7 +61,7 @@ fn write_event(timeline: &mut Timeline, lanes: &mut Lanes, event: &TraceEvent) -
         category: row::layer_name(event.op.layer()),
         start_ns: event.start_ns.unwrap_or(0),
         duration_ns: event.start_ns.and(event.duration_ns),
-        texts: &[(if event.is_pipe { "pipe" } else { "path" }, event.path), ("detail", row::detail(event))],
+        texts: &[(if event.is_pipe { "pipe" } else { "path" }, row::path(event)), ("detail", row::detail(event))],
         numbers: &[
             ("offset", event.offset),
             ("size", size),
