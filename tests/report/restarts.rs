@@ -37,6 +37,8 @@ fn each_restart_is_linked_to_the_checkpoint_that_it_restored() {
     assert_seconds(&restart["duration_s"], 0.005);
     assert_seconds(&restart["until_running_s"], 0.5);
     assert_eq!(each(&restart["images"][1]["bursts"], "bytes"), json!([4096, 2 * MIB + 4096]));
+    let bursts = each(&super::file(&report, &images[0].path)["bursts"], "bytes");
+    assert_eq!(list(&bursts)[2..6], [HEADER_BYTES, MIB, 4096, MIB + 4096]);
 }
 
 fn an_unobserved_node_is_named() {

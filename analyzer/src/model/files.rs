@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use super::job::{Job, Member, seconds, sorted};
 use super::names::{self, Life};
-use super::summary::{Both, Calls, FileUse, LayerUse, READ, Span, Steps, Tally, WRITE};
+use super::summary::{Both, Calls, FileUse, LayerUse, READ, Span, Steps, Tally, Transfer, WRITE};
 use super::{
     Access, Burst, File, FileClass, MpiIo, Options, Pattern, PatternShares, Pipe, Stdio, Totals, gather, paths,
 };
+use crate::read::Time;
 
 /// The most samples that one file keeps, of all its processes together.
 const MAX_SAMPLES: usize = 4096;
@@ -62,7 +63,11 @@ fn describe(job: &Job, lives: &[&Life], uses: &Uses, tallies: &Both<Tally>, opti
     uses.iter().for_each(|(_, file)| calls.merge(&file.calls));
     let is_device = uses.iter().any(|(_, file)| file.is_device);
     let class = paths::class(path, is_device, job.programs.contains(path), tallies[READ].bytes, tallies[WRITE].bytes);
-    let steps = |way: usize| data().map(move |data| &data.steps[way]);
+    // dmtcp_restart probes an image's format and starts over, which says nothing of how the image is read.
+    let is_probe =
+        |member: &Member| class == FileClass::Image && paths::base(&member.identity.program) == "dmtcp_restart";
+    let judged = || uses.iter().filter(|(member, _)| !is_probe(member)).filter_map(|(_, file)| file.data.as_deref());
+    let steps = |way: usize| judged().map(move |data| &data.steps[way]);
     let ticks = || data().map(|data| data.ticks).filter(|&(_, last)| last > 0);
     let was_written = |life: &&&Life| uses_of(job, life, options).any(|(_, file)| file.writes());
     File {
@@ -98,7 +103,7 @@ fn describe(job: &Job, lives: &[&Life], uses: &Uses, tallies: &Both<Tally>, opti
         write_pattern: shares(&steps(WRITE).collect::<Vec<_>>()),
         read_sizes: tallies[READ].sizes(),
         write_sizes: tallies[WRITE].sizes(),
-        bursts: bursts(job, uses, options),
+        bursts: bursts(job, uses, class, options),
         stdio: stdio(uses),
         mpi_io: mpi_io(uses),
         first_tick: ticks().map(|(first, _)| first).min(),
@@ -154,23 +159,48 @@ fn shares(all: &[&Steps]) -> Option<PatternShares> {
     })
 }
 
-fn bursts(job: &Job, uses: &Uses, options: &Options) -> Vec<Burst> {
+fn bursts(job: &Job, uses: &Uses, class: FileClass, options: &Options) -> Vec<Burst> {
     let timed = uses.iter().all(|(member, _)| member.identity.has_starts());
     let mut spans = Vec::new();
     for (member, file) in uses {
+        let Some(data) = &file.data else { continue };
         let aligned = |span: &Span| Span { start: member.aligned(span.start), end: member.aligned(span.end), ..*span };
-        spans.extend(file.data.iter().flat_map(|data| &data.bursts).map(aligned));
+        match class {
+            FileClass::Image => spans.extend(image_parts(member, file.since, &data.bursts).iter().map(aligned)),
+            _ => spans.extend(data.bursts.iter().map(aligned)),
+        }
     }
     spans.sort_by_key(|span| span.start);
-    let gap = if timed { gather::nanoseconds(options.gap_s) } else { i64::MAX };
-    let mut bursts = Vec::new();
-    spans.into_iter().for_each(|span| span.join(&mut bursts, gap));
+    let gap = if timed { gather::nanoseconds(options.gap_s) } else { Time::MAX };
+    let bursts = if class == FileClass::Image { spans } else { joined(spans, gap) };
     let moment = |time: i64| timed.then(|| seconds(time.saturating_sub(job.origin)));
     let describe = |Span { start, end, ops, bytes: [bytes_read, bytes_written] }| {
         let bytes = bytes_read + bytes_written;
         Burst { ops, bytes, bytes_read, bytes_written, start_s: moment(start), end_s: moment(end) }
     };
     bursts.into_iter().map(describe).collect()
+}
+
+fn joined(spans: impl IntoIterator<Item = Span>, gap: Time) -> Vec<Span> {
+    let mut bursts = Vec::new();
+    spans.into_iter().for_each(|span| span.join(&mut bursts, gap));
+    bursts
+}
+
+/// The bursts of an image follow its structure, not idle time. A process that writes it without gzip makes a header
+/// and a memory burst, and any other use is one burst. `opened` is when that use began.
+fn image_parts(member: &Member, opened: Time, spans: &[Span]) -> Vec<Span> {
+    let whole = joined(spans.iter().copied(), Time::MAX);
+    let images = &member.dmtcp.images;
+    let written = images.get(images.partition_point(|image| image.opened < opened));
+    let part = |Transfer { tally, span, .. }: &Transfer| {
+        span.map(|(start, end)| Span { start, end, ops: tally.ops, bytes: [0, tally.bytes] })
+    };
+    let parts: Vec<_> = written.into_iter().flat_map(|image| [&image.header, &image.memory]).filter_map(part).collect();
+    // A time filter can cut an image short.
+    let sums =
+        |spans: &[Span]| joined(spans.iter().copied(), Time::MAX).first().map(|sum| (sum.start, sum.ops, sum.bytes));
+    if sums(&parts) == sums(&whole) { parts } else { whole }
 }
 
 fn samples(job: &Job, uses: &Uses) -> Vec<super::Sample> {

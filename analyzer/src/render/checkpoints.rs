@@ -1,6 +1,6 @@
 //! The checkpoints: a row for each, and one of them in full.
 
-use super::page::{Page, cell_if, few, last, time};
+use super::page::{Page, cell_if, few, last, moment, time};
 use super::{Detail, requests};
 use crate::model::{Checkpoint, Image, Node, Report, RoleFiles, paths};
 use crate::text;
@@ -33,23 +33,28 @@ fn row(checkpoint: &Checkpoint) -> Vec<String> {
         .slowest
         .as_ref()
         .map(|slowest| format!("{}, {}", owner(&checkpoint.images[slowest.image]), text::seconds(slowest.duration_s)));
-    let remarks = [
-        (checkpoint.in_progress, "in progress"),
-        (!checkpoint.complete && !checkpoint.in_progress, "incomplete"),
-        (checkpoint.forked, "forked"),
-        (checkpoint.images.iter().any(|image| !image.stored_measured), "stored size not measured"),
-    ];
     vec![
         checkpoint.generation.to_string(),
-        time(checkpoint.pause_start_s.or(checkpoint.start_s)),
+        moment(checkpoint.pause_start_s.or(checkpoint.start_s)),
         time(checkpoint.pause_s),
         time(checkpoint.duration_s),
         text::bytes(checkpoint.stored_bytes),
         cell_if(checkpoint.compressed, text::known(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x"))),
         text::known(checkpoint.bandwidth, text::rate),
         slowest.unwrap_or_default(),
-        remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect::<Vec<_>>().join(", "),
+        remarks(checkpoint),
     ]
+}
+
+/// What sets `checkpoint` apart from a plain, complete one; empty if nothing does.
+pub fn remarks(checkpoint: &Checkpoint) -> String {
+    let remarks = [
+        (checkpoint.in_progress, "in progress"),
+        (!checkpoint.complete && !checkpoint.in_progress, "incomplete"),
+        (checkpoint.forked, "forked"),
+        (checkpoint.images.iter().any(|image| !image.stored_measured), "stored size not measured"),
+    ];
+    remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect::<Vec<_>>().join(", ")
 }
 
 fn owner(image: &Image) -> String {
@@ -76,7 +81,8 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
             cell_if(checkpoint.nodes.len() > 1, format!(" on {}", image.host)),
             cell_if(duration != median, format!(" (median {median})")),
         );
-        page.line(&format!("Slowest: {}{place}, {duration}{median}{}", owner(image), where_time_went(image)));
+        page.line(&format!("Slowest: {}{place}, {duration}{median}", owner(image)));
+        where_time_went(page, image);
         requests::burst_lines(page, &image.bursts, "write");
     }
     caveats(page, checkpoint);
@@ -109,14 +115,16 @@ fn role_row(checkpoint: &Checkpoint, role: &RoleFiles) -> Vec<String> {
     ]
 }
 
-fn where_time_went(image: &Image) -> String {
+fn where_time_went(page: &mut Page, image: &Image) {
     let writing = match image.compressed {
         true => [(image.gzip_wait_s, "waiting for gzip"), (image.gzip_write_s, "in gzip's writes")],
         false => [(image.write_s, "in writes"), (None, "")],
     };
     let parts = writing.into_iter().chain([(image.fsync_s.filter(|&time| time > 0.0), "in fsync")]);
     let parts: Vec<_> = parts.filter_map(|(time, place)| Some(format!("{} {place}", text::seconds(time?)))).collect();
-    cell_if(!parts.is_empty(), format!(": {}", parts.join(", ")))
+    if !parts.is_empty() {
+        page.subline(&parts.join(", "));
+    }
 }
 
 fn caveats(page: &mut Page, checkpoint: &Checkpoint) {

@@ -1,6 +1,6 @@
 //! The files: a row for each of the busiest, or a paragraph for every one.
 
-use super::page::{Page, cell_if, few, time};
+use super::page::{Page, cell_if, few, moment, time};
 use super::{Detail, requests};
 use crate::model::{Access, File, FileClass, PatternShares, Report, Sizes, Totals};
 use crate::text;
@@ -35,15 +35,8 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     let headings = [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "ranks", "node", "path"];
     page.table(&headings, shown.iter().map(|file| row(report, file)));
 
-    let system = folded.iter().filter(|file| is_background(file)).count();
-    let others = rest.len() + folded.len() - system;
-    let hidden = [(others, "other file", "--files"), (system, "system file", "--system")].into_iter();
-    let hidden = hidden.filter(|&(count, ..)| count > 0);
-    let hidden: Vec<_> =
-        hidden.map(|(count, noun, flag)| format!("{} ({flag})", text::counted(count as u64, noun))).collect();
-    if !hidden.is_empty() {
-        page.line(&format!("Not listed: {}.", hidden.join(", ")));
-    }
+    let (system, others): (Vec<&File>, Vec<_>) = folded.into_iter().partition(|file| is_background(file));
+    not_listed(page, rest.len() + others.len(), &system);
     if detail.files {
         shown.iter().for_each(|file| describe(page, report, file));
     }
@@ -54,6 +47,19 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
             .iter()
             .map(|pipe| [&amounts(&pipe.totals)[..], &[pipe.host.clone(), pipe.name.clone()]].concat());
         page.table(&[">written", ">writes", ">read", ">reads", ">time", "node", "name"], rows);
+    }
+}
+
+fn not_listed(page: &mut Page, others: usize, system: &[&File]) {
+    let moved = text::bytes(system.iter().map(|file| file.totals.bytes_read + file.totals.bytes_written).sum());
+    let parts = [
+        (others > 0).then(|| format!("{} (--files)", text::counted(others as u64, "other file"))),
+        (!system.is_empty()).then(|| {
+            format!("{} with {moved} of those bytes (--system)", text::counted(system.len() as u64, "system file"))
+        }),
+    ];
+    if let Some(parts) = parts.into_iter().flatten().reduce(|first, second| format!("{first}, {second}")) {
+        page.line(&format!("Not listed: {parts}."));
     }
 }
 
@@ -128,7 +134,7 @@ fn describe(page: &mut Page, report: &Report, file: &File) {
     }
     other_calls(page, file);
     let bursts = file.bursts.iter().zip(1..).take(BURSTS_SHOWN).map(|(burst, number)| {
-        let (start, end) = (time(burst.start_s), time(burst.end_s));
+        let (start, end) = (moment(burst.start_s), moment(burst.end_s));
         vec![text::count(number), start, end, text::count(burst.ops), text::bytes(burst.bytes)]
     });
     page.table(&[">burst", ">from", ">to", ">requests", ">bytes"], bursts);

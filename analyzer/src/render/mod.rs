@@ -10,6 +10,11 @@ mod restarts;
 
 use serde::Serialize;
 
+pub use checkpoints::remarks as checkpoint_remarks;
+pub use overview::{answers, cautions, losses, summary};
+pub use requests::owner;
+pub use restarts::outcome as restart_outcome;
+
 use self::page::Page;
 use crate::advice::Finding;
 use crate::model::Report;
@@ -53,9 +58,4 @@ pub fn text(report: &Report, findings: &[Finding], detail: &Detail) -> String {
     overview::findings(&mut page, findings);
     overview::more(&mut page, report, detail);
     page.finish()
-}
-
-/// What the trace is known to lack, a sentence each. Every output must show these.
-pub fn losses(report: &Report) -> Vec<String> {
-    overview::losses(report)
 }

@@ -1,7 +1,7 @@
 //! The parts of the text report that speak of the whole trace.
 
 use super::Detail;
-use super::page::{Page, few};
+use super::page::{Page, few, moment};
 use crate::advice::Finding;
 use crate::model::{Host, Process, Report, RestartStatus, State};
 use crate::text;
@@ -9,37 +9,54 @@ use crate::text;
 const BLIND_SPOTS_SHOWN: usize = 4;
 
 pub fn headline(page: &mut Page, report: &Report) {
+    page.heading(&summary(report));
+    answers(report).iter().chain(&cautions(report)).for_each(|line| page.line(line));
+}
+
+/// The size of the job and of its trace.
+pub fn summary(report: &Report) -> String {
     let processes = text::counted(report.hosts.iter().map(|host| host.processes).sum(), "process");
     let ranks = Some(report.ranks.len() as u64).filter(|&ranks| ranks > 0);
     let ranks = ranks.map(|ranks| format!("{} among ", text::counted(ranks, "rank"))).unwrap_or_default();
-    let hosts = text::counted(report.hosts.len() as u64, "host");
-    let duration = in_time(report.duration_s);
-    page.heading(&format!("{ranks}{processes} on {hosts}: {}{duration}", text::counted(report.events, "event")));
-    answers(report).for_each(|answer| page.line(&answer));
-    if !report.filters.is_empty() {
-        page.line(&format!("Only {}.", report.filters.join(", ")));
-    }
-    if report.running_processes > 0 {
-        page.line(&format!("Still running: {}.", text::counted(report.running_processes, "process")));
-    }
-    let corrected = report.hosts.iter().filter(|host| host.clock_corrected);
+    let (hosts, events) = (text::counted(report.hosts.len() as u64, "host"), text::counted(report.events, "event"));
+    format!("{ranks}{processes} on {hosts}: {events}{}", in_time(report.duration_s))
+}
+
+/// What a reader must know to trust the figures, a sentence each. It includes the [`losses`].
+pub fn cautions(report: &Report) -> Vec<String> {
+    let filters = (!report.filters.is_empty()).then(|| format!("Only {}.", report.filters.join(", ")));
+    let running = Some(report.running_processes).filter(|&running| running > 0);
+    let running = running.map(|running| format!("Still running: {}.", text::counted(running, "process")));
+    [filters, running, clocks(report)].into_iter().flatten().chain(losses(report)).collect()
+}
+
+fn clocks(report: &Report) -> Option<String> {
     let skew = |host: &Host| {
-        let offset = host.clock_offset_s.unwrap_or_default();
-        format!("{} was {} {}", host.name, text::seconds(offset.abs()), if offset > 0.0 { "ahead" } else { "behind" })
+        let offset = host.clock_offset_s.filter(|_| host.clock_corrected)?;
+        Some(format!(
+            "{} was {} {}",
+            host.name,
+            text::seconds(offset.abs()),
+            if offset > 0.0 { "ahead" } else { "behind" }
+        ))
     };
-    let corrected: Vec<_> = corrected.map(skew).collect();
-    if !corrected.is_empty() {
-        page.line(&format!("Clocks are aligned on the checkpoint's barrier: {}.", few(&corrected)));
-    }
-    losses(report).iter().for_each(|loss| page.line(loss));
+    let corrected: Vec<_> = report.hosts.iter().filter_map(skew).collect();
+    let unaligned = report.hosts.iter().filter(|host| host.clock_offset_s.is_none() && report.duration_s.is_some());
+    let unaligned: Vec<_> = unaligned.map(|host| host.name.clone()).collect();
+    let sentences = [
+        (!corrected.is_empty())
+            .then(|| format!("Clocks are aligned on the checkpoint's barrier: {}.", few(&corrected))),
+        (!unaligned.is_empty()).then(|| format!("No checkpoint aligns {}: each keeps its own clock.", few(&unaligned))),
+    ];
+    sentences.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }
 
 /// What the last complete checkpoint cost, and the last restart that worked.
-fn answers(report: &Report) -> impl Iterator<Item = String> {
+pub fn answers(report: &Report) -> Vec<String> {
     let checkpoint = report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete).map(|checkpoint| {
         let is_measured = checkpoint.images.iter().all(|image| image.stored_measured);
         let (verb, bytes) =
-            if is_measured { ("stored", checkpoint.total_bytes) } else { ("gave gzip", checkpoint.logical_bytes) };
+            if is_measured { ("stored", checkpoint.stored_bytes) } else { ("gave gzip", checkpoint.logical_bytes) };
         let pause = checkpoint.pause_s.map(|pause| format!(", and paused the job for {}", text::seconds(pause)));
         let (bytes, duration) = (text::bytes(bytes), in_time(checkpoint.duration_s));
         format!("Checkpoint {} {verb} {bytes}{duration}{}.", checkpoint.generation, pause.unwrap_or_default())
@@ -48,13 +65,14 @@ fn answers(report: &Report) -> impl Iterator<Item = String> {
     let restart = restart.map(|restart| {
         format!("Restart {} read {}{}.", restart.number, text::bytes(restart.bytes_read), in_time(restart.duration_s))
     });
-    checkpoint.into_iter().chain(restart)
+    checkpoint.into_iter().chain(restart).collect()
 }
 
 fn in_time(duration_s: Option<f64>) -> String {
     duration_s.map(|duration| format!(" in {}", text::seconds(duration))).unwrap_or_default()
 }
 
+/// What the trace is known to lack, a sentence each. Every output must show these.
 pub fn losses(report: &Report) -> Vec<String> {
     let mut losses = Vec::new();
     if report.lost_events > 0 {
@@ -64,7 +82,7 @@ pub fn losses(report: &Report) -> Vec<String> {
         let incomplete = report.processes.iter().filter(|process| process.state == State::Incomplete);
         let first = incomplete.filter_map(|process| Some((process.whole_until_s?, process)));
         let whole = first.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(until, Process { pid, host, .. })| {
-            format!(" The trace is whole up to {}, where that of pid {pid} on {host} may stop.", text::seconds(until))
+            format!(" The trace is whole up to {}, where that of pid {pid} on {host} may stop.", moment(Some(until)))
         });
         let processes = text::counted(report.incomplete_processes, "process");
         losses

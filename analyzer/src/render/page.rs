@@ -59,6 +59,14 @@ pub fn time(seconds: Option<f64>) -> String {
     text::known(seconds, text::seconds)
 }
 
+/// A time since the start of the trace, as `--from` takes it. Three digits would not tell late ones apart.
+pub fn moment(seconds: Option<f64>) -> String {
+    text::known(seconds, |seconds| match seconds as u64 {
+        ..100 => text::seconds(seconds),
+        whole => format!("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60),
+    })
+}
+
 /// The cell, or nothing where it does not apply.
 pub fn cell_if(applies: bool, cell: String) -> String {
     if applies { cell } else { String::new() }

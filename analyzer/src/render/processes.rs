@@ -1,7 +1,7 @@
 //! The tables of hosts and of processes.
 
 use super::Detail;
-use super::page::{Page, cell_if, time};
+use super::page::{Page, cell_if, moment, time};
 use crate::model::{Host, Process, Report, State, paths};
 use crate::text;
 
@@ -50,8 +50,8 @@ fn process_row(report: &Report, process: &Process) -> Vec<String> {
         cell_if(report.hosts.len() > 1, process.host.clone()),
         process.role.name().into(),
         process.rank.map(|rank| rank.to_string()).unwrap_or_default(),
-        time(process.start_s),
-        time(process.end_s),
+        moment(process.start_s),
+        moment(process.end_s),
         text::count(process.files),
         text::bytes(process.bytes_written),
         text::bytes(process.bytes_read),
@@ -68,6 +68,6 @@ fn state(process: &Process) -> String {
         State::Replaced => "exec".into(),
         State::Detached => "went on".into(),
         State::Running => "running".into(),
-        State::Incomplete => format!("incomplete after {}", time(process.whole_until_s)),
+        State::Incomplete => format!("incomplete after {}", moment(process.whole_until_s)),
     }
 }

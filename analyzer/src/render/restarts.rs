@@ -1,6 +1,6 @@
 //! The restarts: a row for each, and their images on request.
 
-use super::page::{Page, cell_if, few, last, time};
+use super::page::{Page, cell_if, few, last, moment, time};
 use super::{Detail, requests};
 use crate::model::{Report, Restart, RestartImage, RestartStatus, paths};
 use crate::text;
@@ -14,7 +14,7 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     page.heading("Restarts");
     let (shown, hidden) = last(&report.restarts, if detail.history { usize::MAX } else { ROWS });
     let headings =
-        [">#", ">at", ">checkpoint", ">duration", ">running in", ">written", ">read", ">on disk now", ">bandwidth", ""];
+        [">#", ">at", ">checkpoint", ">duration", ">until running", ">written", ">read", ">on disk", ">bandwidth", ""];
     page.table(&headings, shown.iter().map(row));
     if hidden > 0 {
         page.line(&format!("and {} before these (--all)", text::count(hidden)));
@@ -49,14 +49,9 @@ fn owner(image: &RestartImage) -> String {
 }
 
 fn row(restart: &Restart) -> Vec<String> {
-    let outcome = match (restart.status, restart.exit_status, restart.signal) {
-        (RestartStatus::Failed, Some(status), _) => format!("failed with status {status}"),
-        (RestartStatus::Failed, _, Some(signal)) => format!("failed by signal {signal}"),
-        (status, ..) => status_remark(status).into(),
-    };
     vec![
         restart.number.to_string(),
-        time(restart.start_s),
+        moment(restart.start_s),
         text::known(restart.generation, |generation| generation.to_string()),
         time(restart.duration_s),
         restart.until_running_s.map(text::seconds).unwrap_or_default(),
@@ -64,8 +59,17 @@ fn row(restart: &Restart) -> Vec<String> {
         text::known(restart.measured.then_some(restart.bytes_read), text::bytes),
         restart.bytes_on_disk.map(text::bytes).unwrap_or_default(),
         text::known(restart.bandwidth, text::rate),
-        outcome,
+        outcome(restart),
     ]
+}
+
+/// Empty if it was restored.
+pub fn outcome(restart: &Restart) -> String {
+    match (restart.status, restart.exit_status, restart.signal) {
+        (RestartStatus::Failed, Some(status), _) => format!("failed with status {status}"),
+        (RestartStatus::Failed, _, Some(signal)) => format!("failed by signal {signal}"),
+        (status, ..) => status_remark(status).into(),
+    }
 }
 
 fn status_remark(status: RestartStatus) -> &'static str {

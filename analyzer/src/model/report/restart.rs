@@ -68,7 +68,7 @@ pub struct RestartImage {
     pub logical_bytes: u64,
     /// What its checkpoint stored.
     pub bytes_written: Option<u64>,
-    /// The size of the file that has this path now.
+    /// The size of the file that has this path now, unless a later checkpoint replaced it.
     pub bytes_on_disk: Option<u64>,
     pub start_s: Option<f64>,
     pub end_s: Option<f64>,

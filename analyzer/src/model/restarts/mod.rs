@@ -62,6 +62,9 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
             (image.role, image.rank, image.program) = (written.role, written.rank, written.program.clone());
             image.bytes_written = Some(written.stored_bytes).filter(|&bytes| bytes > 0);
             image.compressed |= written.compressed;
+            // What lies there now is not what was read.
+            let is_replaced = history.last_before(reading.path, Time::MAX).map(|(place, _)| place) > checkpoint;
+            image.bytes_on_disk = image.bytes_on_disk.filter(|_| !is_replaced);
         } else if let Some(process) = reading.restored.filter(|process| process.identity.source == Source::Preload) {
             (image.role, image.rank) = (process.role, process.rank.filter(|_| process.role == Role::Rank));
             image.program.clone_from(&process.identity.program);
