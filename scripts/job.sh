@@ -13,7 +13,7 @@ await() {
             echo "gave up waiting for: $*" >&2
             return 1
         fi
-        sleep 0.02
+        sleep 0.05
     done
 }
 

@@ -12,7 +12,7 @@ use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Note, Process, Source};
 use ckptrace_shared::settings;
 
 use super::output::{tell, warn};
-use crate::capture::collect::{Listing, collect};
+use crate::capture::collect::{Collected, Listing, collect};
 use crate::capture::environment::{Options, variable};
 use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
@@ -108,10 +108,9 @@ impl Job<'_> {
 
         let listing = Listing::of(&self.dir).unwrap_or_default();
         let collected = collect(&listing);
-        collected.failures.iter().for_each(warn);
         self.record(pid, stream::ending_of(status));
         if !self.args.quiet {
-            self.summarize(status, listing.processes_since(&earlier) as u64, collected.running);
+            self.summarize(status, listing.processes_since(&earlier) as u64, &collected);
         }
         Ok(exit_as(status))
     }
@@ -135,10 +134,14 @@ impl Job<'_> {
         }
     }
 
-    fn summarize(&self, status: ExitStatus, processes: u64, running: u64) {
+    fn summarize(&self, status: ExitStatus, processes: u64, collected: &Collected) {
         let mut summary = format!("traced {}", text::counted(processes, "process"));
-        if running > 0 {
-            summary += &format!(", {} still running", text::count(running));
+        if collected.running > 0 {
+            summary += &format!(", {} still running", text::count(collected.running));
+        }
+        if !collected.failures.is_empty() {
+            let rings = text::counted(collected.failures.len() as u64, "ring");
+            summary += &format!("; {rings} could not be moved into the trace, and `ckptrace collect` tries again");
         }
         if !status.success() {
             summary += &format!("; the command ended with {status}");
