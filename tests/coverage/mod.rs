@@ -1,5 +1,15 @@
-//! Not built yet.
+//! The tracer sees all of a program's I/O, under the right names and at the right offsets.
+
+mod calls;
+mod everyday;
+mod generated;
+mod hook_table;
+mod names;
+mod ranks;
+mod stdio;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    Vec::new()
+    let suites =
+        [hook_table::tests, calls::tests, names::tests, stdio::tests, everyday::tests, generated::tests, ranks::tests];
+    suites.into_iter().flat_map(|suite| suite()).collect()
 }

@@ -1,9 +1,12 @@
 //! What the suites share: a sandbox for each test, and ways to declare tests that need outside programs.
 
+pub mod cases;
+pub mod events;
 pub mod job;
 pub mod python;
 pub mod synthetic;
 pub mod tools;
+pub mod witness;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -122,7 +122,12 @@ impl File {
     /// Where a write went that asked for `offset`. Linux appends it all the same if the file is open for that.
     #[inline(always)]
     pub fn place_of_write(&self, fd: i32, offset: u64, result: i64) -> u64 {
-        if self.state & APPENDS == 0 { offset } else { end_before(fd, result) }
+        if self.state & (APPENDS | SHARED) != 0 && self.appends(fd) { end_before(fd, result) } else { offset }
+    }
+
+    /// Another process that shares the description can change that at any time.
+    fn appends(&self, fd: i32) -> bool {
+        if self.state & SHARED == 0 { self.state & APPENDS != 0 } else { sys::status_flags(fd) & libc::O_APPEND != 0 }
     }
 
     /// Where a request will go that is made later, out of sight.
@@ -134,7 +139,7 @@ impl File {
     /// The same file, for one request that appends.
     pub fn appending(self) -> Self {
         self.doubt();
-        Self { state: self.state | APPENDS, ..self }
+        Self { state: self.state & !SHARED | APPENDS, ..self }
     }
 
     pub fn set_position(&self, position: u64) {

@@ -54,3 +54,9 @@ extern "C" fn construct() {
     }
     foreign::set_errno(errno);
 }
+
+/// AddressSanitizer stops any program in which a preload comes before it, unless it is told not to.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}

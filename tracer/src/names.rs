@@ -22,7 +22,9 @@ fn name(thread: &Thread, kind: FileKind, identity: u64, state: u8, build: &dyn F
         if path.has_overflowed() {
             return None;
         }
-        Some(if is_built { admit(thread, kind, identity, state, path.bytes()) } else { File::UNNAMED })
+        // A path that starts from a bad descriptor or a deleted directory names no file at all.
+        let nameless = if kind == FileKind::Unknown { File::NONE } else { File::UNNAMED };
+        Some(if is_built { admit(thread, kind, identity, state, path.bytes()) } else { nameless })
     };
     // Most paths fit in little, and a thread's stack may have no more.
     attempt(&mut [0; 320]).or_else(|| attempt(Scratch::new(MAX_PATH_BYTES).ok()?.bytes())).unwrap_or(File::UNNAMED)

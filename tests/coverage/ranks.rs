@@ -1,0 +1,56 @@
+//! Who counts as a rank, with no MPI library to ask.
+
+use libtest_mimic::Trial;
+use serde_json::{Value, json};
+
+use crate::support::job::can_isolate;
+use crate::support::{Sandbox, list, number, trial_if};
+
+pub fn tests() -> Vec<Trial> {
+    let mut tests =
+        trials![each_launchers_variable_gives_the_rank, a_wrapper_passes_the_rank_on_and_a_helper_has_none: ["awk"]];
+    tests.push(trial_if(can_isolate(), "coverage::ranks::equal_pids_stay_apart".into(), equal_pids_stay_apart));
+    tests
+}
+
+const DD: &str = "dd if=/dev/zero of=data count=1 status=none";
+
+fn ranks_of(variables: &str, command: &str, file: &str) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("{variables} ckptrace run -o trace -- {command}"));
+    sandbox.file(&sandbox.report("trace"), file)["ranks"].clone()
+}
+
+fn each_launchers_variable_gives_the_rank() {
+    for variables in [
+        "PMI_RANK=7",
+        "PMIX_RANK=7",
+        "OMPI_COMM_WORLD_RANK=7",
+        "SLURM_PROCID=7",
+        "SLURM_PROCID=2 PMI_RANK=7",
+        "CKPTRACE_RANK_VAR=TASK TASK=7 PMI_RANK=2",
+    ] {
+        assert_eq!(ranks_of(variables, DD, "data"), json!([7]), "{variables}");
+    }
+    for variables in ["", "PMI_RANK=seven", "SLURM_JOB_ID=1 SLURM_PROCID=0"] {
+        assert_eq!(ranks_of(variables, DD, "data"), json!([]), "{variables}");
+    }
+}
+
+fn a_wrapper_passes_the_rank_on_and_a_helper_has_none() {
+    let application = format!(r#"awk 'BEGIN {{ print 1 > \"own\"; system(\"{DD}\") }}'"#);
+    let script = format!(r#"sh -c "{application}; true""#);
+    assert_eq!(ranks_of("PMI_RANK=7", &script, "own"), json!([7]));
+    assert_eq!(ranks_of("PMI_RANK=7", &script, "data"), json!([]));
+}
+
+fn equal_pids_stay_apart() {
+    let sandbox = Sandbox::new();
+    for _ in 0..2 {
+        sandbox.job(&[], &format!("echo 500 >/proc/sys/kernel/ns_last_pid; PMI_RANK=0 ckptrace run -o trace -- {DD}"));
+    }
+    let report = sandbox.report("trace");
+    let pids: Vec<_> = list(&report["processes"]).iter().map(|process| number(&process["pid"])).collect();
+    assert_eq!(pids, [pids[0]; 2]);
+    assert_eq!(sandbox.file(&report, "data")["bytes_written"], 2 * 512);
+}

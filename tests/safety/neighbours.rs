@@ -1,0 +1,51 @@
+//! Other libraries in the same process.
+
+use libtest_mimic::Trial;
+
+use crate::support::{Outcome, Sandbox};
+
+pub fn tests() -> Vec<Trial> {
+    trials![
+        constructors_and_destructors_are_seen: ["gcc"],
+        another_preload_sees_every_call_once: ["gcc"],
+        an_allocator_may_do_io_under_its_lock: ["gcc"],
+        a_program_built_with_address_sanitizer_runs: ["gcc"],
+    ]
+}
+
+/// Runs a program with the tracer before a neighbour, and then after it.
+fn in_both_orders(neighbour: &str, check: impl Fn(&Sandbox, &Outcome)) {
+    for preloads in ["$LD_PRELOAD:$PWD/neighbours", "$PWD/neighbours:$LD_PRELOAD"] {
+        let sandbox = Sandbox::new();
+        sandbox.compile("neighbours.c", &["-shared", "-fPIC", "-fno-builtin", &format!("-D{neighbour}"), "-ldl"]);
+        sandbox.compile("write_then.c", &[]);
+        let script = format!(r#"eval "$(ckptrace env -o trace)"; LD_PRELOAD={preloads} ./write_then data 100 exit"#);
+        let outcome = sandbox.shell(&script);
+        assert_eq!(sandbox.file(&sandbox.report("trace"), "data")["writes"], 100, "{preloads}");
+        check(&sandbox, &outcome);
+    }
+}
+
+fn constructors_and_destructors_are_seen() {
+    in_both_orders("EARLY_AND_LATE", |sandbox, _| assert_eq!(sandbox.places("edges"), [(0, 3), (3, 40)]));
+}
+
+fn another_preload_sees_every_call_once() {
+    in_both_orders("COUNTING_SHIM", |_, outcome| assert_eq!(outcome.stderr, "100 calls"));
+}
+
+fn an_allocator_may_do_io_under_its_lock() {
+    in_both_orders("ALLOCATOR", |sandbox, _| {
+        let script =
+            r#"eval "$(ckptrace env -o again)"; LD_PRELOAD=$PWD/neighbours:$LD_PRELOAD sh -c 'ls / | sort -o sorted'"#;
+        sandbox.shell(script);
+        assert_eq!(sandbox.file(&sandbox.report("again"), "sorted")["bytes_written"], sandbox.size("sorted"));
+    });
+}
+
+fn a_program_built_with_address_sanitizer_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("streams.c", &["-fsanitize=address"]);
+    let report = sandbox.trace(&["./streams", "small_items"]);
+    assert_eq!(sandbox.file(&report, "data")["bytes_written"], 100_000);
+}
