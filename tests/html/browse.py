@@ -31,7 +31,7 @@ SNAPSHOT = """() => {
     tables: byId(shown("table"), (table) => [...table.rows].map((row) => texts(row.cells))),
     chosen: byId(shown("select"), (select) => select.selectedOptions[0].text),
     tooltip: texts(document.querySelectorAll(".hovertext .line")),
-    foreign: document.querySelectorAll("body :is(a, img, iframe, marquee)").length,
+    foreign: document.querySelectorAll("body :is(a[*|href], img, iframe, marquee)").length,
   };
 }"""
 
