@@ -25,6 +25,8 @@ pub struct Entry {
 
 pub type PageSet = [u64; PAGES / 64];
 
+// Among the initialized data it needs no mapping of its own.
+#[unsafe(link_section = ".data")]
 static DIRECTORY: [LazyTable<Entry, PAGE_ENTRIES>; PAGES] = [const { LazyTable::new() }; PAGES];
 
 impl Entry {

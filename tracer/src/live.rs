@@ -161,6 +161,8 @@ pub struct Live {
     pub bytes_written: Number,
 }
 
+// A section of its own, or the page would split the other zeroed data into two more mappings for DMTCP to save.
+#[unsafe(link_section = ".sbss")]
 pub static LIVE: Live = Live {
     stamp: AtomicU32::new(0),
     era: Count::new(),

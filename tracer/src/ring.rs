@@ -73,6 +73,8 @@ pub unsafe fn create(address: usize, stream: u64, clock: (TickSource, u64), trac
     let header = unsafe { &mut *(base as *mut Header) };
     (header.version, header.stream, (header.tick_source, header.wall_offset)) = (FORMAT_VERSION, stream, clock);
     Text::new(&mut header.trace_path).push(trace_path);
+    // Allocating the page left a signal mask in its last bytes.
+    header.owners[LANES - 2..].iter_mut().for_each(|owner| *owner.get_mut() = UNUSED);
     header.magic = ring::RING_MAGIC;
     Ok(())
 }

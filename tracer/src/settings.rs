@@ -23,6 +23,8 @@ pub struct Settings {
     pub has_filters: bool,
 }
 
+// Among the initialized data it needs no mapping of its own.
+#[unsafe(link_section = ".data")]
 static SETTINGS: SetAtStart<Settings> =
     SetAtStart::new(Settings { entries: [0; _], max_size: 0, monotonic: false, has_filters: false });
 
