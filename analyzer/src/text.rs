@@ -79,6 +79,11 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
+/// Good intervals differ only in the second decimal.
+pub fn efficiency(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}
+
 /// `value` as `show` writes it, or a dash where it is unknown.
 pub fn known<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| "-".into(), show)

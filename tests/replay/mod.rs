@@ -16,6 +16,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     let mut trials = trials![
         repeats_each_images_requests_in_a_thread_of_its_own: ["strace"],
         estimates_the_reads_without_a_restart,
+        keeps_the_pace_of_gzip,
         cleans_up_after_a_signal,
         cleans_up_after_a_failed_write,
         bad_input_is_named,
@@ -90,6 +91,19 @@ fn estimates_the_reads_without_a_restart() {
     let shown = sandbox.ckptrace(&["replay", "trace", "--target", "target"]).stdout;
     assert!(shown.contains("reads (estimated)") && shown.contains("/target YOUR_COMMAND"), "{shown}");
     assert_untouched(&sandbox);
+}
+
+fn keeps_the_pace_of_gzip() {
+    let sandbox = Sandbox::new();
+    let mut rank = Node::new(&sandbox.path("trace"), "node").rank(0);
+    // Each MiB waits a millisecond for gzip.
+    let image = rank.write_image(1, 1.0, 200, true);
+    rank.finish_image(&image, 5.0);
+    rank.exit();
+    let paced = sandbox.json(&["replay", "trace", "--target", "."]);
+    assert!(paced["paced"] == true && real(&paced["synced_s"]) - real(&paced["write"]["storage_s"]) >= 0.2, "{paced}");
+    assert_eq!(paced["write"]["bytes"], 50 * MIB);
+    assert_eq!(sandbox.json(&["replay", "trace", "--target", ".", "--full-speed"])["paced"], false);
 }
 
 fn cleans_up_after_a_signal() {

@@ -151,7 +151,8 @@ fn reason(verdict: Verdict, leader: &RunFigures, rival: &RunFigures) -> String {
     let cost = |run: &RunFigures| text::seconds(run.costs.checkpoint.mean_s);
     let mut figures = format!("a {} of {} against {}", leader.costs.basis.name(), cost(leader), cost(rival));
     if let Some((ours, theirs)) = leader.efficiency.zip(rival.efficiency) {
-        figures += &format!(", and an estimated efficiency of {:.2}% against {:.2}%", ours * 100.0, theirs * 100.0);
+        let (ours, theirs) = (text::efficiency(ours), text::efficiency(theirs));
+        figures += &format!(", and an estimated efficiency of {ours} against {theirs}");
     }
     match verdict {
         Verdict::Winner => format!("{first} wins over {second}, with {figures}."),

@@ -39,11 +39,6 @@ pub fn analyze(trace: &[impl AsRef<Path>]) -> Result<Report> {
     Ok(report)
 }
 
-/// Good intervals differ only in the second decimal.
-pub fn efficiency(share: f64) -> String {
-    format!("{:.2}%", share * 100.0)
-}
-
 pub fn paragraph(words: &str) -> String {
     let options = textwrap::Options::new(110).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&text::printable(words), options) + "\n"

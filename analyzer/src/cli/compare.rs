@@ -69,7 +69,7 @@ fn figures(comparison: &Comparison) -> String {
     ];
     if comparison.mtbf_s.is_some() {
         rows.push(row("best interval (estimated)", &|run| text::known(run.best_interval_s, text::seconds)));
-        rows.push(row("efficiency (estimated)", &|run| text::known(run.efficiency, answer::efficiency)));
+        rows.push(row("efficiency (estimated)", &|run| text::known(run.efficiency, text::efficiency)));
     }
     let headings = row("", &|run| format!(">{}", text::printable(&run.name)));
     text::table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows)

@@ -63,7 +63,7 @@ fn show(advice: &IntervalAdvice, args: &Args) -> String {
     let mut shown = format!(
         "Checkpoint after every {} of computing. An estimated {} of the wall time is then useful work.\n\n",
         text::seconds(advice.exact_s),
-        answer::efficiency(advice.efficiency),
+        text::efficiency(advice.efficiency),
     );
     for section in [inputs(advice, args), formulas(advice), wall_time(advice), wrong_mtbf(advice)] {
         shown += &section;
@@ -111,7 +111,7 @@ fn formulas(advice: &IntervalAdvice) -> String {
     ];
     let present = advice.current.as_ref().map(|current| ("present interval", current.interval_s));
     let row = |(name, interval): (&str, f64)| {
-        vec![name.into(), text::seconds(interval), answer::efficiency(advice.model.efficiency(interval))]
+        vec![name.into(), text::seconds(interval), text::efficiency(advice.model.efficiency(interval))]
     };
     text::table(&["Estimate", ">Interval", ">Efficiency"], forms.into_iter().chain(present).map(row))
 }
@@ -144,7 +144,7 @@ fn wall_time(advice: &IntervalAdvice) -> String {
 
 fn wrong_mtbf(advice: &IntervalAdvice) -> String {
     let rows = advice.wrong_mtbf.iter().map(|case| {
-        let (kept, best) = (answer::efficiency(case.efficiency), answer::efficiency(case.best_efficiency));
+        let (kept, best) = (text::efficiency(case.efficiency), text::efficiency(case.best_efficiency));
         vec![text::seconds(case.mtbf_s), kept, text::seconds(case.best_interval_s), best]
     });
     let table = text::table(&[">True MTBF", ">Efficiency as advised", ">Best interval", ">Best efficiency"], rows);

@@ -23,14 +23,18 @@ pub struct Args {
     /// Repeat only the images that this host wrote
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
+    /// Write compressed images as fast as the storage can, and not at the pace that gzip kept
+    #[arg(long)]
+    full_speed: bool,
     #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let report = answer::analyze(&args.trace)?;
-    let plan = Plan::new(&report, &Selection { generation: args.generation, host: args.host })
-        .with_context(|| format!("cannot replay {}", text::path(&args.trace[0])))?;
+    let plan =
+        Plan::new(&report, &Selection { generation: args.generation, host: args.host, full_speed: args.full_speed })
+            .with_context(|| format!("cannot replay {}", text::path(&args.trace[0])))?;
     let replay = replay::replay(&plan, &args.target)?;
     args.format.print(&replay, || show(&replay))
 }
@@ -44,15 +48,19 @@ fn show(replay: &Replay) -> String {
         replay.target,
         text::counted(replay.images, "image"),
         replay.generation,
-        speed(write.bytes, replay.synced_s),
+        if replay.paced {
+            format!("{} (at gzip's pace)", text::seconds(replay.synced_s))
+        } else {
+            speed(write.bytes, replay.synced_s)
+        },
         speed(read.bytes, read.duration_s),
     ));
     let row = |name: &str, side: &Side| {
         let counts = [name.into(), text::count(side.ops), text::bytes(side.bytes)];
-        let times = [Some(side.duration_s), Some(side.storage_s), side.traced_storage_s];
+        let times = [Some(side.storage_s), side.traced_storage_s];
         counts.into_iter().chain(times.map(|time| text::known(time, text::seconds))).collect()
     };
-    let headings = ["", ">Requests", ">Size", ">Elapsed", ">Storage time", ">In the trace"];
+    let headings = ["", ">Requests", ">Size", ">Slowest image", ">In the trace"];
     let reads = if replay.reads_measured { "reads" } else { "reads (estimated)" };
     shown += &format!("\n{}\n", text::table(&headings, [row("writes", write), row(reads, read)]));
     let mut estimates = Vec::new();

@@ -5,9 +5,10 @@ use std::io::Write;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::sync::RwLock;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use memmap2::MmapMut;
 
 use super::cache;
 use super::plan::{Plan, PlannedFile};
@@ -50,7 +51,8 @@ pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
     let read_bytes: u64 = plan.files.iter().map(|file| file.reads.bytes()).sum();
     let stage = Stage { plan, scratch, progress: Progress::over_bytes("Replaying", plan.write_bytes() + read_bytes) };
     let largest = plan.files.iter().map(|file| file.writes.largest_piece()).max().unwrap_or(0);
-    let mut noise = vec![0; NOISE_SPAN + largest];
+    // Buffers are aligned as the memory of an image is: some processors copy far more slowly otherwise.
+    let mut noise = MmapMut::map_anon(NOISE_SPAN + largest)?;
     fastrand::fill(&mut noise);
 
     let (writes, writing_s) =
@@ -91,7 +93,8 @@ impl Stage<'_> {
 
     fn write(&self, number: usize, planned: &PlannedFile, noise: &[u8], start: Instant) -> Result<Pass> {
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(self.scratch.file(number))?;
-        let mut pass = self.timed(planned.writes.sizes(planned.writes.largest_piece()), start, |size| {
+        let sizes = planned.writes.sizes(planned.writes.largest_piece());
+        let mut pass = self.timed(sizes, planned.before_write, start, |size| {
             file.write_all(&noise[fastrand::usize(..NOISE_SPAN / 64) * 64..][..size])
         })?;
         if planned.syncs_at_once() {
@@ -105,10 +108,10 @@ impl Stage<'_> {
         let file = File::open(self.scratch.file(number))?;
         let length = planned.writes.bytes();
         let room = planned.reads.largest_piece().min(length as usize).min(READ_BUFFERS / self.plan.files.len());
-        let (mut buffer, mut done) = (vec![0; room], 0);
+        let (mut buffer, mut done) = (MmapMut::map_anon(room)?, 0);
         // A restart reads more than the file holds, because it reads the header again.
         let reread = planned.reads.bytes().saturating_sub(length);
-        self.timed(planned.reads.sizes(room), start, |size| {
+        self.timed(planned.reads.sizes(room), Duration::ZERO, start, |size| {
             let offset = u64::saturating_sub(done, reread).min(length - size as u64);
             done += size as u64;
             file.read_exact_at(&mut buffer[..size], offset)
@@ -118,12 +121,15 @@ impl Stage<'_> {
     fn timed(
         &self,
         sizes: impl Iterator<Item = usize>,
+        idle: Duration,
         start: Instant,
         mut request: impl FnMut(usize) -> std::io::Result<()>,
     ) -> Result<Pass> {
         let (mut pass, mut shown) = (Pass::default(), 0);
+        let mut due = start;
         for size in sizes {
-            self.scratch.go_on()?;
+            due += idle;
+            self.wait_until(due + Duration::from_secs_f64(pass.in_calls_s))?;
             let before = Instant::now();
             request(size)?;
             pass.in_calls_s += before.elapsed().as_secs_f64();
@@ -133,5 +139,15 @@ impl Stage<'_> {
             }
         }
         Ok(Pass { end_s: start.elapsed().as_secs_f64(), ..pass })
+    }
+
+    /// Sleeps in short steps, to notice a signal.
+    fn wait_until(&self, due: Instant) -> Result<()> {
+        self.scratch.go_on()?;
+        while let Some(left) = due.checked_duration_since(Instant::now()) {
+            thread::sleep(left.min(Duration::from_millis(50)));
+            self.scratch.go_on()?;
+        }
+        Ok(())
     }
 }

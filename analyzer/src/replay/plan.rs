@@ -1,5 +1,7 @@
 //! Picks a checkpoint and its restart from a report, and says what to repeat.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 
 use super::requests::Requests;
@@ -16,6 +18,7 @@ const GZIP_REQUEST: u64 = 32 << 10;
 pub struct Selection {
     pub generation: Option<u32>,
     pub host: Option<String>,
+    pub full_speed: bool,
 }
 
 pub struct Plan<'a> {
@@ -29,6 +32,8 @@ pub struct PlannedFile<'a> {
     pub image: &'a Image,
     pub restored: Option<&'a RestartImage>,
     pub writes: Requests,
+    /// What gzip spent compressing before each write. Without it, the writes would meet a crowd that they never do.
+    pub before_write: Duration,
     pub reads: Requests,
 }
 
@@ -56,8 +61,13 @@ impl<'a> Plan<'a> {
             "one machine replays at most {MOST_IMAGES} images; pick a node with --host"
         );
         let restart = restart_of(checkpoint);
-        let files = images.into_iter().map(|image| PlannedFile::new(image, restart)).collect::<Result<_>>()?;
+        let files =
+            images.into_iter().map(|image| PlannedFile::new(image, restart, selection)).collect::<Result<_>>()?;
         Ok(Self { checkpoint, restart, files })
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.files.iter().any(|file| !file.before_write.is_zero())
     }
 
     pub fn write_bytes(&self) -> u64 {
@@ -66,7 +76,7 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> PlannedFile<'a> {
-    fn new(image: &'a Image, restart: Option<&'a Restart>) -> Result<Self> {
+    fn new(image: &'a Image, restart: Option<&'a Restart>, selection: &Selection) -> Result<Self> {
         ensure!(image.stored_bytes > 0, "the stored size of {} is unknown", text::printable(&image.path));
         // DMTCP's names are unique, and images may have been moved since.
         let name = |path: &'a str| path.rsplit('/').next();
@@ -84,7 +94,10 @@ impl<'a> PlannedFile<'a> {
             (None, false) => writes.clone(),
             (None, true) => in_gzips_pieces,
         };
-        Ok(Self { image, restored, writes, reads })
+        let paced = image.compressed && !selection.full_speed;
+        let idle_s = image.duration_s.zip(image.gzip_write_s).filter(|_| paced).map_or(0.0, |(all, busy)| all - busy);
+        let before_write = Duration::try_from_secs_f64(idle_s / writes.ops() as f64).unwrap_or_default();
+        Ok(Self { image, restored, writes, before_write, reads })
     }
 
     /// DMTCP called fsync on it, even if too early to cover gzip's last write.

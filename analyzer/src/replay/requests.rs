@@ -4,6 +4,7 @@ use crate::model::{Bucket, ImageBurst};
 
 /// Larger requests are made in pieces, which bounds the buffers and the wait after Ctrl-C.
 const LARGEST_PIECE: u64 = 64 << 20;
+const PAGE: u64 = 4096;
 
 /// Bursts in their order, each with its buckets.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,12 +19,16 @@ impl Requests {
         Self(vec![vec![Bucket { from: 0, ops: ops.max(1), bytes }]])
     }
 
+    pub fn ops(&self) -> u64 {
+        self.0.iter().flatten().map(|bucket| bucket.ops).sum()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.0.iter().flatten().map(|bucket| bucket.bytes).fold(0, u64::saturating_add)
     }
 
     pub fn largest_piece(&self) -> usize {
-        let sizes = self.0.iter().flatten().map(|bucket| bucket.bytes.div_ceil(bucket.ops.max(1)));
+        let sizes = self.0.iter().flatten().map(next_size);
         sizes.max().unwrap_or(0).clamp(1, LARGEST_PIECE) as usize
     }
 
@@ -45,9 +50,17 @@ fn draw(buckets: &mut [Bucket], random: &mut fastrand::Rng) -> Option<u64> {
     let mut choice = random.u64(0..=left.checked_sub(1)?);
     let bucket =
         buckets.iter_mut().find(|bucket| choice.checked_sub(bucket.ops).map(|rest| choice = rest).is_none())?;
-    let size = bucket.bytes.div_ceil(bucket.ops);
+    let size = next_size(bucket);
     (bucket.ops, bucket.bytes) = (bucket.ops - 1, bucket.bytes - size);
     Some(size)
+}
+
+/// About the mean, and never more than at the bucket's first request.
+///
+/// DMTCP and gzip write whole pages, and storage takes longer over requests that straddle them.
+fn next_size(bucket: &Bucket) -> u64 {
+    let mean = bucket.bytes.div_ceil(bucket.ops.max(1));
+    if mean < PAGE { mean } else { mean.checked_next_multiple_of(PAGE).unwrap_or(mean).min(bucket.bytes) }
 }
 
 #[cfg(test)]
@@ -61,6 +74,6 @@ mod tests {
         let mut sizes: Vec<_> = Requests(vec![vec![bucket(16, 1, 28)], memory]).sizes(64 << 20).collect();
         assert_eq!(sizes[0], 28);
         sizes.sort();
-        assert_eq!(sizes, [28, 4096, 4096, 4096, 10_000, 10_001, 36 << 20, 64 << 20]);
+        assert_eq!(sizes, [28, 4096, 4096, 4096, 7713, 12_288, 36 << 20, 64 << 20]);
     }
 }

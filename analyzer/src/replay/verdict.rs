@@ -16,6 +16,8 @@ pub struct Replay {
     pub generation: u32,
     pub images: u64,
     pub compressed: bool,
+    /// The writes kept the pace at which gzip made them.
+    pub paced: bool,
     pub write: Side,
     /// From the first open until every image was on the storage.
     pub synced_s: f64,
@@ -77,6 +79,7 @@ impl Replay {
             generation: checkpoint.generation,
             images: plan.files.len() as u64,
             compressed: checkpoint.compressed,
+            paced: plan.is_paced(),
             synced_s: timings.synced_s,
             reads_measured: plan.files.iter().all(|file| file.restored.is_some()),
             cached_bytes: timings.cached_bytes,
@@ -104,6 +107,11 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
     }
     if !in_memory && !plan.files.iter().all(PlannedFile::syncs_at_once) {
         notes.push("DMTCP does not sync these images, so the pause may be the page cache's speed.".into());
+    }
+    if plan.is_paced() {
+        notes.push("--full-speed leaves out gzip's pace, and shows how fast the storage can write.".into());
+    } else if checkpoint.compressed {
+        notes.push("gzip spreads its writes over time, so the real pause is likely to be shorter.".into());
     }
     if plan.restart.is_none() {
         notes.push("No restart of this checkpoint was measured, so the reads are estimated from the writes.".into());
