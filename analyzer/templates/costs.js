@@ -91,8 +91,11 @@ function drawEfficiency({ intervals, curves, present }) {
     hovertext: [tooltip(curve, "best interval", curve.best_interval, curve.best_efficiency)],
     marker: { color: CURVE_COLORS[index], size: 9 },
   });
-  // The peaks are what matters, and with cheap checkpoints they all lie close under 100%.
-  const lowest = Math.max(0, 100 - 300 * largest(curves.map((curve) => 1 - curve.best_efficiency)));
+  // With cheap checkpoints all that matters, the peaks and the job's own place, lies close under 100%.
+  const step = intervals.findIndex((interval) => interval >= present);
+  const presentLoss = (curve) => (present === null ? 0 : 1 - curve.efficiencies[step]);
+  const losses = curves.flatMap((curve) => [3 * (1 - curve.best_efficiency), 1.2 * presentLoss(curve)]);
+  const lowest = Math.max(0, 100 - 100 * largest(losses));
   const range = [intervals[0], intervals.at(-1)].map(Math.log10);
   const ticks = { tickvals: INTERVAL_TICKS.map(([value]) => value), ticktext: INTERVAL_TICKS.map(([, text]) => text) };
   const label = { text: " this job", textposition: "start", textangle: 0, xanchor: "left", yanchor: "bottom" };

@@ -13,6 +13,7 @@ function axis(title, settings) {
   return {
     title: { text: title, standoff: 6, font: { size: 12, color: "#5b6775" } },
     exponentformat: "none",
+    ticklabelstandoff: 3,
     ...look,
     ...settings,
   };

@@ -33,10 +33,11 @@ function drawOverTime(id, sides, timeTitle, y, trace) {
 
 /** An empty request has no place on a logarithmic axis, so only the histogram shows it. */
 function drawSizes(id, sides, timeTitle) {
-  const most = largest(sides.flatMap((side) => side.samples.map(([, , , size]) => size)));
-  const factor = most > 4096 ? 16 : 4;
-  const tickvals = Array.from({ length: 16 }, (_, power) => factor ** power);
-  const range = [-0.3, Math.log10(Math.max(most, 1)) + 0.4];
+  const sizes = sides.flatMap((side) => side.samples.map(([, , , size]) => Math.max(size, 1)));
+  const [least, most] = [Math.min(...sizes), Math.max(...sizes)];
+  const factor = most / least > 16384 ? 16 : 4;
+  const tickvals = Array.from({ length: 21 }, (_, power) => factor ** power).filter((size) => size <= 4 * most);
+  const range = [Math.log10(least) - 0.4, Math.log10(most) + 0.4];
   const y = axis("", { type: "log", range, tickvals, ticktext: tickvals.map(format.bytes) });
   return drawOverTime(id, sides, timeTitle, y, (side, unit) => ({
     mode: "markers",
@@ -116,7 +117,7 @@ function thinningNote(sides) {
     (side) => `${format.count(side.samples.length)} of ${format.count(total(side))} ${side.kind}s`,
   );
   if (thinned.length === 0) return "";
-  return `The charts over time show ${shares.join(" and ")}, the larger of neighbours. The histogram counts all.`;
+  return `The charts over time show ${shares.join(" and ")}, each the largest of a few neighbours. The histogram counts all.`;
 }
 
 /** Fills the charts whose ids start with `prefix`. A side is `{ kind, title, histogram, samples }`. */

@@ -86,7 +86,7 @@ function laneLayout(data) {
   const step = Math.ceil(count / LANE_LABELS);
   const tickvals = data.lanes.map((_, lane) => lane).filter((lane) => lane % step === 0);
   const ticktext = tickvals.map((lane) => format.label(data.lanes[lane]));
-  const y = axis("", { range: [count - 0.5, -0.5], tickvals, ticktext, showgrid: false, ticklabelstandoff: 6 });
+  const y = axis("", { range: [count - 0.5, -0.5], tickvals, ticktext, showgrid: false });
   return { y, layout: { barmode: "overlay", height: 90 + Math.min(Math.max(count, 3) * 20, 380) } };
 }
 

@@ -8,14 +8,17 @@ use super::{FORMATS, read_back, varied_calls, with_reader};
 use crate::support::synthetic::{self, Node, Stream};
 use crate::support::{Sandbox, in_repository, list, number};
 
+type NamedTrace = (&'static str, fn() -> Sandbox);
+
 pub fn tests() -> Vec<Trial> {
-    let traces: [(&str, fn() -> Sandbox); 4] = [
+    let traces: [NamedTrace; 5] = [
         ("varied_calls", varied_calls),
         ("losses", losses),
+        ("demo", demo),
         ("many_events", many_events),
         ("recorded_job", recorded_job),
     ];
-    let trial = |(name, trace): (&str, fn() -> Sandbox), format: &'static str| {
+    let trial = |(name, trace): NamedTrace, format: &'static str| {
         with_reader(format, &format!("totals::{name}"), move || agrees_with_the_report(&trace(), format))
     };
     traces.into_iter().flat_map(|trace| FORMATS.map(|(format, _)| trial(trace, format))).collect()
@@ -68,6 +71,13 @@ fn many_events() -> Sandbox {
         rank.at(50.0);
     }
     ranks.into_iter().for_each(Stream::exit);
+    sandbox
+}
+
+/// Traced by the real library.
+fn demo() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.ckptrace(&["demo", "-o", "trace"]);
     sandbox
 }
 

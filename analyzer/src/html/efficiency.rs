@@ -56,8 +56,8 @@ impl Efficiency {
             [
                 Cell::figure(Some(model.mtbf_s), |_| mtbf.to_string()),
                 Cell::seconds(model.exact()),
-                Cell::figure(Some(model.best_efficiency()), super::words::efficiency),
-                Cell::figure(present.map(|interval_s| model.efficiency(interval_s)), super::words::efficiency),
+                Cell::figure(Some(model.best_efficiency()), text::efficiency),
+                Cell::figure(present.map(|interval_s| model.efficiency(interval_s)), text::efficiency),
                 Cell::words(&launch_command(&format!("-i {}", costs.launch_interval(model)))),
             ]
         });

@@ -6,7 +6,6 @@ mod overview;
 mod room;
 mod table;
 mod tables;
-mod words;
 
 use anyhow::Result;
 use askama::Template;

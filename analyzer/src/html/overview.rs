@@ -1,9 +1,8 @@
 //! The top of the page: what was traced, its main figures, and what the trace lacks.
 
 use crate::advice::Costs;
-use crate::html::words;
-use crate::model::Report;
-use crate::text;
+use crate::model::{Report, RestartStatus};
+use crate::{render, text};
 
 const BLIND_SPOTS_SHOWN: usize = 20;
 const COMMAND_CHARACTERS: usize = 300;
@@ -34,10 +33,10 @@ impl Overview {
         }
         Self {
             title: report.sources.join(" "),
-            summary: words::summary(report),
+            summary: render::summary(report),
             command: report.runs.first().map(|run| command_line(&run.command)),
             figures: figures(report),
-            cautions: words::cautions(report),
+            cautions: render::cautions(report),
             blind_spots,
         }
     }
@@ -76,7 +75,9 @@ fn figures(report: &Report) -> Vec<Figure> {
         let note = if cost.count == 1 { "of one checkpoint".into() } else { range };
         figures.push(figure(&format!("mean {}", basis.name()), text::seconds(cost.mean_s), note));
     }
-    if let Some(restart) = report.restarts.iter().rfind(|restart| restart.measured) {
+    if let Some(restart) =
+        report.restarts.iter().rfind(|restart| restart.measured && restart.status != RestartStatus::Failed)
+    {
         let (name, read) = (format!("restart {}", restart.number), text::bytes(restart.bytes_read));
         figures.push(figure(&name, text::known(restart.duration_s, text::seconds), format!("to read {read}")));
     }

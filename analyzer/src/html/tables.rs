@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 
 use super::room::Room;
 use super::table::{Cell, Table};
-use crate::html::words;
 use crate::model::{Checkpoint, File, Process, Report, Restart, RoleFiles, State, paths};
-use crate::text;
+use crate::{render, text};
 
 pub struct Tables {
     pub checkpoints: Option<Table>,
@@ -36,7 +35,7 @@ impl Tables {
 fn checkpoints(all: &[Checkpoint], room: Room) -> Option<Table> {
     let row = |checkpoint: &Checkpoint| {
         let slowest = checkpoint.slowest.as_ref().map(|slowest| &checkpoint.images[slowest.image]);
-        let remarks = [words::checkpoint_remarks(checkpoint), checkpoint.problems.join("; ")];
+        let remarks = [render::checkpoint_remarks(checkpoint), checkpoint.problems.join("; ")];
         [
             Cell::label(checkpoint.generation),
             Cell::seconds(checkpoint.pause_start_s.or(checkpoint.start_s)),
@@ -46,7 +45,9 @@ fn checkpoints(all: &[Checkpoint], room: Room) -> Option<Table> {
             Cell::figure(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x")),
             Cell::figure(checkpoint.bandwidth, text::rate),
             Cell::words(if checkpoint.synced { "yes" } else { "no: may be the page cache's speed" }),
-            Cell::words(&slowest.map(|image| words::owner(image.role, image.rank)).unwrap_or_default()),
+            Cell::words(
+                &slowest.map(|image| render::owner(image.role, image.rank, Some(image.pid))).unwrap_or_default(),
+            ),
             sentence(remarks),
         ]
     };
@@ -77,7 +78,7 @@ fn restarts(all: &[Restart], room: Room) -> Option<Table> {
             Cell::bytes(restart.measured.then_some(restart.bytes_read)),
             Cell::bytes(restart.bytes_written),
             Cell::figure(restart.bandwidth, text::rate),
-            sentence([words::restart_outcome(restart), reason.unwrap_or_default()]),
+            sentence([render::restart_outcome(restart), reason.unwrap_or_default()]),
         ]
     };
     let headings = [
@@ -85,7 +86,7 @@ fn restarts(all: &[Restart], room: Room) -> Option<Table> {
         ">at",
         ">from checkpoint",
         ">duration",
-        ">running in",
+        ">until running",
         ">read",
         ">written",
         ">bandwidth",
@@ -107,7 +108,7 @@ fn roles(checkpoint: &Checkpoint) -> Option<Table> {
             Cell::count(role.files),
             Cell::bytes(role.largest),
             Cell::bytes(role.stored_bytes),
-            Cell::bytes(checkpoint.compressed.then_some(role.logical_bytes)),
+            Cell::bytes((role.logical_bytes != role.stored_bytes).then_some(role.logical_bytes)),
         ]
     };
     let headings = ["role", ">files", ">largest", ">stored", ">before gzip"];
@@ -134,7 +135,7 @@ fn files(id: &'static str, all: &[&File], room: Room) -> Option<Table> {
 fn processes(all: &[Process], room: Room) -> Option<Table> {
     let row = |process: &Process| {
         [
-            Cell::words(&words::owner(process.role, process.rank)),
+            Cell::words(&render::owner(process.role, process.rank, None)),
             Cell::words(paths::base(&process.program)),
             Cell::words(&process.host),
             Cell::label(process.pid),

@@ -7,9 +7,8 @@ use super::lanes::{Lanes, Owner};
 use super::requests::Requests;
 use super::rounded;
 use crate::html::room::{Room, share_out};
-use crate::html::words;
 use crate::model::{self, Checkpoint, ImageBurst, Part, Report, Restart, RestartImage, RestartStatus, Sample, paths};
-use crate::text;
+use crate::{render, text};
 
 #[derive(Serialize)]
 pub struct Pass {
@@ -113,7 +112,7 @@ impl<'a> Chosen<'a> {
             is_restart: false,
             number: checkpoint.generation,
             generation: Some(checkpoint.generation),
-            remark: words::checkpoint_remarks(checkpoint),
+            remark: render::checkpoint_remarks(checkpoint),
             start: checkpoint.start_s,
             duration: checkpoint.duration_s,
             pause_start: checkpoint.pause_start_s,
@@ -131,7 +130,7 @@ impl<'a> Chosen<'a> {
             is_restart: true,
             number: restart.number,
             generation: restart.generation,
-            remark: if restart.measured { words::restart_outcome(restart) } else { "not measured".into() },
+            remark: if restart.measured { render::restart_outcome(restart) } else { "not measured".into() },
             start: restart.start_s,
             duration: restart.duration_s,
             pause_start: restart.start_s,
