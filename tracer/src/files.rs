@@ -1,15 +1,14 @@
 //! What the tracer knows of an open file: its key, and where its next request starts.
 
-use core::cell::Cell;
 use core::ops::RangeInclusive;
-use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use ckptrace_shared::event::{Direction, NO_FILE, NO_OFFSET, Op};
 
 use crate::descriptors::{self, Entry};
-use crate::live::{Count, LIVE};
+use crate::live::LIVE;
+use crate::recent::{self, Opening};
 use crate::thread::Thread;
-use crate::{clock, names, ring, sys};
+use crate::{names, ring, sys};
 
 /// The present stream lacks its name, or its position is in doubt.
 const STALE: u8 = 1;
@@ -24,9 +23,6 @@ const IGNORED: u8 = 1 << 4;
 const UNNAMED: u8 = 1 << 5;
 /// Part of a checkpoint.
 pub const VITAL: u8 = 1 << 6;
-
-/// Changes whenever a path may have come to mean another file.
-static PATH_EPOCH: Count = Count::new();
 
 #[derive(Clone, Copy)]
 pub struct File {
@@ -72,14 +68,10 @@ impl File {
         Some(file)
     }
 
-    /// The file that was just opened as `fd`. `path_hash` stands for how it was named, or is 0.
-    pub fn opened(thread: &Thread, fd: i32, flags: i32, path_hash: u64, now: u64) -> Self {
-        let mut file = thread.recent_open.recall(path_hash, now).unwrap_or_else(|| {
-            let epoch = PATH_EPOCH.get();
-            let file = names::of_descriptor(thread, fd).unwrap_or(Self::UNRECORDED);
-            thread.recent_open.remember(path_hash, epoch, now, file);
-            file
-        });
+    /// The file that was just opened as `fd`.
+    pub fn opened(thread: &Thread, fd: i32, flags: i32, opening: Option<&Opening>) -> Self {
+        let by_path = opening.and_then(|opening| thread.recent_opens.name(thread, fd, opening));
+        let mut file = by_path.or_else(|| names::of_descriptor(thread, fd)).unwrap_or(Self::UNRECORDED);
         file.state |= if flags & libc::O_APPEND != 0 { APPENDS } else { 0 };
         if !thread.borrowed.get() {
             descriptors::insert(fd, file.key, file.state).inspect(|new| doubt_if_restarted(thread, new));
@@ -90,6 +82,10 @@ impl File {
     #[inline(always)]
     pub fn is_ignored(&self) -> bool {
         self.state & IGNORED != 0
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.state & UNNAMED == 0
     }
 
     #[inline(always)]
@@ -199,7 +195,7 @@ fn doubt_if_restarted(thread: &Thread, description: &Entry) {
 
 /// Has each file's name and position asked for again when it is next used.
 pub fn doubt_all() {
-    paths_changed();
+    recent::paths_changed();
     descriptors::for_each(&|_, description| description.add_state(STALE));
 }
 
@@ -225,43 +221,4 @@ pub fn forget_closed(range: &RangeInclusive<u32>, visit: &dyn Fn(i32, &File)) {
 /// Another process is about to get every descriptor.
 pub fn share_all() {
     descriptors::for_each(&|_, description| description.add_state(SHARED));
-}
-
-pub fn paths_changed() {
-    PATH_EPOCH.increment();
-}
-
-/// A thread's last open. Naming a file costs more than opening it, so a loop over one path asks once a millisecond.
-#[repr(C)]
-pub struct RecentOpen {
-    path_hash: Cell<u64>,
-    time: Cell<u64>,
-    key: Cell<u64>,
-    epoch: Cell<u32>,
-    state: Cell<u8>,
-}
-
-impl RecentOpen {
-    fn recall(&self, path_hash: u64, now: u64) -> Option<File> {
-        let file = File::new(self.key.get(), self.state.get());
-        let is_fresh = now.wrapping_sub(self.time.get()) < clock::MOMENT && self.epoch.get() == PATH_EPOCH.get();
-        // SeqCst, for the compiler only: a handler that replaces the entry meanwhile must fail the last check.
-        compiler_fence(SeqCst);
-        (is_fresh && path_hash != 0 && self.path_hash.get() == path_hash).then_some(file)
-    }
-
-    fn remember(&self, path_hash: u64, epoch: u32, now: u64, file: File) {
-        self.path_hash.set(path_hash);
-        // SeqCst, for the compiler only: a handler that comes in between must leave a hash that is not ours.
-        compiler_fence(SeqCst);
-        self.key.set(file.key);
-        self.state.set(file.state);
-        self.time.set(now);
-        self.epoch.set(epoch);
-        // SeqCst: as above.
-        compiler_fence(SeqCst);
-        if self.path_hash.get() != path_hash {
-            self.path_hash.set(0);
-        }
-    }
 }

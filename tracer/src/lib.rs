@@ -21,6 +21,7 @@ mod lane;
 mod lineage;
 mod live;
 mod names;
+mod recent;
 mod record;
 mod ring;
 mod settings;

@@ -50,27 +50,42 @@ pub fn push_path_of(path: &mut Text, fd: i32) -> Option<()> {
     path.fill(|room| sys::read_link(link, room))
 }
 
-/// `None` if `fd` is not open.
-pub fn of_descriptor(thread: &Thread, fd: i32) -> Option<File> {
-    let wanted = libc::STATX_TYPE | libc::STATX_INO | libc::STATX_NLINK | libc::STATX_BTIME;
-    let status = match sys::status(fd, wanted) {
-        _ if fd < 0 => return None,
-        Ok(status) => status,
-        Err(Errno(libc::EBADF)) => return None,
-        Err(_) => return Some(File::UNNAMED),
-    };
+const IDENTIFYING: u32 = libc::STATX_TYPE | libc::STATX_INO | libc::STATX_NLINK | libc::STATX_BTIME;
+
+fn of_status(thread: &Thread, status: &libc::statx, build: &dyn Fn(&mut Text) -> Option<()>) -> Option<File> {
     let (kind, state) = match u32::from(status.stx_mode) & libc::S_IFMT {
         libc::S_IFREG => (FileKind::Regular, 0),
         libc::S_IFDIR => (FileKind::Directory, 0),
         libc::S_IFIFO => (FileKind::Pipe, HAS_NO_POSITION),
         libc::S_IFCHR => (FileKind::Device, HAS_NO_POSITION),
         libc::S_IFBLK => (FileKind::Device, 0),
-        _ => return Some(File::UNRECORDED),
+        _ => return None,
     };
     let born = (status.stx_btime.tv_sec as u64) << 30 | u64::from(status.stx_btime.tv_nsec);
     let identity = status.stx_ino.rotate_left(32) ^ if status.stx_mask & libc::STATX_BTIME != 0 { born } else { 0 };
+    Some(name(thread, kind, identity, state, build))
+}
+
+/// The file at `given`, under the path that `build` makes. `None` for a symbolic link, or if either fails.
+pub fn of_plain_entry(
+    thread: &Thread,
+    directory: i32,
+    given: &CStr,
+    build: &dyn Fn(&mut Text) -> Option<()>,
+) -> Option<File> {
+    of_status(thread, sys::status_at(directory, given, IDENTIFYING).as_ref().ok()?, build).filter(File::is_named)
+}
+
+/// `None` if `fd` is not open.
+pub fn of_descriptor(thread: &Thread, fd: i32) -> Option<File> {
+    let status = match sys::status(fd, IDENTIFYING) {
+        _ if fd < 0 => return None,
+        Ok(status) => status,
+        Err(Errno(libc::EBADF)) => return None,
+        Err(_) => return Some(File::UNNAMED),
+    };
     let is_deleted = status.stx_nlink == 0;
-    Some(name(thread, kind, identity, state, &|path| {
+    let file = of_status(thread, &status, &|path| {
         if push_path_of(path, fd).is_none() && !sys::may_access(libc::AT_FDCWD, c"/proc/thread-self", libc::F_OK) {
             warn::once(Topic::Names, &[b"files cannot be named without /proc; their events are counted as lost"]);
         }
@@ -78,7 +93,8 @@ pub fn of_descriptor(thread: &Thread, fd: i32) -> Option<File> {
             path.truncate(living.len());
         }
         (!path.bytes().is_empty()).then_some(())
-    }))
+    });
+    Some(file.unwrap_or(File::UNRECORDED))
 }
 
 /// The file that `given` names relative to `directory`, as written: links are not followed.

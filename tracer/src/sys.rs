@@ -132,12 +132,16 @@ pub fn status_flags(fd: i32) -> i32 {
     unsafe { raw!(SYS_fcntl, fd, libc::F_GETFL) }.unwrap_or(0) as i32
 }
 
-/// Asks for no more than `mask`, since a size costs a round trip on a parallel file system.
 pub fn status(fd: i32, mask: u32) -> Result<libc::statx> {
+    status_at(fd, c"", mask)
+}
+
+/// Follows no link at the end, and asks for no more than `mask`: a size costs a round trip on a parallel file system.
+pub fn status_at(directory: i32, path: &CStr, mask: u32) -> Result<libc::statx> {
     let mut status = MaybeUninit::<libc::statx>::uninit();
-    let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
-    // SAFETY: the kernel fills all of `status` when it succeeds.
-    unsafe { raw!(SYS_statx, fd, c"".as_ptr(), flags, mask, status.as_mut_ptr()).map(|_| status.assume_init()) }
+    let flags = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT | libc::AT_STATX_DONT_SYNC;
+    // SAFETY: `path` ends with a zero byte, and the kernel fills all of `status` when it succeeds.
+    unsafe { raw!(SYS_statx, directory, path.as_ptr(), flags, mask, status.as_mut_ptr()).map(|_| status.assume_init()) }
 }
 
 pub fn read_link(path: &CStr, buffer: &mut [u8]) -> Result<usize> {

@@ -2,10 +2,10 @@
 
 use core::cell::Cell;
 
-use crate::files::RecentOpen;
 use crate::hooks::CharacterRun;
 use crate::lane::Lane;
 use crate::live::LIVE;
+use crate::recent::RecentOpens;
 
 /// All zeros in a new thread. A signal handler may change any field between two instructions of a hook.
 #[repr(C)]
@@ -40,7 +40,7 @@ pub struct Thread {
     pub stdio_closes: Cell<u32>,
     /// One for output, one for input.
     pub character_runs: [CharacterRun; 2],
-    pub recent_open: RecentOpen,
+    pub recent_opens: RecentOpens,
 }
 
 // Stable Rust has only the kind of thread-local that calls `__tls_get_addr`, which may allocate.

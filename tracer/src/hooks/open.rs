@@ -2,7 +2,6 @@
 
 use core::ffi::CStr;
 
-use ckptrace_shared::block::hash;
 use ckptrace_shared::event::{Event, Op};
 
 use super::request::{Request, form};
@@ -10,6 +9,7 @@ use super::stdio::Stream;
 use crate::call::{self, Call, int_outcome, outcome};
 use crate::files::File;
 use crate::foreign::Reader;
+use crate::recent::Opening;
 use crate::{descriptors, names, sys};
 
 /// `creat`, whose flags are fixed.
@@ -70,8 +70,8 @@ fn finish(call: &Call, (directory, path): (i32, usize), flags: i32, result: i64)
     let path = Reader::after(result).string(path);
     let file = match path {
         _ if result >= 0 => {
-            let path_hash = path.map_or(0, |path| repeatable_hash(call, directory, path.to_bytes(), flags));
-            File::opened(call.thread, result as i32, flags, path_hash, call.end())
+            let opening = path.and_then(|path| opening(call, directory, path, flags));
+            File::opened(call.thread, result as i32, flags, opening.as_ref())
         }
         Some(path) => names::of_path(call.thread, directory, path),
         None => File::NONE,
@@ -79,18 +79,15 @@ fn finish(call: &Call, (directory, path): (i32, usize), flags: i32, result: i64)
     call.finish(&file, &Event { size: flags as u32 as u64, result, aux: result.max(0) as u64, ..Event::new(Op::Open) });
 }
 
-/// Stands for the path, or is 0 if the same call is likely to give another file next time.
-fn repeatable_hash(call: &Call, directory: i32, path: &[u8], flags: i32) -> u64 {
-    let is_new = flags & libc::O_EXCL != 0 || flags & libc::O_TMPFILE == libc::O_TMPFILE;
-    let names_a_descriptor =
-        path.starts_with(b"/proc/") || path.starts_with(b"/dev/fd/") || path.starts_with(b"/dev/std");
-    if is_new || names_a_descriptor {
-        return 0;
+/// `None` if the path does not lead to the file: a temporary one has none, and those under `/proc` come and go.
+fn opening<'a>(call: &Call, directory: i32, path: &'a CStr, flags: i32) -> Option<Opening<'a>> {
+    if flags & libc::O_TMPFILE == libc::O_TMPFILE || path.to_bytes().starts_with(b"/proc/") {
+        return None;
     }
-    hash(
-        path,
-        if directory == libc::AT_FDCWD || path.starts_with(b"/") { 0 } else { File::find(call.thread, directory).key },
-    )
+    let is_from_directory = directory != libc::AT_FDCWD && !path.to_bytes().starts_with(b"/");
+    let seed =
+        if is_from_directory { Some(File::find(call.thread, directory).key).filter(|&key| key != 0)? } else { 0 };
+    Some(Opening { directory, path, seed, is_exclusive: flags & libc::O_EXCL != 0, time: call.end() })
 }
 
 pub extern "C" fn pipe(request: &Request) -> isize {
@@ -100,7 +97,7 @@ pub extern "C" fn pipe(request: &Request) -> isize {
     match Reader::after(result).word(request.argument(0)).filter(|_| result == 0) {
         Some(ends) => {
             let (reading, writing) = (ends as i32, (ends >> 32) as i32);
-            let [file, _] = [reading, writing].map(|fd| File::opened(thread, fd, 0, 0, 0));
+            let [file, _] = [reading, writing].map(|fd| File::opened(thread, fd, 0, None));
             call.finish(&file, &request.event(writing, reading.into()));
         }
         None => call.finish(&File::NONE, &request.event(0, result)),

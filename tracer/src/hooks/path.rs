@@ -6,10 +6,10 @@ use ckptrace_shared::event::Event;
 
 use super::request::{Request, form};
 use crate::call::{self, int_outcome};
-use crate::files::{self, File};
+use crate::files::File;
 use crate::foreign::Reader;
 use crate::thread::Thread;
-use crate::{dmtcp, names};
+use crate::{dmtcp, names, recent};
 
 /// `renameat2`.
 pub const WITH_FLAGS: u8 = form::FIRST_CHOICE;
@@ -41,7 +41,7 @@ pub extern "C" fn truncate(request: &Request) -> isize {
 pub extern "C" fn unlink(request: &Request) -> isize {
     let Some(thread) = call::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
-    files::paths_changed();
+    recent::paths_changed();
     let result = int_outcome(returned);
     call.finish(&entry(thread, request.path(), result), &request.event(0, result));
     returned
@@ -54,7 +54,7 @@ pub extern "C" fn rename(request: &Request) -> isize {
         dmtcp::flush_now();
     }
     let (call, returned) = request.timed(thread);
-    files::paths_changed();
+    recent::paths_changed();
     let result = int_outcome(returned);
     let [_, second, third, fourth, flags, _] = request.arguments;
     let new_path = if request.slot.has(form::AT) { (third as i32, fourth) } else { (libc::AT_FDCWD, second) };
@@ -70,6 +70,6 @@ pub extern "C" fn rename(request: &Request) -> isize {
 /// A call after which a path may mean another file.
 pub extern "C" fn change_meaning(request: &Request) -> isize {
     let returned = request.forward();
-    files::paths_changed();
+    recent::paths_changed();
     returned
 }
