@@ -131,7 +131,9 @@ def main() -> None:
     order = random.Random(1)
     with tempfile.TemporaryDirectory(dir=arguments.dir) as name:
         output = Path(name).resolve() / "output"
-        tools = find_tools(os.path.abspath(shutil.which(arguments.ckptrace) or arguments.ckptrace), arguments.darshan, output)
+        tools = find_tools(
+            os.path.abspath(shutil.which(arguments.ckptrace) or arguments.ckptrace), arguments.darshan, output
+        )
         tools = [tool for tool in tools if any(part in tool.name for part in [UNTRACED, *(arguments.tool or [""])])]
         for load_name in arguments.load or LOADS:
             load = LOADS[load_name]
