@@ -49,21 +49,32 @@ ckptrace run -o "$trace" -- "${command[@]}" &
 job=$!
 is_running() { kill -0 "$job" 2>/dev/null; }
 
-while is_running && ! $time_is_short; do sleep 1; done
-touch "$dir/.stopping"
+# while_running_await COMMAND...: repeats it until it succeeds or the program has ended.
+while_running_await() {
+    while is_running && ! "$@"; do sleep 0.5; done
+}
+is_time_short() { $time_is_short; }
 # DMTCP refuses while the job starts, restarts or is in a periodic checkpoint.
-while is_running; do
-    dmtcp_command --kcheckpoint &>/dev/null || true
-    sleep 1
-done
+ask_for_checkpoint() { touch "$dir/.asked" && dmtcp_command --checkpoint &>/dev/null; }
+# The coordinator writes the script once every image has its final name.
+has_checkpoint() { [[ $restart_script -nt $dir/.asked && $(dmtcp_command --status) == *RUNNING=yes* ]]; }
+
+while_running_await is_time_short
 trap '' USR1
+while_running_await ask_for_checkpoint
+while_running_await has_checkpoint
+# Not --kcheckpoint, which can end the job before the script is written.
+is_unfinished=false
+if is_running; then
+    is_unfinished=true
+    dmtcp_command --kill >/dev/null
+fi
 status=0
 wait "$job" || status=$?
 
 # Slurm may wipe each node's shared memory when the job ends.
 srun --nodes="$nodes" --ntasks="$nodes" --ntasks-per-node=1 ckptrace collect "$trace" || true
 
-# The coordinator writes the script once every image has its final name.
-[[ $restart_script -nt $dir/.stopping ]] || exit "$status"
+$is_unfinished || exit "$status"
 echo "checkpointed in $dir"
 scontrol requeue "$SLURM_JOB_ID" || echo "to go on, submit the same command with JOB_DIR=${dir@Q}"

@@ -52,6 +52,8 @@ fn programs_that_no_preload_enters_have_cures() {
     sandbox.compile("write_then.c", &["-static"]);
     let doctor = |command| sandbox.try_shell(&format!("ckptrace doctor {command}"));
     assert_says(&doctor("nice -n 4 ./write_then"), "FAIL", "program", "statically linked");
+    sandbox.compile("skipping_plugin.c", &["-shared", "-fPIC", "-o", "plugin.so"]);
+    assert_says(&doctor("env --with-plugin ./plugin.so true"), "ok", "program", "true can be traced");
     assert_says(&doctor("./absent"), "FAIL", "program", "cannot run ./absent");
     // Only root can give a file away.
     if sandbox.try_shell("cp /bin/true setuid; chown 65534 setuid; chmod u+s setuid").status.success() {

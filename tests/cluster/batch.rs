@@ -47,6 +47,7 @@ fn a_job_goes_on_in_the_next(dmtcp: &Dmtcp) {
     scene.assert_written(checkpoint, "images");
     scene.assert_restored(restart, "images");
     assert_roles(checkpoint, 2);
+    assert!(checkpoint["pause_s"].is_f64());
 }
 
 fn a_failing_job_is_not_requeued(dmtcp: &Dmtcp) {

@@ -14,7 +14,7 @@ use crate::support::{Sandbox, list, number, real, trial_if};
 
 const MPIEXEC: &str = "mpiexec -launcher ssh -hosts node1,node2,node3 -n 3";
 
-/// MPICH 3 where there is one: its ranks use nothing but TCP between hosts.
+/// MPICH 3 where there is one, since the other suites use the first.
 fn mpich() -> Option<&'static Mpi> {
     Mpi::find(|mpi| mpi.is_mpich && mpi.version.starts_with("3.")).or_else(Mpi::mpich)
 }
@@ -86,10 +86,7 @@ fn every_host_is_measured(dmtcp: &Dmtcp) {
         r#"gcc -shared -fPIC -o drain_barrier.so "$SCRIPTS/drain_barrier.c"
         export DMTCP_COORD_HOST=node1
         coordinator
-        # DMTCP cannot drain an ssh whose input has ended.
-        mkfifo input
-        ckptrace run -o trace -- dmtcp_launch --with-plugin $PWD/drain_barrier.so {MPIEXEC} ./stepper 1 <>input &
-        job=$!
+        traced dmtcp_launch --with-plugin $PWD/drain_barrier.so {MPIEXEC} ./stepper 1
         step 1
         checkpoint 11
         measure images
@@ -109,6 +106,7 @@ fn every_host_is_measured(dmtcp: &Dmtcp) {
     let [checkpoint] = exactly(&launch["checkpoints"]);
     scene.assert_written(checkpoint, "images");
     assert_files_by_node(checkpoint);
+    assert_eq!(launch["blind_spots"], json!([]));
     assert_a_shifted_clock_changes_nothing(&scene, checkpoint);
 
     let report = scene.report("restart");

@@ -40,7 +40,7 @@ fn assert_life_is_traced(scene: &Scene, launch: &str) -> Value {
             step $round
             checkpoint 1
             measure $round
-            find . -path './ckpt_*_files/*' -type f -printf '%s\\n' >saved-$round.txt
+            find . -path './ckpt_*_files/*' -type f -printf '%s\\n' | sort -nr >saved-$round.txt
         done
         crash
         traced dmtcp_restart ckpt_*.dmtcp
@@ -101,11 +101,12 @@ fn saved_open_files_are_counted(dmtcp: &Dmtcp) {
     let scene = with_habits(dmtcp);
     let report = assert_life_is_traced(&scene, "HABIT=hold traced dmtcp_launch --ckpt-open-files ./stepper 1");
     for (checkpoint, round) in list(&report["checkpoints"]).iter().zip(1..) {
-        let [saved] = exactly(&checkpoint["saved_files"]);
-        assert_eq!(scene.sandbox.read(&format!("saved-{round}.txt")), format!("{}\n", round * 100_000));
-        assert_eq!(saved["bytes"], round * 100_000);
+        // The copy, and DMTCP's list of the copies.
+        let saved = exactly::<2>(&checkpoint["saved_files"]).each_ref().map(|file| number(&file["bytes"]));
+        assert_eq!(saved[0], round * 100_000);
+        assert_eq!(scene.sandbox.read(&format!("saved-{round}.txt")), format!("{}\n{}\n", saved[0], saved[1]));
         let others = number(&checkpoint["stored_bytes"]) + number(&checkpoint["restart_script"]["bytes"]);
-        assert_eq!(checkpoint["total_bytes"], others + round * 100_000);
+        assert_eq!(checkpoint["total_bytes"], others + saved[0] + saved[1]);
     }
     assert_eq!(scene.sandbox.file(&report, "held")["bytes_written"], scene.sandbox.size("held"));
 }

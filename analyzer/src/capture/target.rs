@@ -75,7 +75,10 @@ pub fn application(command: &[OsString]) -> Option<PathBuf> {
     if !matches!(kind_of(first), ProgramKind::Wrapper | ProgramKind::Launcher) {
         return which::which(first).ok();
     }
-    rest.iter().filter(|word| kind_of(word) == ProgramKind::Application).find_map(|word| which::which(word).ok())
+    // The linker makes a library executable too, and one follows `--with-plugin`.
+    let is_library = |word: &OsStr| base_name(word.as_bytes()).split(|&byte| byte == b'.').any(|part| part == b"so");
+    let mut candidates = rest.iter().filter(|word| kind_of(word) == ProgramKind::Application && !is_library(word));
+    candidates.find_map(|word| which::which(word).ok())
 }
 
 /// Whether `program` starts a job, and so is no rank even where a rank's variables are set.

@@ -16,6 +16,9 @@ use crate::capture::environment::{Options, variable};
 use crate::capture::stream::{self, now};
 use crate::write::TraceWriter;
 
+/// The first call is written at once, so that the trace says which image a dead observer had.
+const FLUSH_NANOSECONDS: u64 = 1_000_000_000;
+
 /// The process to be restored, as it is just before its exec.
 pub struct Restart<'a> {
     pub pid: Pid,
@@ -128,7 +131,7 @@ impl Recording {
 
     /// Records until `mtcp_restart` closes the image, which it does once all memory is back.
     pub fn follow(mut self, mut tracee: Tracee, image: &Image) -> io::Result<()> {
-        let mut position = image.position;
+        let (mut position, mut flushed) = (image.position, 0);
         loop {
             let call = match tracee.next(|number, arguments| image.is_used_by(number, arguments)) {
                 Ok(Step::Call(call)) => call,
@@ -144,6 +147,10 @@ impl Recording {
                 let restored = Event { file: image.key, start: call.end, ..Event::new(Op::Restored) };
                 self.writer.event(self.thread, &restored)?;
                 return self.writer.finish(Ending::Detached, call.end);
+            }
+            if call.end - flushed > FLUSH_NANOSECONDS {
+                self.writer.flush()?;
+                flushed = call.end;
             }
         }
     }
