@@ -13,6 +13,11 @@ if [[ ${1-} == --inside ]]; then
     ip address add 127.0.0.2/8 dev lo
     hostname localhost
     mount -t tmpfs tmpfs /dev/shm
+    # DMTCP elects an owner for each open file. If two jobs inherit one, a checkpoint can get none, and never restart.
+    for descriptor in /proc/$$/fd/*; do
+        descriptor=${descriptor##*/}
+        ((descriptor <= 2 || descriptor == 255)) || exec {descriptor}>&-
+    done
     # Not exec: process 1 must reap orphans, and takes no signals.
     "$@" || exit
     exit
