@@ -84,7 +84,8 @@ def contents(job: Job) -> list[str]:
     name = Path(first_rank(job.checkpoint)["path"]).name
     anatomy = next(anatomy for anatomy in job.anatomies if anatomy["path"] == name)
     sizes = [sum(anatomy["categories"].get(category, 0) for category in part) for part in PARTS.values()]
-    return [mebibytes(size) for size in (*sizes, anatomy["logical_bytes"] - sum(sizes), anatomy["logical_bytes"])]
+    total = anatomy["total"]
+    return [mebibytes(size) for size in (*sizes, total["bytes"] - sum(sizes), total["bytes"], total["zero_bytes"])]
 
 
 def costs(job: Job) -> list[str]:
@@ -128,7 +129,7 @@ TABLES = (
         PUBLISHED_BURSTS,
         ("no-gzip",),
     ),
-    Table("What fills the image of rank 0 (MiB)", [*PARTS, "Other", "In all"], contents, {}, ("no-gzip",)),
+    Table("What fills the image of rank 0 (MiB)", [*PARTS, "Other", "In all", "Zeros"], contents, {}, ("no-gzip",)),
     Table(
         "Costs",
         ["Writing (s)", "Pause (s)", "Reading (s)", "Running again (s)", "Bytes stored", "Bytes read"],
