@@ -5,6 +5,8 @@
 # times `ckptrace image` beside a bare read or decompression of the images, and sets `ckptrace replay`, on the same
 # storage, against the time that the checkpoint spent in it. It prints the median and the range of each ratio.
 #
+# The replay's ratios need an idle machine: under load, the scheduler gives four ranks more time than one replay.
+#
 # It needs DMTCP and MPICH on PATH, GNU time, jq, and 10 times MIB in TMPDIR. CKPTRACE names a binary to use.
 set -euo pipefail
 export LC_ALL=C
@@ -42,18 +44,22 @@ round() {
     rm -f ckpt_*.dmtcp
     sync -f .
     checkpoint 6
-    local reader image replay
+    local reader image replay duration
     reader=$(timed "${@:2}" ckpt_*.dmtcp)
     image=$(timed "$CKPTRACE" image ckpt_*.dmtcp)
     rm ckpt_*.dmtcp
     sync -f .
-    replay=$("$CKPTRACE" replay "$1" --target . --format json | jq -r '.write | "\(.storage_s) \(.traced_storage_s)"')
-    echo "$reader $image $replay" >>"$1.figures"
+    replay=$("$CKPTRACE" replay "$1" --target . --format json |
+        jq -r '.write | [.storage_s, .traced_storage_s, .duration_s] | @tsv')
+    duration=$("$CKPTRACE" report "$1" --format json | jq '.checkpoints[-1].duration_s')
+    echo "$reader $image $replay $duration" >>"$1.figures"
 }
 
 # row WAY NAME EXPRESSION: the median and the range of an awk expression over the rounds.
 row() {
-    awk "{ reader = \$1; image = \$3; peak = \$4; replay = \$5; traced = \$6; print $3 }" "$1.figures" | sort -g |
+    # shellcheck disable=SC2016 # These are awk's columns.
+    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; duration = $8'
+    awk "{ $names; print $3 }" "$1.figures" | sort -g |
         awk -v name="$1: $2" '{ v[NR] = $1 } END {
             printf "%-52s %7.2f %7.2f %7.2f\n", name, v[int((NR + 1) / 2)], v[1], v[NR] }'
 }
@@ -73,5 +79,6 @@ for way in gzip no-gzip; do
     row "$way" "image / ${reader[*]}" 'image / reader'
     row "$way" 'image, peak MiB' peak
     row "$way" 'traced time in writes and fsync, seconds' traced
-    row "$way" 'replay / traced' 'replay / traced'
+    row "$way" 'replay / traced, in writes and fsync' 'replay / traced'
+    row "$way" 'replay / traced, first open to last write' 'elapsed / duration'
 done

@@ -141,6 +141,8 @@ fn what_if_a_checkpoint_outlasts_the_interval(dmtcp: &Dmtcp) {
         assert_near(&checkpoint["pause_s"], *length, 0.25);
     }
     let computing_s = pauses[2][0] - pauses[1][0] - pauses[1][1];
+    // The timer starts when a checkpoint ends, so the period is the pause and then the interval.
+    assert!(computing_s > 0.5, "{pauses:?}");
     assert_near(&third["since_previous_s"], computing_s, 0.25);
     let advice = sandbox.json(&["interval", "--trace", "trace", "--mtbf", "1h"]);
     assert_near(&advice["current"]["interval_s"], computing_s, 0.5);
