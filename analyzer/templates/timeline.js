@@ -93,7 +93,9 @@ function laneLayout(data) {
 function drawTimeline(data) {
   const unit = timeUnit(data.duration);
   const lives = data.lives.map(([lane, start, end]) => ({ lane, start, length: end - start }));
-  const thin = { width: 0.12, hoverinfo: "skip", marker: { color: COLORS.life, line: { width: 0 } } };
+  // Where lanes are a pixel apart the lines run together, and must not drown the bars.
+  const opacity = data.lanes.length > 100 ? 0.25 : 1;
+  const thin = { width: 0.12, opacity, hoverinfo: "skip", marker: { color: COLORS.life, line: { width: 0 } } };
   const traces = [bars("process", COLORS.life, lives, unit, thin), ...passTraces(data, data.passes, 0, unit)];
   const { y, layout } = laneLayout(data);
   const xaxis = scaledAxis("time since the trace began", unit, { range: [0, data.duration / unit.size] });

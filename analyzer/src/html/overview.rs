@@ -10,7 +10,7 @@ const COMMAND_CHARACTERS: usize = 300;
 pub struct Overview {
     pub title: String,
     pub summary: String,
-    /// What the first `ckptrace run` started.
+    /// Of the process that started first.
     pub command: Option<String>,
     pub figures: Vec<Figure>,
     /// Whatever a reader must know before trusting a figure.
@@ -34,7 +34,7 @@ impl Overview {
         Self {
             title: report.sources.join(" "),
             summary: render::summary(report),
-            command: report.runs.first().map(|run| command_line(&run.command)),
+            command: report.processes.first().map(|process| command_line(&process.command)),
             figures: figures(report),
             cautions: render::cautions(report),
             blind_spots,
