@@ -134,10 +134,16 @@ impl Predictor {
     /// Takes the next record off the front of `input`, which must not be empty.
     #[inline(always)]
     pub fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Result<Record<'a>, Malformed> {
-        let tag = take_byte(input)?;
-        if tag >= NAME {
-            return self.decode_other(tag, input);
+        match input.first() {
+            Some(&tag) if is_event(tag) => self.decode_event(input).map(Record::Event),
+            _ => self.decode_other(take_byte(input)?, input),
         }
+    }
+
+    /// As [`Self::decode`], for a record whose first byte [`is_event`]. It spares a reader's loop two copies.
+    #[inline(always)]
+    pub fn decode_event(&mut self, input: &mut &[u8]) -> Result<Event, Malformed> {
+        let tag = take_byte(input)?;
         if tag & HAS_FILE != 0 {
             match take_byte(input)? {
                 NEW_SLOT => self.admit(take_key(input)?),
@@ -160,7 +166,7 @@ impl Predictor {
         let event = Event { op, file: slot.file, offset, size, result, aux, start, duration: take_varint(input)? };
         slot.learn(&event);
         self.end = event.end();
-        Ok(Record::Event(event))
+        Ok(event)
     }
 
     fn decode_other<'a>(&mut self, tag: u8, input: &mut &'a [u8]) -> Result<Record<'a>, Malformed> {
@@ -188,6 +194,11 @@ impl Predictor {
         self.current = self.newest;
         self.slots[self.current as usize] = Slot { file, ..Slot::default() };
     }
+}
+
+#[inline(always)]
+pub const fn is_event(tag: u8) -> bool {
+    tag < NAME
 }
 
 /// Appends the name of the file `key` to `out`. A path is cut at [`MAX_PATH_BYTES`].

@@ -46,7 +46,7 @@ pub fn find(job: &Job, files: &[File]) -> Vec<BlindSpot> {
     let mapped: FxHashMap<_, _> =
         mapped.flat_map(|file| file.renamed_from.iter().chain([&file.path]).map(|name| (name, &file.path))).collect();
     // mtcp_restart maps again whatever the checkpointed process had mapped, its program included.
-    for (_, member) in job.processes().filter(|(_, member)| member.identity.kind() != ProgramKind::Restarter) {
+    for (_, member) in job.processes().filter(|(_, member)| member.kind != ProgramKind::Restarter) {
         let uses = member.uses.iter().filter(|file| file.calls.maps > 0);
         for path in uses.filter_map(|file| mapped.get(file.path.as_ref()?)) {
             let description = format!("{path} was mapped; what moved through the mapping is not counted");

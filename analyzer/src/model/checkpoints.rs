@@ -147,7 +147,7 @@ fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Check
             *problems.entry(problem).or_default() += 1;
             all_under_way &= outcome.is_under_way;
         }
-        checkpoint.images.extend(outcome.image.map(|image| match owner.identity.kind() {
+        checkpoint.images.extend(outcome.image.map(|image| match owner.kind {
             // In a log of a restart, every restored process still goes by the name of mtcp_restart.
             ProgramKind::Restarter => Image { role: role_by_name(&image.program), ..image },
             _ => image,
@@ -192,7 +192,7 @@ fn side_files(job: &Job, generations: &[Vec<Share>], starts: &[Time]) -> Vec<Che
     for (owner, member) in job.processes() {
         for file in &member.dmtcp.side_files {
             let (path, bytes) = (file.name.clone(), file.transfer.tally.bytes);
-            if member.identity.kind() == ProgramKind::Coordinator {
+            if member.kind == ProgramKind::Coordinator {
                 if let Some(place) = starts.partition_point(|&start| start <= member.aligned(file.since)).checked_sub(1)
                 {
                     checkpoints[place].restart_script = Some(RestartScript { path, bytes, from_disk: false });

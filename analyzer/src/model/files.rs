@@ -229,7 +229,7 @@ fn stdio(uses: &Uses) -> Option<Stdio> {
 fn mpi_io(uses: &Uses) -> Option<MpiIo> {
     let all = layer(uses.iter().filter_map(|(_, file)| file.mpi_io.as_deref()))?;
     let movers = uses.iter().filter(|(_, file)| file.mpi_io.as_ref().is_some_and(|layer| layer.moves_data()));
-    let under = sum(uses.iter().filter_map(|(_, file)| Some(&file.data.as_ref()?.under_mpi)));
+    let under = sum(uses.iter().filter_map(|(_, file)| file.data.as_ref()?.under_mpi.as_deref()));
     Some(MpiIo {
         totals: totals(&all.tallies, is_timed(uses)),
         ranks: sorted(movers.filter_map(|(member, _)| member.rank)),

@@ -87,7 +87,7 @@ impl<'a> Images<'a> {
         let (start_s, end_s) = (job.moment(writer, written.opened), job.moment(writer, end));
         let in_writes = writer.busy(header.tally.busy.saturating_add(memory.tally.busy));
         let none = writer.busy(0);
-        let program = match owner.identity.kind() {
+        let program = match owner.kind {
             ProgramKind::Restarter => paths::program_of_image(&written.path),
             _ => &owner.identity.program,
         };

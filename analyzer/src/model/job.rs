@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use ckptrace_shared::metadata::{Ending, Origin, Source};
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::summary::{Request, Summary, Transfer};
@@ -27,6 +28,7 @@ pub struct Job {
 pub struct Member {
     summary: Summary,
     pub host: usize,
+    pub kind: ProgramKind,
     pub predecessor: Option<usize>,
     /// The same for all the lives of a process that was checkpointed and restored.
     pub lineage: u64,
@@ -61,6 +63,7 @@ impl Job {
             identities.filter(|id| id.origin == Origin::Exec).map(|id| id.predecessor).collect();
         let member = |summary: Summary| Member {
             host: hosts.partition_point(|host| *host < summary.identity.host),
+            kind: summary.identity.kind(),
             predecessor: places.get(&summary.identity.predecessor).copied(),
             lineage: summary.identity.stream,
             rank: None,

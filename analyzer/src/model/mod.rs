@@ -42,7 +42,11 @@ use crate::read::{Identity, Inputs, Remark, Stream, Time, TraceFile};
 
 /// The report on `paths`: trace directories, trace files or shard summaries.
 pub fn analyze(paths: &[impl AsRef<Path>], options: &Options) -> Result<Report> {
-    Ok(Analysis::of(&Inputs::find(paths)?, options)?.report(options))
+    let analysis = Analysis::of(&Inputs::find(paths)?, options)?;
+    let report = analysis.report(options);
+    // Freeing a large job's summaries takes a second, which nobody should wait for.
+    _ = std::thread::Builder::new().spawn(move || drop(analysis));
+    Ok(report)
 }
 
 /// The report on `streams`, which are distinct and already in memory. Time filters do not apply to their files.

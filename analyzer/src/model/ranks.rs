@@ -23,14 +23,14 @@ pub fn settle(members: &mut [Member], first_lives: &[usize]) {
         // A restored process called MPI_Init in an earlier life, which may not be in this trace.
         let calls = member.called_mpi || (member.dmtcp.restored_from.is_some() && member.last_tick > 0);
         called_mpi[first] |= calls;
-        let (family, kind) = (families.entry(family_of(member)).or_default(), member.identity.kind());
+        let (family, kind) = (families.entry(family_of(member)).or_default(), member.kind);
         family.has_launcher |= kind == ProgramKind::Launcher;
         family.called_mpi |= calls;
         family.has_application |= kind == ProgramKind::Application && (calls || is_in_line(member));
     }
     for (place, &first) in first_lives.iter().enumerate() {
         let claimant = &members[first];
-        let (family, kind) = (families[&family_of(claimant)], claimant.identity.kind());
+        let (family, kind) = (families[&family_of(claimant)], claimant.kind);
         let holds_rank = match claimant.identity.standing {
             // A batch script that merely has a rank variable.
             _ if family.has_launcher => false,

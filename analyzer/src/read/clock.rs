@@ -8,6 +8,8 @@ use super::Time;
 const LATEST: Time = (1 << 62) - 1;
 /// Anchors closer than this would give a slope that is mostly noise.
 const MIN_TICKS_APART: u64 = 1 << 16;
+/// A slope is nanoseconds a tick in fixed point, which converts a time far faster than floating point does.
+const FRACTION_BITS: u32 = 40;
 
 pub fn wall_time(anchor: Anchor) -> Time {
     anchor.nanoseconds.min(LATEST as u64) as Time
@@ -16,8 +18,8 @@ pub fn wall_time(anchor: Anchor) -> Time {
 pub struct Clock {
     /// Rising on both scales, and never empty.
     anchors: Vec<Anchor>,
-    /// Nanoseconds a tick over the whole stream, for times outside its anchors.
-    overall_slope: f64,
+    /// Over the whole stream, for times outside its anchors.
+    overall_slope: i64,
     segment: Segment,
 }
 
@@ -26,8 +28,9 @@ pub struct Clock {
 struct Segment {
     from: u64,
     until: u64,
-    base: Anchor,
-    slope: f64,
+    base_ticks: u64,
+    base_time: Time,
+    slope: i64,
 }
 
 impl Clock {
@@ -42,7 +45,8 @@ impl Clock {
                 anchors.push(anchor);
             }
         }
-        let overall_slope = if anchors.len() > 1 { slope(start, anchors[anchors.len() - 1]) } else { 1.0 };
+        let overall_slope =
+            if anchors.len() > 1 { slope(start, anchors[anchors.len() - 1]) } else { 1 << FRACTION_BITS };
         Self { anchors, overall_slope, segment: Segment::default() }
     }
 
@@ -51,26 +55,29 @@ impl Clock {
         if ticks < self.segment.from || ticks >= self.segment.until {
             self.seek(ticks);
         }
-        let Segment { base, slope, .. } = self.segment;
-        let since_base = (ticks.wrapping_sub(base.ticks) as i64 as f64 * slope) as i64;
-        wall_time(base).saturating_add(since_base).clamp(0, LATEST)
+        let Segment { base_ticks, base_time, slope, .. } = self.segment;
+        let since_base = (i128::from(ticks.wrapping_sub(base_ticks) as i64) * i128::from(slope)) >> FRACTION_BITS;
+        base_time.wrapping_add(since_base as i64).clamp(0, LATEST)
     }
 
     #[cold]
     fn seek(&mut self, ticks: u64) {
         let next = self.anchors.partition_point(|anchor| anchor.ticks <= ticks);
         let (before, after) = (next.checked_sub(1).map(|index| self.anchors[index]), self.anchors.get(next).copied());
+        let base = before.unwrap_or(self.anchors[0]);
         self.segment = Segment {
             from: before.map_or(0, |anchor| anchor.ticks),
             until: after.map_or(u64::MAX, |anchor| anchor.ticks),
-            base: before.unwrap_or(self.anchors[0]),
+            base_ticks: base.ticks,
+            base_time: wall_time(base),
             slope: before.zip(after).map_or(self.overall_slope, |(before, after)| slope(before, after)),
         };
     }
 }
 
-fn slope(from: Anchor, to: Anchor) -> f64 {
-    (to.nanoseconds - from.nanoseconds) as f64 / (to.ticks - from.ticks) as f64
+fn slope(from: Anchor, to: Anchor) -> i64 {
+    let slope = (u128::from(to.nanoseconds - from.nanoseconds) << FRACTION_BITS) / u128::from(to.ticks - from.ticks);
+    slope.try_into().unwrap_or(i64::MAX)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use ckptrace_shared::codec::{Predictor, Record};
+use ckptrace_shared::codec::{self, Predictor, Record};
 use ckptrace_shared::event::{Event, FileKind, MpiContext, Op, file_key};
 use rustc_hash::FxHashMap;
 
@@ -126,27 +126,37 @@ impl<'a> Lane<'a> {
     #[inline(always)]
     fn advance(&mut self, shared: &mut Shared<'a>) -> bool {
         loop {
-            if self.records.is_empty() {
-                if self.chunks.is_empty() {
-                    return false;
-                }
-                self.begin_chunk(shared);
-                continue;
-            }
-            match self.predictor.decode(&mut self.records) {
-                Ok(Record::Event(event)) if event.moved() <= MAX_STREAM_BYTES - shared.moved => {
-                    shared.moved += event.moved();
-                    self.head.event = event;
-                    return true;
-                }
-                Ok(Record::Context(context)) => self.head.context = context,
-                Ok(Record::Name { key, kind, path }) => shared.name(key, kind, path),
-                Ok(Record::Event(_)) | Err(_) => {
-                    shared.damage.push(self.place);
-                    self.records = &[];
-                }
+            match self.records.first() {
+                None if self.chunks.is_empty() => return false,
+                None => self.begin_chunk(shared),
+                Some(&tag) if codec::is_event(tag) => match self.predictor.decode_event(&mut self.records) {
+                    Ok(event) if event.moved() <= MAX_STREAM_BYTES - shared.moved => {
+                        shared.moved += event.moved();
+                        // Field by field: copying the whole would go through the stack, and stall on its stores.
+                        let Event { op, file, offset, size, result, aux, start, duration } = event;
+                        self.head.event = Event { op, file, offset, size, result, aux, start, duration };
+                        return true;
+                    }
+                    _ => self.abandon_chunk(shared),
+                },
+                Some(_) => self.take_other_record(shared),
             }
         }
+    }
+
+    #[inline(never)]
+    fn take_other_record(&mut self, shared: &mut Shared) {
+        match self.predictor.decode(&mut self.records) {
+            Ok(Record::Context(context)) => self.head.context = context,
+            Ok(Record::Name { key, kind, path }) => shared.name(key, kind, path),
+            Ok(Record::Event(_)) | Err(_) => self.abandon_chunk(shared),
+        }
+    }
+
+    #[cold]
+    fn abandon_chunk(&mut self, shared: &mut Shared) {
+        shared.damage.push(self.place);
+        self.records = &[];
     }
 
     #[cold]
@@ -170,7 +180,6 @@ impl<'a> Lane<'a> {
 }
 
 impl Shared<'_> {
-    #[inline(never)]
     fn name(&mut self, key: u64, kind: FileKind, path: &[u8]) {
         let new = || Name { kind, path: text::from_bytes(path), path_key: file_key(path, 0) };
         let name = self.names.entry(key).or_insert_with(new);

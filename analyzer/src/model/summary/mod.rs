@@ -77,6 +77,15 @@ impl Summary {
     }
 }
 
+/// Most of a summary's lists hold one item, and a large job has millions of them.
+#[inline(always)]
+fn push_sparingly<T>(list: &mut Vec<T>, item: T) {
+    if list.is_empty() {
+        list.reserve_exact(1);
+    }
+    list.push(item);
+}
+
 struct Reducer {
     settings: Settings,
     follower: Follower,

@@ -15,7 +15,7 @@ pub struct Steps {
     /// The start and the end of the last request.
     last: Option<(u64, u64)>,
     reopened: bool,
-    distances: [Distance; DISTANCES],
+    distances: Option<Box<[Distance; DISTANCES]>>,
 }
 
 /// A distance from one request's start to the next one's.
@@ -37,14 +37,15 @@ impl Steps {
         self.sequential += u64::from(offset == last_end);
 
         let bytes = offset.wrapping_sub(last_start) as i64;
-        let known = self.distances.iter().position(|distance| distance.bytes == bytes);
+        let distances = self.distances.get_or_insert_default();
+        let known = distances.iter().position(|distance| distance.bytes == bytes);
         let index = known.unwrap_or_else(|| {
-            let rarest = (0..DISTANCES).min_by_key(|&index| self.distances[index].requests).unwrap_or(0);
-            self.distances[rarest] = Distance { bytes, requests: 0, jumps: 0 };
+            let rarest = (0..DISTANCES).min_by_key(|&index| distances[index].requests).unwrap_or(0);
+            distances[rarest] = Distance { bytes, requests: 0, jumps: 0 };
             rarest
         });
-        self.distances[index].requests += 1;
-        self.distances[index].jumps += u64::from(offset != last_end);
+        distances[index].requests += 1;
+        distances[index].jumps += u64::from(offset != last_end);
     }
 
     /// Opening a file again to go through it from its start is no jump.
@@ -58,9 +59,10 @@ impl Steps {
 
     /// `None` if no request followed another.
     pub fn pattern(&self) -> Option<Pattern> {
+        let distances = self.distances.as_ref()?;
         let is_most = |requests: u64| requests * 10 >= self.judged * 9;
-        let strided = || self.distances.iter().any(|distance| distance.requests > 1 && is_most(distance.requests));
-        (self.judged > 0).then(|| match is_most(self.sequential) {
+        let strided = || distances.iter().any(|distance| distance.requests > 1 && is_most(distance.requests));
+        Some(match is_most(self.sequential) {
             true => Pattern::Sequential,
             false if strided() => Pattern::Strided,
             false => Pattern::Random,
@@ -69,7 +71,7 @@ impl Steps {
 
     /// The distance that most jumps share, and how many do. It takes two to make a stride.
     pub fn stride(&self) -> Option<(i64, u64)> {
-        let commonest = self.distances.iter().max_by_key(|distance| distance.jumps)?;
+        let commonest = self.distances.as_ref()?.iter().max_by_key(|distance| distance.jumps)?;
         (commonest.jumps > 1).then_some((commonest.bytes, commonest.jumps))
     }
 }

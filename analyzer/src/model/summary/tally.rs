@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::push_sparingly;
 use crate::model::{Bucket, LARGE_BYTES, SMALL_BYTES, Sizes};
 use crate::read::{Call, Time};
 
@@ -57,7 +58,7 @@ impl Tally {
                 bucket.ops += more.ops;
                 bucket.bytes += more.bytes;
             }
-            None => self.buckets.push(more),
+            None => push_sparingly(&mut self.buckets, more),
         }
     }
 

@@ -3,7 +3,7 @@
 use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op};
 use serde::{Deserialize, Serialize};
 
-use super::{Sampler, Settings, Steps, Tally};
+use super::{Sampler, Settings, Steps, Tally, push_sparingly};
 use crate::read::{Call, Time};
 
 /// Something for each direction. Index it with `direction as usize`, [`READ`] or [`WRITE`].
@@ -51,7 +51,7 @@ pub struct Data {
     pub tallies: Both<Tally>,
     pub steps: Both<Steps>,
     /// Those made inside MPI-IO calls.
-    pub under_mpi: Both<Tally>,
+    pub under_mpi: Option<Box<Both<Tally>>>,
     pub bursts: Vec<Span>,
     pub extent: Option<u64>,
     /// At the first request and at the last.
@@ -158,7 +158,7 @@ impl Data {
             return;
         }
         if call.context.within_io {
-            self.under_mpi[way].add(call);
+            self.under_mpi.get_or_insert_default()[way].add(call);
         }
         let offset = Some(call.event.offset).filter(|&offset| offset != NO_OFFSET);
         if let Some(offset) = offset {
@@ -171,9 +171,8 @@ impl Data {
             self.ticks.0 = call.context.tick;
         }
         self.ticks.1 = call.context.tick;
-        let mut span = Span { start: call.start(), end: call.end(), ops: 1, bytes: [0; 2] };
-        span.bytes[way] = moved;
-        span.join(&mut self.bursts, settings.gap);
+        let bytes = if way == READ { [moved, 0] } else { [0, moved] };
+        Span { start: call.start(), end: call.end(), ops: 1, bytes }.join(&mut self.bursts, settings.gap);
         self.samples.add(settings.sample_room, call, offset, direction == Direction::Write);
     }
 }
@@ -189,7 +188,7 @@ impl Span {
                 last.bytes[READ] += self.bytes[READ];
                 last.bytes[WRITE] += self.bytes[WRITE];
             }
-            _ => bursts.push(self),
+            _ => push_sparingly(bursts, self),
         }
     }
 }
