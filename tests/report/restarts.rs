@@ -12,6 +12,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         each_restart_is_linked_to_the_checkpoint_that_it_restored,
         an_unobserved_node_is_named,
         a_failed_restart_keeps_its_status,
+        a_process_that_dies_before_it_runs_fails_its_restart,
     ]
 }
 
@@ -53,7 +54,10 @@ fn an_unobserved_node_is_named() {
     assert_eq!(each(&restarts[0]["images"], "measured"), json!([true, false]));
     assert_eq!(restarts[0]["unobserved_hosts"], json!(["b"]));
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
-    assert!(text.contains("not measured on b") && text.contains("ckptrace run -o trace -- dmtcp_restart"), "{text}");
+    assert!(
+        text.contains("not measured on b") && text.contains("ckptrace run -o trace -- ./dmtcp_restart_script.sh"),
+        "{text}"
+    );
 }
 
 fn a_failed_restart_keeps_its_status() {
@@ -62,4 +66,16 @@ fn a_failed_restart_keeps_its_status() {
     let restarts = &sandbox.report("trace")["restarts"];
     assert_eq!((each(restarts, "status"), each(restarts, "exit_status")), (json!(["failed"]), json!([99])));
     assert!(list(&restarts[0]["images"]).is_empty());
+}
+
+fn a_process_that_dies_before_it_runs_fails_its_restart() {
+    let (sandbox, node) = one_node();
+    let mut ranks = [node.rank(0)];
+    let image = &synthetic::checkpoint(&mut ranks, 1, 10.0, false)[0];
+    ranks.into_iter().for_each(Stream::exit);
+    image.load(20.0, true).end(Ending::Exit(99));
+    image.restart(30.0, true).end(Ending::Exit(99));
+    let restarts = &sandbox.report("trace")["restarts"];
+    assert_eq!(each(restarts, "status"), json!(["failed", "restored"]));
+    assert_eq!((each(restarts, "exit_status"), each(restarts, "measured")), (json!([99, null]), json!([true, true])));
 }

@@ -219,6 +219,13 @@ pub fn checkpoint(processes: &mut [Stream], generation: u64, start_s: f64, gzip:
 impl Image {
     /// Restarts this plain image at `start_s`, and returns the restored process.
     pub fn restart(&self, start_s: f64, observed: bool) -> Stream {
+        let mut restored = self.load(start_s, observed);
+        restored.at(start_s + 0.5).mark(Op::Running, 0, 0);
+        restored
+    }
+
+    /// As [`Self::restart`], up to where the process has its memory back and DMTCP has yet to let it go on.
+    pub fn load(&self, start_s: f64, observed: bool) -> Stream {
         let mut restarter = self.node.start("/bin/dmtcp_restart", start_s);
         let file = restarter.open(&self.path, 1, libc::O_RDONLY);
         restarter.sequence(Op::Read, file, &[HEADER_BYTES / 2]);
@@ -238,7 +245,6 @@ impl Image {
         restarter.end(Ending::Exec);
         let mut restored = self.node.begin(Process { pid, ..self.owner }, now);
         restored.mark(Op::Restart, self.generation, COORDINATOR_STAMP);
-        restored.at(start_s + 0.5).mark(Op::Running, 0, 0);
         restored
     }
 }

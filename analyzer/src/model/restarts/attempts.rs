@@ -44,15 +44,14 @@ pub fn is_loader(member: &Member) -> bool {
 
 fn is_restarter(member: &Member) -> bool {
     let identity = &member.identity;
-    identity.source == Source::Observer
-        || (identity.kind() == ProgramKind::Restarter && identity.source != Source::Runner)
+    identity.source == Source::Observer || (member.kind == ProgramKind::Restarter && identity.source != Source::Runner)
 }
 
 /// In the order of their starts.
 pub fn find<'a>(job: &'a Job, history: &'a History) -> Vec<Attempt<'a>> {
     // What a process does once it is restored is no part of the restart, though a log still calls it mtcp_restart.
     let roots = job.furthest_ancestors(|member, before| {
-        let helps = is_restarter(member) || member.identity.kind() == ProgramKind::Compressor;
+        let helps = is_restarter(member) || member.kind == ProgramKind::Compressor;
         helps && is_restarter(before) && !is_loader(before) && member.identity.origin != Origin::Restart
     });
     let mut families: BTreeMap<usize, Vec<&Member>> = BTreeMap::new();
@@ -152,6 +151,11 @@ impl<'a> Attempt<'a> {
         self.restarters.iter().copied().filter(|member| has_failed(member)).min_by_key(|member| member.fate.end)
     }
 
+    /// The processes that got their memory back, and failed before DMTCP let them go on.
+    pub fn casualties(&self) -> impl Iterator<Item = &'a Member> {
+        self.restored.iter().copied().filter(|member| never_ran(member))
+    }
+
     /// Why the observer says that it could not watch.
     pub fn excuse(&self) -> Option<&'a str> {
         self.restarters.iter().find_map(|member| excuse(member))
@@ -164,6 +168,11 @@ pub fn has_failed(member: &Member) -> bool {
         Some(Ending::Exit(status)) => status != 0 || is_loader(member),
         ending => matches!(ending, Some(Ending::Signal(_))),
     }
+}
+
+pub fn never_ran(restored: &Member) -> bool {
+    let failed = matches!(restored.fate.ending, Some(Ending::Exit(1..) | Ending::Signal(_)));
+    failed && restored.identity.source == Source::Preload && restored.dmtcp.running.is_none()
 }
 
 pub fn excuse(member: &Member) -> Option<&str> {

@@ -76,7 +76,8 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
     let mut images: Vec<_> = readings().map(image).collect();
     images.sort_by(|a, b| (a.role, a.rank, &a.path).cmp(&(b.role, b.rank, &b.path)));
 
-    let failure = group.iter().filter_map(Attempt::failure).min_by_key(|member| member.aligned(member.fate.end));
+    let failures = group.iter().flat_map(|attempt| attempt.failure().into_iter().chain(attempt.casualties()));
+    let failure = failures.min_by_key(|member| member.aligned(member.fate.end));
     let (exit_status, signal) = failure.map_or((None, None), |member| member.status());
     let restored = || group.iter().flat_map(|attempt| &attempt.restored);
     let is_restored = |attempt: &Attempt| {
@@ -111,8 +112,10 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
     if !measured {
         let of_image = restart.images.iter().find_map(|image| image.reason.clone());
         restart.reason = of_image.or_else(|| Some(reason(job, unobserved().next().unwrap_or(&group[0]), None)));
-        let command = format!("ckptrace run -o {} -- dmtcp_restart ckpt_*.dmtcp", text::shell_word(trace));
-        restart.command = failure.is_none().then_some(command);
+        let restarter =
+            if restart.hosts.len() > 1 { "./dmtcp_restart_script.sh" } else { "dmtcp_restart ckpt_*.dmtcp" };
+        restart.command =
+            failure.is_none().then(|| format!("ckptrace run -o {} -- {restarter}", text::shell_word(trace)));
     }
     add_up(&mut restart);
     restart
@@ -136,11 +139,12 @@ fn is_measured(reading: &Reading) -> bool {
 }
 
 fn has_traced_gzip(reading: &Reading) -> bool {
-    reading.file.iter().any(|(member, _)| member.identity.kind() == ProgramKind::Compressor)
+    reading.file.iter().any(|(member, _)| member.kind == ProgramKind::Compressor)
 }
 
 fn status(reading: &Reading) -> RestartStatus {
     match reading.loader {
+        _ if reading.restored.is_some_and(attempts::never_ran) => RestartStatus::Failed,
         Some(loader) if attempts::has_failed(loader) => RestartStatus::Failed,
         Some(loader) if loader.dmtcp.restored.is_some() => RestartStatus::Restored,
         _ if reading.restored.is_some() => RestartStatus::Restored,
