@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use ckptrace::advice;
 use ckptrace::model::{self, Options};
 use ckptrace::read::Stream;
 use ckptrace::render::{self, Detail};
@@ -154,6 +155,10 @@ fn seeded_damage_never_panics() {
     for _ in 0..500 {
         let report = model::analyze_streams(files.iter().filter_map(&mut damage).collect(), &Options::default());
         assert_eq!(report.totals.bytes_written, report.files.iter().map(|file| file.totals.bytes_written).sum::<u64>());
-        assert!(render::text(&report, &[], &Detail::all()).chars().all(|c| c == '\n' || !c.is_control()));
+        assert!(
+            render::text(&report, &advice::findings(&report), &Detail::all())
+                .chars()
+                .all(|c| c == '\n' || !c.is_control())
+        );
     }
 }

@@ -110,6 +110,8 @@ fn local_files_of_two_nodes_stay_apart() {
     let files = &sandbox.report("trace")["files"];
     assert_eq!(each(files, "hosts"), json!([["a", "b"], ["b"], ["a"]]));
     assert_eq!((each(files, "bytes_written"), each(files, "processes")), (json!([200, 2, 1]), json!([2, 1, 1])));
+    let text = sandbox.ckptrace(&["report", "trace"]).stdout;
+    assert!(text.contains("b        /local/x") && text.contains("No checkpoint aligns a, b"), "{text}");
 }
 
 fn a_helper_is_no_rank_unless_it_calls_mpi() {

@@ -30,6 +30,8 @@ fn a_long_history_still_fits_a_screen() {
     ranks.into_iter().for_each(Stream::exit);
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
     assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    let answer = "Checkpoint 30 stored 2.0 GiB in 67.0 ms, and paused the job for 1.00 s.";
+    assert!(text.lines().nth(1).unwrap().contains(answer) && text.contains("30  0:50:00"), "{text}");
     // The images hold 1 to 64 MiB, and half a mebibyte of headers.
     assert!(text.contains("Checkpoint 30: 2.0 GiB in 64 files") && text.contains("Slowest: rank 63"), "{text}");
 }

@@ -1,5 +1,7 @@
 //! The files: a row for each of the busiest, or a paragraph for every one.
 
+use std::collections::BTreeMap;
+
 use super::page::{Page, cell_if, few, moment, time};
 use super::{Detail, requests};
 use crate::model::{Access, File, FileClass, PatternShares, Report, Sizes, Totals};
@@ -112,34 +114,43 @@ fn describe(page: &mut Page, report: &Report, file: &File) {
             Access::Write => "Written",
             Access::ReadWrite => "Read and written",
         };
-        let ranks = cell_if(!file.ranks.is_empty(), format!(", ranks {}", text::ranges(&file.ranks)));
+        let noun = if file.ranks.len() == 1 { "rank" } else { "ranks" };
+        let ranks = cell_if(!file.ranks.is_empty(), format!(", {noun} {}", text::ranges(&file.ranks)));
         let hosts = cell_if(report.hosts.len() > 1, format!(", on {}", few(&file.hosts)));
         page.line(&format!("{access} by {}{ranks}{hosts}.", text::counted(file.processes, "process")));
     }
     layers(page, file);
-    for (direction, sizes, shares) in
-        [("Writes", &file.write_sizes, file.write_pattern), ("Reads", &file.read_sizes, file.read_pattern)]
-    {
+    for (direction, shares) in [("Writes", file.write_pattern), ("Reads", file.read_pattern)] {
         if let Some(shares) = shares {
             page.line(&format!("{direction} are {}", pattern_in_words(shares)));
-        }
-        let buckets =
-            sizes.histogram.iter().map(|bucket| format!("{}: {}", text::bytes(bucket.from), text::count(bucket.ops)));
-        if sizes.histogram.len() > 1 {
-            page.line(&format!("{direction} from each power of two: {}.", buckets.collect::<Vec<_>>().join("; ")));
         }
     }
     if let Some((first, last)) = file.first_tick.zip(file.last_tick) {
         page.line(&format!("Requests came from MPI tick {} to {}.", text::count(first), text::count(last)));
     }
     other_calls(page, file);
+    histogram(page, file);
     let bursts = file.bursts.iter().zip(1..).take(BURSTS_SHOWN).map(|(burst, number)| {
-        let (start, end) = (moment(burst.start_s), moment(burst.end_s));
-        vec![text::count(number), start, end, text::count(burst.ops), text::bytes(burst.bytes)]
+        let [written, read] =
+            [burst.bytes_written, burst.bytes_read].map(|bytes| cell_if(bytes > 0, text::bytes(bytes)));
+        vec![text::count(number), moment(burst.start_s), moment(burst.end_s), text::count(burst.ops), written, read]
     });
-    page.table(&[">burst", ">from", ">to", ">requests", ">bytes"], bursts);
+    page.table(&[">burst", ">from", ">to", ">requests", ">written", ">read"], bursts);
     if file.bursts.len() > BURSTS_SHOWN {
         page.line(&format!("and {} more (--format json)", text::count((file.bursts.len() - BURSTS_SHOWN) as u64)));
+    }
+}
+
+fn histogram(page: &mut Page, file: &File) {
+    let mut rows: BTreeMap<u64, Vec<String>> = BTreeMap::new();
+    for (column, sizes) in [(1, &file.write_sizes), (2, &file.read_sizes)] {
+        for bucket in &sizes.histogram {
+            let empty = || vec![text::bytes(bucket.from), String::new(), String::new()];
+            rows.entry(bucket.from).or_insert_with(empty)[column] = text::count(bucket.ops);
+        }
+    }
+    if rows.len() > 1 {
+        page.table(&[">size from", ">writes", ">reads"], rows.into_values());
     }
 }
 
