@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::{assert_near, finding};
+use crate::support::synthetic::MIB;
 use crate::support::tools::{self, Dmtcp, Mpi};
 use crate::support::{Sandbox, list, number, real};
 
-const MIB: u64 = 1 << 20;
+type Question = fn(&Dmtcp);
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     let can_run = tools::all_installed(&["gcc", "gzip"]);
-    let questions: [(&str, bool, fn(&Dmtcp)); 6] = [
+    let questions: [(&str, bool, Question); 6] = [
         ("why_do_the_last_images_take_so_long", Mpi::mpich().is_some(), why_do_the_last_images_take_so_long),
         ("is_gzip_what_makes_it_slow", true, is_gzip_what_makes_it_slow),
         ("what_does_a_restart_cost", true, what_does_a_restart_cost),

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
+use crate::support::synthetic::MIB;
 use crate::support::tools::{self, Dmtcp, Mpi};
 use crate::support::{Sandbox, list, number};
-
-const MIB: u64 = 1 << 20;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     let can_run = tools::all_installed(&["gcc", "gzip"]);
