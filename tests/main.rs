@@ -2,9 +2,6 @@
 //!
 //! A test whose outside program is missing is reported as ignored. `docs/development.md` says where they are found.
 
-// Until every suite uses the support code.
-#![allow(dead_code)]
-
 #[macro_use]
 mod support;
 
@@ -14,6 +11,7 @@ mod cluster;
 mod coverage;
 mod dmtcp;
 mod export;
+mod formats;
 mod html;
 mod image;
 mod import;
@@ -30,6 +28,7 @@ fn main() -> std::process::ExitCode {
         coverage::tests(),
         dmtcp::tests(),
         export::tests(),
+        formats::tests(),
         html::tests(),
         image::tests(),
         import::tests(),

@@ -1,4 +1,4 @@
-//! `report` and `summarize`, on traces that are written by hand.
+//! `report` and `summarize`, on synthetic traces.
 
 mod checkpoints;
 mod damage;

@@ -1,13 +1,12 @@
 //! The single events of a trace, for what a report's totals do not show.
 
 use ckptrace::model::{Options, Trace};
-use ckptrace_shared::event::{Layer, Op};
+use ckptrace_shared::event::Layer;
 
 use super::Sandbox;
 
 #[derive(Clone, Debug)]
 pub struct Seen {
-    pub op: Op,
     pub pid: u32,
     pub offset: Option<u64>,
     pub size: u64,
@@ -25,7 +24,7 @@ impl Sandbox {
             let (op, ticks) = (event.op, (event.tick, event.subtick));
             if event.path == path.to_str() && op.layer() == Layer::Posix && op.direction().is_some() {
                 let (pid, offset, size, moved) = (process.pid, event.offset, event.size, event.moved);
-                seen.push((event.start_ns, Seen { op, pid, offset, size, moved, ticks }));
+                seen.push((event.start_ns, Seen { pid, offset, size, moved, ticks }));
             }
             Ok(())
         });

@@ -1,4 +1,4 @@
-//! Writes traces by hand, so that a test knows every time and size. Each call takes a millisecond.
+//! Writes synthetic traces, so that a test knows every time and size. Each call takes a millisecond.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -162,8 +162,6 @@ impl Stream {
 pub struct Image {
     pub path: String,
     pub memory_bytes: u64,
-    /// What gzip stored.
-    pub compressed_bytes: Option<u64>,
     generation: u64,
     owner: Process<'static>,
     node: Node,
@@ -196,7 +194,7 @@ impl Stream {
         }
         let (memory_bytes, node) = (mebibytes * MIB, self.node.clone());
         let owner = Process { predecessor: self.process.stream, origin: Origin::Restart, ..self.process };
-        Image { path, memory_bytes, compressed_bytes: gzip.then_some(memory_bytes / 4), generation, owner, node }
+        Image { path, memory_bytes, generation, owner, node }
     }
 
     /// Leaves the barrier at `barrier_s`, renames the image and resumes a millisecond later.

@@ -1,8 +1,5 @@
 //! Results go to stdout or a file; everything else goes to stderr.
 
-// Until every command uses them.
-#![allow(dead_code)]
-
 use std::fmt::Display;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};

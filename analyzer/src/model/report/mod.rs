@@ -34,7 +34,7 @@ pub struct Report {
     pub ranks: Vec<u32>,
     /// The filters that were applied, in words.
     pub filters: Vec<String>,
-    /// Each `ckptrace run` of the history.
+    /// Each `ckptrace run` whose command failed or could not be traced.
     pub runs: Vec<Run>,
     pub hosts: Vec<Host>,
     /// The POSIX requests on all of `files`.

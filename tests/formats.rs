@@ -1,0 +1,35 @@
+//! A trace of each released format opens whole. `tests/fixtures/format-N` is never rewritten.
+
+use ckptrace_shared::block::FORMAT_VERSION;
+use libtest_mimic::Trial;
+use serde_json::json;
+
+use crate::support::{Sandbox, in_repository};
+
+pub fn tests() -> Vec<Trial> {
+    trials![every_version_has_a_fixture, version_1_opens_whole]
+}
+
+fn every_version_has_a_fixture() {
+    assert!((1..=FORMAT_VERSION).all(|version| in_repository(&format!("tests/fixtures/format-{version}")).is_dir()));
+}
+
+/// Four runs: `streams every_form` as rank 3; `write_then`, killed; `write_then` under DMTCP 4.2.0, checkpointed with
+/// gzip; and its restart. The sizes are what `stat` and `zcat | wc -c` said then.
+fn version_1_opens_whole() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.report(in_repository("tests/fixtures/format-1").to_str().unwrap());
+    assert_eq!([&report["events"], &report["lost_events"], &report["incomplete_processes"]], [23_756, 0, 0]);
+    assert_eq!(report["warnings"], json!([]));
+
+    let file = |name| sandbox.file(&report, name);
+    let [data, killed, steps] = ["/home/user/job/data", "/home/user/job/killed", "/home/user/job/steps"].map(file);
+    assert_eq!([data, killed, steps].map(|file| &file["bytes_written"]), [18_000, 8000, 800]);
+    assert_eq!((&data["ranks"], &data["stdio"]["bytes_read"]), (&json!([3]), &json!(18_000)));
+
+    let (checkpoint, restart) = (&report["checkpoints"][0], &report["restarts"][0]["images"][0]);
+    let image = &checkpoint["images"][0];
+    assert_eq!([&image["stored_bytes"], &image["logical_bytes"]], [3_494_355, 20_639_744]);
+    assert_eq!([&checkpoint["complete"], &restart["measured"]], [true; 2]);
+    assert_eq!(restart["path"], image["path"]);
+}
