@@ -14,7 +14,7 @@ if [[ ${1-} == --inside ]]; then
     hostname localhost
     mount -t tmpfs tmpfs /dev/shm
     # DMTCP elects an owner for each open file. If two jobs inherit one, a checkpoint can get none, and never restart.
-    for descriptor in /proc/$$/fd/*; do
+    for descriptor in "/proc/$$/fd"/*; do
         descriptor=${descriptor##*/}
         ((descriptor <= 2 || descriptor == 255)) || exec {descriptor}>&-
     done

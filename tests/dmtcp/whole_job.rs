@@ -47,14 +47,17 @@ fn is_measured_to_the_byte(dmtcp: &Dmtcp, gzip: bool) {
         crash
         measure images
 
+        # First, because a job that ends deletes a file of Hydra's that its images need.
+        CKPTRACE_DIR=$PWD/aside CKPTRACE_SHM_DIR=$PWD \\
+            in_background strace -ff -qq -y -s 0 -e trace=read,pread64 -o reads dmtcp_restart ckpt_*.dmtcp >/dev/null
+        await running 6
+        crash
+
         traced dmtcp_restart ckpt_*.dmtcp >restart.log
         {verifies}
         report whole
         ckptrace report trace >report.txt
-        rings >rings.txt
-
-        in_background strace -ff -qq -y -s 0 -e trace=read,pread64 -o reads dmtcp_restart ckpt_*.dmtcp
-        await running 6"
+        rings >rings.txt"
     ));
 
     let report = scene.report("whole");
