@@ -60,8 +60,11 @@ pub fn is_checkpointing() -> bool {
 pub fn is_half_restored() -> bool {
     let stream_word = LIVE.ring.get() + core::mem::offset_of!(Header, stream);
     is_checkpointing()
-        && (sys::word_equals(stream_word, IDENTITY.get().stream as u32) != Ok(true)
-            || sys::process_id() != LIVE.pid.get())
+        && match LIVE.ring_is_shared.get() {
+            true => sys::word_equals(stream_word, IDENTITY.get().stream as u32) != Ok(true),
+            // A private ring is in the image, so it is safe to write to whatever the pid says.
+            false => sys::process_id() != LIVE.pid.get(),
+        }
 }
 
 /// Whether the lanes that a thread held in `era` are waiting for it in the present ring.

@@ -125,6 +125,9 @@ pub fn all_is_vital() -> bool {
 #[cold]
 #[inline(never)]
 fn slowly(thread: &Thread, terms: Terms, bytes: usize, events: u64, encode: &dyn Fn(&mut Predictor, &mut Tail)) {
+    if dmtcp::is_checkpointing() && try_during_checkpoint(thread, terms.era, bytes, encode) {
+        return;
+    }
     let is_unwanted = || LIVE.is_full.get() && !terms.vital && !all_is_vital();
     if is_unwanted() && clock::ticks() < LIVE.flush_at.get() {
         return ring::count_lost(events);
@@ -153,6 +156,29 @@ fn slowly(thread: &Thread, terms: Terms, bytes: usize, events: u64, encode: &dyn
     }
     flush::if_due(thread, now);
     call::allow_fast_path(thread);
+}
+
+/// DMTCP makes thousands of calls while the job stands still, and none may take the fast path, or the image would keep
+/// that permission. But only its own thread runs, which a restart never resumes within a hook, so what [`call::enter`]
+/// found still holds and needs no further system call. Says whether the record is written.
+fn try_during_checkpoint(thread: &Thread, era: u32, bytes: usize, encode: &dyn Fn(&mut Predictor, &mut Tail)) -> bool {
+    let is_current = LIVE.phase() == Phase::Running && era == LIVE.era.get() && era == thread.era.get();
+    let Some(index) = usize::from(thread.lanes[0].get()).checked_sub(1).filter(|_| is_current) else { return false };
+    if !ring::is_in_use(index) || thread.encoding.replace(true) {
+        return false;
+    }
+    // SeqCst, for the compiler only: as in `try_directly`.
+    compiler_fence(SeqCst);
+    let lane = ring::lane(index);
+    let fits = lane.has_room(lane.cursor.extent(), bytes) && clock::ticks() < lane.due.get();
+    if fits {
+        // SAFETY: the room was just checked, and the flag keeps handlers out of this lane.
+        unsafe { lane.append(lane.cursor.extent(), encode) };
+    }
+    // SeqCst: as above.
+    compiler_fence(SeqCst);
+    thread.encoding.set(false);
+    fits
 }
 
 fn make_room(lane: &Lane, bytes: usize, now: u64) -> bool {

@@ -10,7 +10,7 @@ use crate::call::{self, Call, int_outcome, outcome};
 use crate::files::File;
 use crate::foreign::Reader;
 use crate::recent::Opening;
-use crate::{descriptors, names, sys};
+use crate::{descriptors, dmtcp, names, sys};
 
 /// `creat`, whose flags are fixed.
 pub const CREATES: u8 = form::FIRST_CHOICE;
@@ -81,7 +81,9 @@ fn finish(call: &Call, (directory, path): (i32, usize), flags: i32, result: i64)
 
 /// `None` if the path does not lead to the file: a temporary one has none, and those under `/proc` come and go.
 fn opening<'a>(call: &Call, directory: i32, path: &'a CStr, flags: i32) -> Option<Opening<'a>> {
-    if flags & libc::O_TMPFILE == libc::O_TMPFILE || path.to_bytes().starts_with(b"/proc/") {
+    // DMTCP opens `/proc/self/pagemap` for each area that it saves, while nothing else runs.
+    let is_fleeting = path.to_bytes().starts_with(b"/proc/") && !dmtcp::is_checkpointing();
+    if flags & libc::O_TMPFILE == libc::O_TMPFILE || is_fleeting {
         return None;
     }
     let is_from_directory = directory != libc::AT_FDCWD && !path.to_bytes().starts_with(b"/");
