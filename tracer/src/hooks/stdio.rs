@@ -4,7 +4,7 @@ use core::ffi::c_char;
 
 use ckptrace_shared::event::{Event, Op};
 
-use super::request::{Request, form};
+use super::request::{Request, Slot, form};
 use crate::call::{self, Call};
 use crate::files::File;
 use crate::thread::Thread;
@@ -33,12 +33,14 @@ impl Stream {
         Self(unsafe { if op == Op::StdioRead { stdin } else { stdout } })
     }
 
+    #[inline(always)]
     fn field(self, offset: usize) -> i32 {
         // SAFETY: the layout of a `FILE` is part of glibc's binary interface.
         if self.0 == 0 { 0 } else { unsafe { *((self.0 + offset) as *const i32) } }
     }
 
     /// `None` for a stream in memory.
+    #[inline(always)]
     pub fn descriptor(self) -> Option<i32> {
         (self.field(0) & Self::IS_FILE != 0).then(|| self.field(Self::DESCRIPTOR_OFFSET)).filter(|&fd| fd >= 0)
     }
@@ -55,34 +57,42 @@ fn stream_at(request: &Request, index: usize) -> Stream {
 
 /// `measure` turns what the call returned into the bytes asked for and moved.
 #[inline(always)]
-fn on_stream(request: &Request, stream: Stream, measure: impl FnOnce(isize) -> (usize, usize)) -> isize {
-    let Some((call, file, returned)) = time_on_stream(request, stream) else { return request.forward() };
-    finish(request, &call, &file, stream, measure(returned));
+fn directly(
+    op: Op,
+    stream: Stream,
+    forward: impl Fn() -> isize,
+    measure: impl FnOnce(isize) -> (usize, usize),
+) -> isize {
+    let Some(fd) = stream.descriptor() else { return forward() };
+    let Some(thread) = call::enter() else { return forward() };
+    let file = File::of(thread, fd);
+    if file.is_ignored() {
+        return forward();
+    }
+    let mut call = Call::begin(thread);
+    let returned = forward();
+    call.stop();
+    let (asked, moved) = measure(returned);
+    let result = if moved > 0 { moved as i64 } else { stream.failure() };
+    call.finish_inline(&file, Event { size: asked as u64, result, ..Event::new(op) });
     returned
 }
 
+/// [`directly`], for hooks where size matters more than speed.
 #[inline(never)]
-fn time_on_stream(request: &Request, stream: Stream) -> Option<(Call, File, isize)> {
-    let (fd, thread) = (stream.descriptor()?, call::enter()?);
-    let file = Some(File::of(thread, fd)).filter(|file| !file.is_ignored())?;
-    let mut call = Call::begin(thread);
-    let returned = request.forward();
-    call.stop();
-    Some((call, file, returned))
-}
-
-#[inline(never)]
-fn finish(request: &Request, call: &Call, file: &File, stream: Stream, (asked, moved): (usize, usize)) {
-    let result = if moved > 0 { moved as i64 } else { stream.failure() };
-    call.finish_inline(file, Event { size: asked as u64, result, ..Event::new(request.slot.op) });
+fn on_stream(request: &Request, stream: Stream, measure: &dyn Fn(isize) -> (usize, usize)) -> isize {
+    directly(request.slot.op, stream, || request.forward(), measure)
 }
 
 /// `fwrite` and `fread`. The slot's index is that of the size of an item.
-pub extern "C" fn items(request: &Request) -> isize {
-    let (size, count) = (request.indexed(0), request.indexed(1));
+pub extern "C" fn items(buffer: usize, b: usize, c: usize, d: usize, e: usize, slot: &Slot) -> isize {
+    let ([size, count, stream], function) = (if slot.index() == 1 { [b, c, d] } else { [c, d, e] }, slot.function());
+    // SAFETY: these are the program's own arguments.
+    let forward = || unsafe { function(buffer, b, c, d, e) };
+    let asked = size.wrapping_mul(count);
     // With nothing to move, glibc does not look at the stream.
-    let stream = Stream(if size.wrapping_mul(count) == 0 { 0 } else { request.indexed(2) });
-    on_stream(request, stream, |returned| (size.wrapping_mul(count), size.wrapping_mul(returned as usize)))
+    let stream = Stream(if asked == 0 { 0 } else { stream });
+    directly(slot.op, stream, forward, |returned| (asked, size.wrapping_mul(returned as usize)))
 }
 
 fn length_of(text: usize) -> usize {
@@ -91,7 +101,7 @@ fn length_of(text: usize) -> usize {
 }
 
 pub extern "C" fn put_text(request: &Request) -> isize {
-    on_stream(request, stream_at(request, 1), |returned| {
+    on_stream(request, stream_at(request, 1), &|returned| {
         // `puts` adds a newline.
         let length = length_of(request.argument(0)) + usize::from(request.slot.has(STANDARD));
         (length, if returned as i32 >= 0 { length } else { 0 })
@@ -100,14 +110,14 @@ pub extern "C" fn put_text(request: &Request) -> isize {
 
 /// `fgets`. A line has no size that was asked for.
 pub extern "C" fn get_text(request: &Request) -> isize {
-    on_stream(request, stream_at(request, request.slot.index()), |returned| {
+    on_stream(request, stream_at(request, request.slot.index()), &|returned| {
         let length = if returned == 0 { 0 } else { length_of(returned as usize) };
         (length, length)
     })
 }
 
 pub extern "C" fn get_line(request: &Request) -> isize {
-    on_stream(request, stream_at(request, request.slot.index()), |length| {
+    on_stream(request, stream_at(request, request.slot.index()), &|length| {
         (length.max(0) as usize, length.max(0) as usize)
     })
 }
@@ -117,7 +127,7 @@ fn printed(returned: isize) -> usize {
 }
 
 pub extern "C" fn print(request: &Request) -> isize {
-    on_stream(request, stream_at(request, 0), |returned| (printed(returned), printed(returned)))
+    on_stream(request, stream_at(request, 0), &|returned| (printed(returned), printed(returned)))
 }
 
 /// `dprintf`. From glibc 2.37 on it writes without a stream, and so without passing `under_stdio`.
@@ -135,7 +145,7 @@ pub extern "C" fn print_to_descriptor(request: &Request) -> isize {
 }
 
 pub extern "C" fn flush(request: &Request) -> isize {
-    on_stream(request, Stream(request.argument(0)), |_| (0, 0))
+    on_stream(request, Stream(request.argument(0)), &|_| (0, 0))
 }
 
 /// `fclose` and `pclose`. Most streams close by way of `under_stdio`, but not all.

@@ -119,9 +119,9 @@ hooks! {
     around path::unlink, Unlink, AT => unlinkat;
     around path::change_meaning, Stat, 0 => chdir fchdir chroot rmdir shm_unlink;
 
-    around stdio::items, StdioWrite, 1 => fwrite fwrite_unlocked;
-    around stdio::items, StdioRead, 1 => fread fread_unlocked;
-    around stdio::items, StdioRead, 2 => __fread_chk __fread_unlocked_chk;
+    direct stdio::items, StdioWrite, 1 => fwrite fwrite_unlocked;
+    direct stdio::items, StdioRead, 1 => fread fread_unlocked;
+    direct stdio::items, StdioRead, 2 => __fread_chk __fread_unlocked_chk;
     around stdio::put_text, StdioWrite, 0 => fputs fputs_unlocked;
     around stdio::put_text, StdioWrite, STANDARD => puts;
     around stdio::get_text, StdioRead, 2 => fgets fgets_unlocked;
