@@ -7,6 +7,7 @@ use std::fs;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
@@ -17,6 +18,7 @@ use crate::capture::supervise::wait_for_any;
 
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 const CODE_SEGMENT_64: u64 = 0x33;
+const POLL_TIME: Duration = Duration::from_micros(100);
 
 /// Why a process cannot be traced, and what would allow it.
 pub struct Refusal {
@@ -43,6 +45,8 @@ pub struct Tracee {
     pid: Pid,
     /// Set by the next exec.
     follows_calls: bool,
+    failed_polls: u32,
+    stops_until_poll: u32,
 }
 
 impl Tracee {
@@ -50,7 +54,7 @@ impl Tracee {
     pub fn seize(pid: Pid) -> Result<Self, Refusal> {
         let options = Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
         ptrace::seize(pid, options).map_err(|errno| Refusal::of(pid, errno))?;
-        Ok(Self { pid, follows_calls: false })
+        Ok(Self { pid, follows_calls: false, failed_polls: 0, stops_until_poll: 0 })
     }
 
     /// Waits until the process has finished a call that is `wanted`, by its number and arguments, or has ended.
@@ -58,7 +62,7 @@ impl Tracee {
     pub fn next(&mut self, wanted: impl Fn(i64, &[u64; 6]) -> bool) -> io::Result<Step> {
         let mut entered = None;
         loop {
-            let Some((_, status)) = wait_for_any(libc::__WALL)? else { continue };
+            let Some(status) = self.await_stop()? else { continue };
             let stopped_at = now();
             let Some(signal) = status.stopped_signal() else { return Ok(Step::Ended(status)) };
             if signal != SYSCALL_STOP {
@@ -82,6 +86,25 @@ impl Tracee {
                 return Ok(Step::Call(Call { number, arguments, result, start, end: stopped_at }));
             }
         }
+    }
+
+    /// Waking a sleeping core costs more than most calls, so this polls first. Where that does not pay, as when the
+    /// process needs this very core, it polls ever more seldom.
+    fn await_stop(&mut self) -> io::Result<Option<ExitStatus>> {
+        if let Some(fewer) = self.stops_until_poll.checked_sub(1) {
+            self.stops_until_poll = fewer;
+        } else {
+            let deadline = Instant::now() + POLL_TIME;
+            while Instant::now() < deadline {
+                if let Some((_, status)) = wait_for_any(libc::__WALL | libc::WNOHANG)? {
+                    self.failed_polls = 0;
+                    return Ok(Some(status));
+                }
+            }
+            self.stops_until_poll = (1 << self.failed_polls) - 1;
+            self.failed_polls = (self.failed_polls + 1).min(8);
+        }
+        Ok(wait_for_any(libc::__WALL)?.map(|(_, status)| status))
     }
 
     /// Waits until the process has ended, and follows no more calls.
