@@ -1,7 +1,10 @@
 //! Waits for the processes that outlive a command and still have something to add to its trace.
 
-use std::fs;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::{self, DirEntry};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirEntryExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -26,12 +29,30 @@ enum Restart {
     Observed,
 }
 
+/// The processes that were there before a command started. A node has thousands, and each costs a file to look at.
+pub struct Bystanders(HashSet<(OsString, u64)>);
+
+impl Bystanders {
+    pub fn now() -> Self {
+        Self(processes().map(|entry| Self::key(&entry)).collect())
+    }
+
+    /// A pid that is used again gets another inode.
+    fn key(entry: &DirEntry) -> (OsString, u64) {
+        (entry.file_name(), entry.ino())
+    }
+}
+
+fn processes() -> impl Iterator<Item = DirEntry> {
+    fs::read_dir("/proc").into_iter().flatten().flatten()
+}
+
 /// Waits for the restarts that record into `dir`; `dmtcp_restart` can return while its children still read images.
 /// Then waits briefly for the streams that are not in `earlier`. A signal to stop cuts both short.
-pub fn wait(supervisor: &Supervisor, dir: &Path, earlier: &Listing) {
+pub fn wait(supervisor: &Supervisor, dir: &Path, earlier: &Listing, bystanders: &Bystanders) {
     let mut last_observed = Instant::now();
     // A process shows no arguments in the middle of an exec, so one look is not enough.
-    while let Some(restart) = furthest_restart(dir).or_else(|| furthest_restart(dir)) {
+    while let Some(restart) = furthest_restart(dir, bystanders).or_else(|| furthest_restart(dir, bystanders)) {
         if restart == Restart::Observed {
             last_observed = Instant::now();
         }
@@ -51,10 +72,10 @@ pub fn wait(supervisor: &Supervisor, dir: &Path, earlier: &Listing) {
     while any_runs() && Instant::now() < deadline && !supervisor.is_interrupted_within(PAUSE) {}
 }
 
-fn furthest_restart(dir: &Path) -> Option<Restart> {
+fn furthest_restart(dir: &Path, bystanders: &Bystanders) -> Option<Restart> {
     let mark = [settings::DIR.as_bytes(), b"=", dir.as_os_str().as_bytes()].concat();
-    let processes = fs::read_dir("/proc").ok()?.flatten().map(|entry| entry.path());
-    let restarts = processes.filter_map(|process| {
+    let newcomers = processes().filter(|entry| !bystanders.0.contains(&Bystanders::key(entry)));
+    let restarts = newcomers.map(|entry| entry.path()).filter_map(|process| {
         // Unlike `cmdline`, `comm` never waits for a process that is stuck on a file system.
         let name = fs::read(process.join("comm")).ok()?;
         let is_stalled = name.trim_ascii() == STALLED_NAME.to_bytes();

@@ -95,6 +95,7 @@ struct Job<'a> {
 impl Job<'_> {
     fn supervise(&self, mut command: Command) -> Result<ExitCode> {
         let earlier = Listing::of(&self.dir).unwrap_or_default();
+        let bystanders = stragglers::Bystanders::now();
         let supervisor = Supervisor::new()?;
         let child = match supervisor.spawn(&mut command) {
             Ok(child) => child,
@@ -104,7 +105,7 @@ impl Job<'_> {
         let status = supervisor.wait(child)?;
         // A limit on file size must not turn the command's status into ours.
         inherited::set_ignored(libc::SIGXFSZ, true);
-        stragglers::wait(&supervisor, &self.dir, &earlier);
+        stragglers::wait(&supervisor, &self.dir, &earlier, &bystanders);
 
         let listing = Listing::of(&self.dir).unwrap_or_default();
         let collected = collect(&listing);
