@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Measures what tracing adds to a call, beside Darshan and strace where they are present.
 
-Each round runs every tool once, in a shuffled order, and times the whole process with its trace written out. The added
-time is the median over the rounds of the difference from the untraced run of the same round.
+Each round runs the tools once, in a shuffled order, and times the whole process with its trace written out. The added
+time is the median over the rounds of the difference from the untraced run of the same round. Many short rounds cancel
+more of a shared machine's drift than a few long ones.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).with_name("loads.c")
 UNTRACED = "none"
+DXT_SETTINGS = "dxt.conf"
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,19 @@ class Load:
     title: str
     calls: int
     rounds_factor: int = 1
+    # Tools that record nothing of it.
+    without: tuple[str, ...] = ()
 
 
 LOADS = {
-    "write": Load("sequential 64-byte write", 2_000_000),
-    "pwrite": Load("random pwrite", 2_000_000),
-    "open": Load("open and close, one path", 1_000_000),
-    "open-many": Load("open and close, 100 paths", 1_000_000),
-    "threads": Load("write from 8 threads", 2_000_000),
-    "fwrite": Load("10-byte fwrite", 10_000_000),
-    "mpi": Load("MPI_Barrier, one rank", 20_000_000),
-    "start": Load("start and exit", 1, rounds_factor=20),
+    "write": Load("sequential 64-byte write", 500_000),
+    "pwrite": Load("random pwrite", 500_000),
+    "open": Load("open and close, one path", 250_000, without=("DXT",)),
+    "open-many": Load("open and close, 100 paths", 250_000, without=("DXT",)),
+    "threads": Load("write from 8 threads", 500_000),
+    "fwrite": Load("10-byte fwrite", 5_000_000, without=("DXT", "strace")),
+    "mpi": Load("MPI_Barrier, one rank", 10_000_000, without=("Darshan", "strace")),
+    "start": Load("start and exit", 1, rounds_factor=5),
 }
 
 
@@ -44,8 +48,9 @@ class Tool:
     name: str
     prefix: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    # A slow tool makes fewer calls.
+    # A slow tool makes fewer calls, or sits out most rounds.
     divisor: int = 1
+    rounds_apart: int = 1
 
 
 @dataclass(frozen=True)
@@ -65,14 +70,19 @@ def find_tools(ckptrace: str, darshan: Path | None, output: Path) -> list[Tool]:
     ]
     if darshan:
         counters = {"LD_PRELOAD": str(darshan), "DARSHAN_ENABLE_NONMPI": "1", "DARSHAN_LOGPATH": str(output)}
-        # By default DXT stops keeping events after a few MiB.
-        configuration = output.with_name("dxt.conf")
-        configuration.write_text("MODMEM 2048\nMAX_RECORDS 8000000 DXT_POSIX\n")
-        events = counters | {"DXT_ENABLE_IO_TRACE": "1", "DARSHAN_CONFIG_PATH": str(configuration)}
-        tools += [Tool("Darshan counters", variables=counters), Tool("Darshan DXT", variables=events)]
+        events = counters | {"DXT_ENABLE_IO_TRACE": "1", "DARSHAN_CONFIG_PATH": str(output.with_name(DXT_SETTINGS))}
+        tools += [Tool("Darshan counters", variables=counters), Tool("Darshan DXT", variables=events, rounds_apart=8)]
     if shutil.which("strace"):
-        tools.append(Tool("strace", ["strace", "-f", "-ttt", "-T", "-o", str(output / "log")], divisor=200))
+        tools.append(
+            Tool("strace", ["strace", "-f", "-ttt", "-T", "-o", str(output / "log")], divisor=100, rounds_apart=8)
+        )
     return tools
+
+
+def make_room_for_dxt(output: Path, events: int) -> None:
+    """DXT drops the events past its allowance, and spends time on zeroing all of it, so it gets just enough."""
+    buffer_mebibytes, event_kibibytes = 4 + (16 * events >> 20), 2048 + (40 * events >> 10)
+    output.with_name(DXT_SETTINGS).write_text(f"MODMEM {buffer_mebibytes}\nMAX_RECORDS {event_kibibytes} DXT_POSIX\n")
 
 
 def sample(tool: Tool, program: Path, load: str, calls: int, output: Path) -> Sample:
@@ -89,19 +99,19 @@ def sample(tool: Tool, program: Path, load: str, calls: int, output: Path) -> Sa
     return Sample(elapsed / calls, int(result.stdout), trace_bytes / calls)
 
 
-def print_results(load: Load, samples: dict[str, list[Sample]]) -> None:
+def print_results(load: Load, samples: dict[str, dict[int, Sample]]) -> None:
     untraced = samples.pop(UNTRACED)
     unit, scale = ("µs", 1000) if load.calls == 1 else ("ns", 1)
-    base_time = statistics.median(run.nanoseconds_per_call for run in untraced) / scale
-    base_memory = statistics.median(run.peak_kibibytes for run in untraced)
+    base_time = statistics.median(run.nanoseconds_per_call for run in untraced.values()) / scale
+    base_memory = statistics.median(run.peak_kibibytes for run in untraced.values())
     print(f"\n{load.title}: {base_time:,.0f} {unit} untraced")
     print(f"  {'':18}{'added ' + unit:>10}{'quartiles':>20}{'bytes a call':>14}{'added MiB':>11}")
     for name, runs in samples.items():
-        pairs = zip(runs, untraced, strict=True)
+        pairs = [(run, untraced[number]) for number, run in runs.items()]
         added = [(run.nanoseconds_per_call - base.nanoseconds_per_call) / scale for run, base in pairs]
         low, middle, high = statistics.quantiles(added, method="inclusive")
-        size = statistics.median(run.trace_bytes_per_call for run in runs)
-        memory = (statistics.median(run.peak_kibibytes for run in runs) - base_memory) / 1024
+        size = statistics.median(run.trace_bytes_per_call for run in runs.values())
+        memory = (statistics.median(run.peak_kibibytes for run in runs.values()) - base_memory) / 1024
         print(f"  {name:18}{middle:10,.0f}{f'{low:,.0f} to {high:,.0f}':>20}{size:14.1f}{memory:11.1f}", flush=True)
 
 
@@ -119,7 +129,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tool", action="append", help="only the tools whose names contain this")
     parser.add_argument("--ckptrace", default="ckptrace", help="the binary to measure")
     parser.add_argument("--darshan", type=Path, help="libdarshan.so, built without MPI")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=81)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of calls")
     # Darshan ignores everything under /dev.
     parser.add_argument("--dir", type=Path, help="where the files go; best a tmpfs outside /dev")
@@ -141,13 +151,15 @@ def main() -> None:
             if program is None:
                 print(f"\n{load.title}: skipped, for want of a compiler")
                 continue
-            # The other tools do not count MPI calls.
-            chosen = [tool for tool in tools if load_name != "mpi" or tool.name.startswith((UNTRACED, "ckptrace"))]
+            chosen = [tool for tool in tools if not any(part in tool.name for part in load.without)]
             calls = load.calls if load.calls == 1 else int(load.calls * arguments.scale)
-            samples: dict[str, list[Sample]] = {tool.name: [] for tool in chosen}
-            for _ in range(arguments.rounds * load.rounds_factor):
+            make_room_for_dxt(output, calls)
+            rounds = arguments.rounds * load.rounds_factor
+            samples: dict[str, dict[int, Sample]] = {tool.name: {} for tool in chosen}
+            for number in range(rounds):
                 for tool in order.sample(chosen, len(chosen)):
-                    samples[tool.name].append(sample(tool, program, load_name, calls, output))
+                    if number % tool.rounds_apart == 0 or number == rounds - 1:
+                        samples[tool.name][number] = sample(tool, program, load_name, calls, output)
             print_results(load, samples)
 
 
