@@ -11,10 +11,18 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         let test = move |dmtcp: &Dmtcp| images_have_their_sizes(dmtcp, strace, launch);
         tools::with_each_dmtcp(&format!("import::dmtcp::{name}"), can_run, test)
     });
-    trials.into_iter().flatten().collect()
+    let hidden = tools::with_each_dmtcp("import::dmtcp::hidden_pipes", can_run, hidden_pipes_are_refused);
+    trials.into_iter().flatten().chain(hidden).collect()
 }
 
-fn images_have_their_sizes(dmtcp: &Dmtcp, strace: &str, launch: &str) {
+fn hidden_pipes_are_refused(dmtcp: &Dmtcp) {
+    let sandbox = logged_job(dmtcp, "-f -s 0", "--gzip");
+    for log in ["launch.log", "restart.log"] {
+        sandbox.try_shell(&format!("ckptrace import strace {log} -o trace")).failed_with("does not show the pipes");
+    }
+}
+
+fn logged_job(dmtcp: &Dmtcp, strace: &str, launch: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let script = format!(
         "coordinator
@@ -25,6 +33,11 @@ fn images_have_their_sizes(dmtcp: &Dmtcp, strace: &str, launch: &str) {
          await running 1; kill_job; wait"
     );
     sandbox.job(&[&dmtcp.bin], &script);
+    sandbox
+}
+
+fn images_have_their_sizes(dmtcp: &Dmtcp, strace: &str, launch: &str) {
+    let sandbox = logged_job(dmtcp, strace, launch);
     let size = |command: &str| sandbox.shell(command).stdout.trim().parse::<u64>().unwrap();
     let (stored, logical) = (size("stat -c %s ckpt_*.dmtcp"), size("zcat -f ckpt_*.dmtcp | wc -c"));
 

@@ -26,11 +26,11 @@ const VARIETIES: &[(&str, &str, Times)] = &[
     ("hex", "strace -f -x -o log ./tangle", Times::Neither),
     ("all_hex", "strace -f -xx -y -o log ./tangle", Times::Neither),
     ("verbose", "strace -f -v -s 5000 -i -C -e write=all -o log ./tangle", Times::Neither),
-    ("no_strings", "strace -f -s 0 -o log ./tangle", Times::Neither),
+    ("no_strings", "strace -f -s 0 -y -o log ./tangle", Times::Neither),
     ("quiet", "strace -f -qq -o log ./tangle", Times::Neither),
     ("raw_constants", "strace -f -X raw -o log ./tangle", Times::Neither),
     ("explained_constants", "strace -f -X verbose -o log ./tangle", Times::Neither),
-    ("chosen_calls", "strace -f -y -e trace=%file,%desc -o log ./tangle", Times::Neither),
+    ("chosen_calls", "strace -f -y -e trace=%file,%desc,%process -o log ./tangle", Times::Neither),
     ("file_each", "strace -ff -ttt -T -o log ./tangle", Times::Both),
     ("file_each_time_of_day", "strace -ff -tt -y -o log ./tangle", Times::Starts),
     ("file_each_no_times", "strace -ff -o log ./tangle", Times::Neither),
@@ -48,7 +48,19 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     let trial = |&(name, script, times): &(&str, &'static str, Times)| {
         trial_if(can_run, format!("import::varieties::{name}"), move || gives_the_programs_figures(script, times))
     };
-    VARIETIES.iter().map(trial).collect()
+    let gaps = trial_if(can_run, "import::varieties::what_a_log_lacks_is_named".into(), what_a_log_lacks_is_named);
+    VARIETIES.iter().map(trial).chain([gaps]).collect()
+}
+
+fn what_a_log_lacks_is_named() {
+    for (options, cure) in [("-s 0", "give strace -y"), ("-y -e trace=%file,%desc", "add %process")] {
+        let sandbox = Sandbox::new();
+        sandbox.compile("tangle.c", &[]);
+        sandbox.shell(&format!("strace -f {options} -o log ./tangle"));
+        let (report, said) = import(&sandbox, "log");
+        assert!(said.contains(cure), "{said}");
+        assert_eq!(totals(sandbox.file(&report, "inherited")), [5, 315, 0, 0]);
+    }
 }
 
 fn totals(file: &Value) -> [u64; 4] {

@@ -116,7 +116,7 @@ fn next_line<T: DeserializeOwned>(lines: &mut impl BufRead) -> Result<T> {
 
 /// Names the shards that are missing from `shards`, or are there twice.
 pub fn check(shards: &[(&PathBuf, &Header)]) -> Vec<String> {
-    let mut sets: BTreeMap<(&[String], u32), BTreeMap<u32, Vec<(&PathBuf, &Header)>>> = BTreeMap::new();
+    let mut sets: BTreeMap<_, BTreeMap<u32, Vec<_>>> = BTreeMap::new();
     for &(path, header) in shards {
         if let Some((number, count)) = header.shard.place {
             sets.entry((&header.sources, count)).or_default().entry(number).or_default().push((path, header));

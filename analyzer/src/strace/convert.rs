@@ -85,6 +85,9 @@ pub fn run(run: &Run, surroundings: &Surroundings, dir: &Path, watch: &Watch, su
             if counts.unnamed > 0 { "does not say which files it reads and writes" } else { "has no reads or writes" };
         bail!("{name} {lack}\nmake a log with: {ADVISED_COMMAND}");
     }
+    if counts.compresses_images && counts.hides_pipes && !counts.has_labels {
+        bail!("{name} does not show the pipes between the images and gzip\nmake a log with: {ADVISED_COMMAND}");
+    }
     let warnings: Vec<_> = gaps(run, counts, &directory).map(|gap| format!("{name}: {gap}")).collect();
     let skipped = run.logs.iter().fold(counts.halves, |sum, log| sum + log.survey.skipped);
     let notes = warnings.iter().map(|warning| Note::Warning { text: cut(warning.as_bytes()) });
@@ -125,6 +128,11 @@ fn gaps(run: &Run, counts: Counts, directory: &Directory) -> impl Iterator<Item 
         }),
         (!counts.has_labels && !run.any(|survey| survey.has_closes))
             .then(|| "no close is shown, so a reused descriptor may count for the wrong file; give strace -y".into()),
+        (first.has_pids && counts.processes > 1 && !counts.has_clones).then(|| {
+            "no clone is shown, so threads count as processes, and offsets in shared files may be wrong; \
+             add %process to -e trace="
+                .into()
+        }),
         (counts.assumed_directory && directory.assumed).then(|| {
             let path = text::from_bytes(&directory.path);
             format!("no working directory is shown, so relative paths are taken to be in {path}; --cwd sets it")

@@ -230,6 +230,7 @@ impl<'a> Machine<'a> {
         let Some(result) = values::result(reader.result()) else { return Ok(None) };
         let event = Event { result, start, duration, ..Event::new(Op::Fork) };
         if first.call == Syscall::Clone {
+            self.counts.has_clones = true;
             let child = values::child_pid(reader.result());
             let is_thread = makes_thread(arguments);
             if !is_thread {
@@ -247,6 +248,7 @@ impl<'a> Machine<'a> {
             Sequel::None => {}
             Sequel::Exec(launch) => {
                 process.exec(launch, end, &mut self.streams)?;
+                self.counts.compresses_images |= process.is_gzip_of_image();
                 for other in process.threads.extract_if(|&other| other != pid) {
                     self.threads.remove(&other);
                 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bstr::ByteSlice;
 use ckptrace_shared::event::FileKind;
 use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Origin};
-use ckptrace_shared::programs::{ProgramKind, base_name, is_image, rank_in_environment};
+use ckptrace_shared::programs::{ProgramKind, base_name, belongs_to_checkpoint, is_image, rank_in_environment};
 use rustc_hash::FxHashSet;
 
 use super::files::{Descriptor, OpenFile, Table};
@@ -129,6 +129,11 @@ impl Process {
     pub fn starts_ranks(&self) -> bool {
         let source = self.image_fd.and_then(|fd| self.file(fd));
         source.map_or(self.stream.program.starts_ranks(), |source| program_in(source).starts_ranks())
+    }
+
+    pub fn is_gzip_of_image(&self) -> bool {
+        let mut ends = [0, 1].into_iter().filter_map(|fd| self.file(fd));
+        self.stream.program.kind == ProgramKind::Compressor && ends.any(|file| belongs_to_checkpoint(&file.path))
     }
 
     pub fn is_restoring(&self) -> bool {

@@ -133,7 +133,10 @@ impl Call<'_> {
 
     pub(super) fn pipe(&mut self, [ends, flags]: [&[u8]; 2]) -> io::Result<()> {
         let [read_end, write_end] = Arguments::inside(ends).first().map(Fd::parse);
-        let (Some(read_fd), Some(write_fd)) = (read_end.number, write_end.number) else { return Ok(()) };
+        let (Some(read_fd), Some(write_fd)) = (read_end.number, write_end.number) else {
+            self.counts.hides_pipes |= !self.failed();
+            return Ok(());
+        };
         let pipe = match read_end.label {
             Some(label) => self.files.by_label(label, false),
             None => self.files.pipe(None),

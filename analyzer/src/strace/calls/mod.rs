@@ -28,6 +28,10 @@ pub struct Counts {
     pub forgotten: u64,
     pub assumed_directory: bool,
     pub has_labels: bool,
+    pub has_clones: bool,
+    /// `-s 0` leaves a new pipe's descriptors out.
+    pub hides_pipes: bool,
+    pub compresses_images: bool,
 }
 
 /// What the process goes through next.
