@@ -19,6 +19,7 @@ use crate::capture::supervise::wait_for_any;
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 const CODE_SEGMENT_64: u64 = 0x33;
 const POLL_TIME: Duration = Duration::from_micros(100);
+const STOPS_BETWEEN_LOOKS: u64 = 64;
 
 /// Why a process cannot be traced, and what would allow it.
 pub struct Refusal {
@@ -45,8 +46,9 @@ pub struct Tracee {
     pid: Pid,
     /// Set by the next exec.
     follows_calls: bool,
-    failed_polls: u32,
-    stops_until_poll: u32,
+    cores: usize,
+    stops: u64,
+    polls: bool,
 }
 
 impl Tracee {
@@ -54,7 +56,8 @@ impl Tracee {
     pub fn seize(pid: Pid) -> Result<Self, Refusal> {
         let options = Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
         ptrace::seize(pid, options).map_err(|errno| Refusal::of(pid, errno))?;
-        Ok(Self { pid, follows_calls: false, failed_polls: 0, stops_until_poll: 0 })
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self { pid, follows_calls: false, cores, stops: 0, polls: false })
     }
 
     /// Waits until the process has finished a call that is `wanted`, by its number and arguments, or has ended.
@@ -88,21 +91,17 @@ impl Tracee {
         }
     }
 
-    /// Waking a sleeping core costs more than most calls, so this polls first. Where that does not pay, as when the
-    /// process needs this very core, it polls ever more seldom.
+    /// Waking a sleeping core costs more than most calls, so this polls first, unless others are waiting for a core.
     fn await_stop(&mut self) -> io::Result<Option<ExitStatus>> {
-        if let Some(fewer) = self.stops_until_poll.checked_sub(1) {
-            self.stops_until_poll = fewer;
-        } else {
-            let deadline = Instant::now() + POLL_TIME;
-            while Instant::now() < deadline {
-                if let Some((_, status)) = wait_for_any(libc::__WALL | libc::WNOHANG)? {
-                    self.failed_polls = 0;
-                    return Ok(Some(status));
-                }
+        if self.stops.is_multiple_of(STOPS_BETWEEN_LOOKS) {
+            self.polls = self.cores > 1 && runnable_threads().is_some_and(|threads| threads <= self.cores);
+        }
+        self.stops += 1;
+        let deadline = Instant::now() + POLL_TIME;
+        while self.polls && Instant::now() < deadline {
+            if let Some((_, status)) = wait_for_any(libc::__WALL | libc::WNOHANG)? {
+                return Ok(Some(status));
             }
-            self.stops_until_poll = (1 << self.failed_polls) - 1;
-            self.failed_polls = (self.failed_polls + 1).min(8);
         }
         Ok(wait_for_any(libc::__WALL)?.map(|(_, status)| status))
     }
@@ -137,6 +136,11 @@ impl Tracee {
         // SAFETY: the requests that resume a process touch no memory of ours.
         unsafe { libc::ptrace(request, self.pid.as_raw(), 0usize, signal as usize) };
     }
+}
+
+/// On the whole node. The observer and its process count too.
+fn runnable_threads() -> Option<usize> {
+    fs::read_to_string("/proc/loadavg").ok()?.split([' ', '/']).nth(3)?.parse().ok()
 }
 
 impl Refusal {
