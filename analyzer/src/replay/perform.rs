@@ -16,7 +16,8 @@ use super::scratch::Scratch;
 use crate::progress::Progress;
 
 /// Writes start anywhere in this much noise, so that the storage can neither compress nor deduplicate them.
-const NOISE_SPAN: usize = 16 << 20;
+/// It is more than the CPU's caches hold, as a job's memory is.
+const NOISE_SPAN: usize = 256 << 20;
 /// For all images together: one machine may replay the work of many nodes.
 const READ_BUFFERS: usize = 1 << 30;
 
@@ -51,8 +52,9 @@ pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
     let read_bytes: u64 = plan.files.iter().map(|file| file.reads.bytes()).sum();
     let stage = Stage { plan, scratch, progress: Progress::over_bytes("Replaying", plan.write_bytes() + read_bytes) };
     let largest = plan.files.iter().map(|file| file.writes.largest_piece()).max().unwrap_or(0);
+    let span = (plan.write_bytes() as usize).clamp(1 << 20, NOISE_SPAN);
     // Buffers are aligned as the memory of an image is: some processors copy far more slowly otherwise.
-    let mut noise = MmapMut::map_anon(NOISE_SPAN + largest)?;
+    let mut noise = MmapMut::map_anon(span + largest)?;
     fastrand::fill(&mut noise);
 
     let (writes, writing_s) =
@@ -95,7 +97,7 @@ impl Stage<'_> {
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(self.scratch.file(number))?;
         let sizes = planned.writes.sizes(planned.writes.largest_piece());
         let mut pass = self.timed(sizes, planned.before_write, start, |size| {
-            file.write_all(&noise[fastrand::usize(..NOISE_SPAN / 64) * 64..][..size])
+            file.write_all(&noise[fastrand::usize(..=(noise.len() - size) / 64) * 64..][..size])
         })?;
         if planned.syncs_at_once() {
             file.sync_all()?;
