@@ -157,6 +157,21 @@ impl Call {
     }
 }
 
+/// The whole fast path of a call on `fd`, in one frame. `describe` is given what the call returned.
+#[inline(always)]
+pub fn directly(fd: i32, forward: impl Fn() -> isize, describe: impl FnOnce(&File, isize) -> Event) -> isize {
+    let Some(thread) = enter() else { return forward() };
+    let file = File::of(thread, fd);
+    if file.is_ignored() {
+        return forward();
+    }
+    let mut call = Call::begin(thread);
+    let returned = forward();
+    call.stop();
+    call.finish_inline(&file, describe(&file, returned));
+    returned
+}
+
 /// What an event stores for a call that returns a count or -1.
 #[inline(always)]
 pub fn outcome(returned: isize) -> i64 {

@@ -5,7 +5,7 @@ use core::ffi::c_char;
 use ckptrace_shared::event::{Event, Op};
 
 use super::request::{Request, Slot, form};
-use crate::call::{self, Call};
+use crate::call;
 use crate::files::File;
 use crate::thread::Thread;
 use crate::{descriptors, foreign};
@@ -64,18 +64,11 @@ fn directly(
     measure: impl FnOnce(isize) -> (usize, usize),
 ) -> isize {
     let Some(fd) = stream.descriptor() else { return forward() };
-    let Some(thread) = call::enter() else { return forward() };
-    let file = File::of(thread, fd);
-    if file.is_ignored() {
-        return forward();
-    }
-    let mut call = Call::begin(thread);
-    let returned = forward();
-    call.stop();
-    let (asked, moved) = measure(returned);
-    let result = if moved > 0 { moved as i64 } else { stream.failure() };
-    call.finish_inline(&file, Event { size: asked as u64, result, ..Event::new(op) });
-    returned
+    call::directly(fd, forward, |_, returned| {
+        let (asked, moved) = measure(returned);
+        let result = if moved > 0 { moved as i64 } else { stream.failure() };
+        Event { size: asked as u64, result, ..Event::new(op) }
+    })
 }
 
 /// [`directly`], for hooks where size matters more than speed.

@@ -3,32 +3,23 @@
 use ckptrace_shared::event::{Direction, Event, Op};
 
 use super::request::{Request, Slot, form};
-use crate::call::{self, Call, outcome};
+use crate::call::{self, outcome};
 use crate::files::File;
 use crate::foreign::Reader;
 
 /// The flags of `preadv2` and `pwritev2` are the fifth argument, or the sixth of the system call.
 pub const WITH_FLAGS: u8 = form::FIRST_CHOICE;
 
-/// The whole fast path, in one frame.
 #[inline(always)]
 fn directly(arguments: [usize; 5], slot: &Slot, place: impl FnOnce(&File, i32, i64) -> u64) -> isize {
     let ([fd, buffer, size, d, e], function) = (arguments, slot.function());
     // SAFETY: these are the program's own arguments.
     let forward = || unsafe { function(fd, buffer, size, d, e) };
-    let Some(thread) = call::enter() else { return forward() };
     let fd = fd as i32;
-    let file = File::of(thread, fd);
-    if file.is_ignored() {
-        return forward();
-    }
-    let mut call = Call::begin(thread);
-    let returned = forward();
-    call.stop();
-    let result = outcome(returned);
-    let offset = place(&file, fd, result);
-    call.finish_inline(&file, Event { offset, size: size as u64, result, aux: fd as u64, ..Event::new(slot.op) });
-    returned
+    call::directly(fd, forward, |file, returned| {
+        let result = outcome(returned);
+        Event { offset: place(file, fd, result), size: size as u64, result, aux: fd as u64, ..Event::new(slot.op) }
+    })
 }
 
 pub extern "C" fn at_position(fd: usize, buffer: usize, size: usize, d: usize, e: usize, slot: &Slot) -> isize {
