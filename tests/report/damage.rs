@@ -19,6 +19,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         what_is_no_trace_is_named_with_its_cause,
         a_cut_trace_gives_what_is_readable,
         reading_goes_on_after_damage,
+        no_size_in_a_header_is_trusted,
         copies_of_a_chunk_or_a_stream_count_once,
         loss_is_shown_in_every_format,
         seeded_damage_never_panics,
@@ -88,6 +89,18 @@ fn reading_goes_on_after_damage() {
         let report = sandbox.report("trace");
         assert_eq!([&file(&report, "/out")["writes"], &report["incomplete_processes"]], [9, 1]);
         assert!(report["warnings"][0].as_str().unwrap().contains("is damaged at byte"), "{}", report["warnings"]);
+    }
+}
+
+fn no_size_in_a_header_is_trusted() {
+    let (sandbox, path, bytes) = ten_blocks();
+    let fifth = blocks(&bytes)[5].1.as_ptr() as usize - bytes.as_ptr() as usize;
+    for place in (fifth - BLOCK_HEADER_BYTES..fifth).step_by(4) {
+        let mut damaged = bytes.clone();
+        damaged[place..place + 4].fill(0xff);
+        fs::write(&path, damaged).unwrap();
+        let capped = sandbox.shell("ulimit -d 65536; ckptrace report trace --format json");
+        assert_eq!(file(&serde_json::from_str(&capped.stdout).unwrap(), "/out")["writes"], 9, "byte {place}");
     }
 }
 

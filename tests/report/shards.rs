@@ -63,6 +63,7 @@ fn a_duplicated_shard_is_named_and_counts_once() {
 fn shards_that_do_not_fit_are_refused() {
     let sandbox = in_three_shards();
     sandbox.try_ckptrace(&["summarize", "trace", "-o", "shards", "--shard", "3/3"]).failed_with("a larger count");
+    sandbox.try_ckptrace(&["summarize", "trace", "-o", "shards", "--shard", "0/1048577"]).failed_with("1048576");
     sandbox.try_ckptrace(&["report", "shards", "--from", "1s"]).failed_with("no events to filter");
     sandbox.ckptrace(&["summarize", "trace", "-o", "shards", "--shard", "1/3", "--gap", "5s"]);
     sandbox.try_ckptrace(&["report", "shards"]).failed_with("shard-1-of-3.summary was summarized with a gap of 5.00 s");
