@@ -16,6 +16,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_file_has_its_last_name_and_its_generations,
         upper_layers_add_nothing_to_the_totals,
         local_files_of_two_nodes_stay_apart,
+        equal_inodes_do_not_join_node_local_files,
         a_helper_is_no_rank_unless_it_calls_mpi,
         filters_keep_paths_ranks_and_times,
         blind_spots_are_named,
@@ -112,6 +113,33 @@ fn local_files_of_two_nodes_stay_apart() {
     assert_eq!((each(files, "bytes_written"), each(files, "processes")), (json!([200, 2, 1]), json!([2, 1, 1])));
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
     assert!(text.contains("b        /local/x") && text.contains("No checkpoint aligns a, b"), "{text}");
+}
+
+/// Every node's tmpfs counts its inodes from the same start, and may have no birth times.
+fn equal_inodes_do_not_join_node_local_files() {
+    for path in ["/dev/shm/x", "/tmp/x"] {
+        let (sandbox, a) = one_node();
+        let [b, c] = ["b", "c"].map(|name| Node::new(&sandbox.path("trace"), name));
+        for (node, bytes) in [(a, 2000), (b, 1000)] {
+            let mut rank = node.rank(0);
+            let file = rank.at(1.0).create(path);
+            rank.request(Op::Write, file, 0, bytes);
+            rank.at(2.0).rename(path, &format!("{path}.old"));
+            let mut heir = rank.child("/bin/heir", Standing::Helper);
+            let inherited = heir.at(3.0).name(path, 1);
+            heir.request(Op::Write, inherited, bytes, 1);
+            [rank, heir].into_iter().for_each(Stream::exit);
+        }
+        let mut looker = c.start("/bin/ls", 4.0);
+        let name = looker.name(format!("{path}.old"), 0);
+        looker.on_file(Op::Stat, name);
+        looker.exit();
+
+        let files = &sandbox.report("trace")["files"];
+        assert_eq!(each(files, "hosts"), json!([["a"], ["b"], ["c"]]));
+        assert_eq!(each(files, "bytes_written"), json!([2001, 1001, 0]));
+        assert_eq!(each(files, "path"), json!(vec![format!("{path}.old"); 3]));
+    }
 }
 
 fn a_helper_is_no_rank_unless_it_calls_mpi() {

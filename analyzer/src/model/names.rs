@@ -35,7 +35,8 @@ struct Namespace {
     lives: Vec<Life>,
     /// The file that each host has at each path now.
     present: BTreeMap<String, BTreeMap<usize, usize>>,
-    by_key: FxHashMap<u64, usize>,
+    /// The key of a node-local path holds on its host alone: nodes that were set up alike hand out the same inodes.
+    by_key: FxHashMap<(u64, Option<usize>), usize>,
 }
 
 /// The files of `job` other than pipes, in the order of their first uses.
@@ -81,9 +82,9 @@ pub fn lives(job: &Job) -> Vec<Life> {
 impl Namespace {
     fn find(&mut self, member: &Member, file: &FileUse, path: &str) -> usize {
         let (host, is_real) = (member.host, file.opened || file.data.is_some() || file.has_identity);
-        let may_be_shared = file.has_identity || !paths::is_node_local(path);
-        let same_key = self.by_key.get(&file.key).copied().filter(|_| is_real);
-        let same_key = same_key.filter(|&life| may_be_shared || self.lives[life].hosts.contains(&host));
+        let is_local = paths::is_node_local(path);
+        let scoped_key = (file.key, is_local.then_some(host));
+        let same_key = self.by_key.get(&scoped_key).copied().filter(|_| is_real);
         // An inherited descriptor stays with its file, whatever has become of the name.
         if let Some(life) = same_key.filter(|&life| !file.opened && !self.is_at(life, path)) {
             return life;
@@ -94,7 +95,7 @@ impl Namespace {
         let is_same = |&life: &usize| !file.has_identity || self.lives[life].key.is_none_or(|key| key == file.key);
         // A key changes with the path, so it cannot tell whether a file that was renamed elsewhere is this one.
         let is_renamed = |&life: &usize| self.lives[life].key.is_none() && self.lives[life].is_real;
-        let elsewhere = || on_hosts?.values().next().copied().filter(|_| !file.writes() && !paths::is_node_local(path));
+        let elsewhere = || on_hosts?.values().next().copied().filter(|_| !file.writes() && !is_local);
         let known = same_key.filter(|&life| self.is_at(life, path));
         let known = known.or(own.filter(is_same)).or_else(|| elsewhere().filter(is_renamed).filter(|_| own.is_none()));
 
@@ -109,7 +110,7 @@ impl Namespace {
             self.present.entry(path.into()).or_default().insert(host, life);
         }
         if is_real {
-            self.by_key.insert(file.key, life);
+            self.by_key.insert(scoped_key, life);
             self.lives[life].is_real = true;
             if file.has_identity {
                 self.lives[life].key = Some(file.key);
@@ -184,13 +185,13 @@ pub fn entries(lives: &[Life]) -> Vec<Vec<&Life>> {
     let mut by_path: BTreeMap<&str, Vec<&Life>> = BTreeMap::new();
     lives.iter().for_each(|life| by_path.entry(&life.path).or_default().push(life));
     let mut entries: Vec<Vec<&Life>> = Vec::new();
-    for lives in by_path.into_values() {
-        let first_entry = entries.len();
+    for (path, lives) in by_path {
+        let (first_entry, is_local) = (entries.len(), paths::is_node_local(path));
         let mut of_hosts: FxHashMap<usize, usize> = FxHashMap::default();
         let (real, named): (Vec<&Life>, Vec<&Life>) = lives.into_iter().partition(|life| life.is_real);
         for life in real.into_iter().chain(named) {
             let known = life.hosts.iter().find_map(|host| of_hosts.get(host).copied());
-            let entry = known.unwrap_or(if life.is_real { entries.len() } else { first_entry });
+            let entry = known.unwrap_or(if life.is_real || is_local { entries.len() } else { first_entry });
             match entries.get_mut(entry) {
                 Some(entry) => entry.push(life),
                 None => entries.push(vec![life]),
