@@ -16,23 +16,26 @@ start_sshd() {
     "$(command -v sshd)" -f $site/sshd_config -E "$site/sshd-$(hostname).log"
 }
 
-# on_new_host NUMBER: the first process of that host.
+# on_new_host NUMBER: the first process of that host. It never polls, so every host uses up the same process ids.
 on_new_host() {
     hostname "node$1"
     mount -t tmpfs tmpfs /dev/shm
     ip link set lo up
-    until ip link show eth0 &>/dev/null; do sleep 0.01; done
+    read -r <"$site/node$1.linked"
     ip address add "192.0.2.$1/24" dev eth0
     ip link set eth0 up
+    sleep infinity &
     "${as_user[@]}" bash "$0" --sshd true
     # Bash reaps the host's orphans while it waits.
-    while true; do sleep 3600; done
+    wait
 }
 
 add_host() {
+    mkfifo "$site/node$1.linked"
     unshare --net --uts --ipc --pid --mount --mount-proc --fork bash "$0" --host "$1" </dev/null &>"$site/node$1.log" &
     while [[ /proc/$!/ns/net -ef /proc/self/ns/net ]]; do sleep 0.01; done
     ip link add "to-node$1" master eth0 up type veth peer name eth0 netns $!
+    echo >"$site/node$1.linked"
 }
 
 # replace FILE: hides it behind the standard input, on the test hosts alone.

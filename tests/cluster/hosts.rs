@@ -34,7 +34,11 @@ pub fn tests() -> Vec<Trial> {
 fn equal_pids_and_local_paths_stay_apart() {
     let sandbox = Sandbox::new();
     let trace = "it's a $trace; really";
-    sandbox.write("rank.sh", "exec dd if=/dev/zero of=/dev/shm/scratch bs=1000 count=$((PMI_RANK + 1)) status=none");
+    sandbox.write(
+        "rank.sh",
+        "echo $$ >pid-$PMI_RANK
+        exec dd if=/dev/zero of=/dev/shm/scratch bs=1000 count=$((PMI_RANK + 1)) status=none",
+    );
     sandbox.write("name", trace);
     sandbox.job_on_hosts(
         3,
@@ -52,6 +56,9 @@ fn equal_pids_and_local_paths_stay_apart() {
     assert_eq!(running("/hydra_pmi_proxy").len(), 3);
     let ranks = running("/dd");
     assert_eq!(ranks.values().map(|process| number(&process["rank"])).collect::<Vec<_>>(), [0, 1, 2]);
+    for (rank, process) in ranks.values().enumerate() {
+        assert_eq!(process["pid"].to_string(), sandbox.read(&format!("pid-{rank}")).trim());
+    }
     assert_eq!(ranks["node2"]["pid"], ranks["node3"]["pid"]);
 
     let scratch = list(&report["files"]).iter().filter(|file| file["path"] == "/dev/shm/scratch");
