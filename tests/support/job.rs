@@ -54,6 +54,9 @@ impl Sandbox {
         let path = std::env::join_paths(path).unwrap();
         command.env_remove("CKPTRACE_SHM_DIR").env("PATH", path).env("SCRIPTS", in_repository("scripts"));
         command.arg(in_repository("scripts/isolate.sh")).arg("600").args(wrapper);
+        // MPICH's mpiexec can die of SIGPIPE when it passes the end of its input on to a rank that has exited.
+        let (input, _kept_open) = std::io::pipe().unwrap();
+        command.stdin(input);
         Outcome::of(command.args(["bash", "-euo", "pipefail", "-c", &format!(". \"$SCRIPTS/job.sh\"\n{script}")]))
     }
 }
