@@ -12,6 +12,7 @@ pub fn tests() -> Vec<Trial> {
         only_vectors_without_an_offset_move_the_position: ["gcc"],
         a_copy_is_a_read_and_a_write: ["gcc"],
         aio_is_seen_or_counted_as_lost: ["gcc"],
+        aio_that_ends_during_a_poll_has_its_bytes: ["gcc"],
         io_uring_and_mappings_are_named_as_unseen: ["gcc"],
         resizes_syncs_and_stats_are_counted: ["gcc"],
         a_replaced_file_has_generations_and_a_deletion: ["gcc"],
@@ -64,6 +65,12 @@ fn aio_is_seen_or_counted_as_lost() {
     let case = Case::run("calls", "asynchronous");
     assert_eq!(case.sandbox.places("data"), [(10, 65536), (65000, 546), (0, 5)]);
     assert_eq!(case.lost(), 1);
+}
+
+fn aio_that_ends_during_a_poll_has_its_bytes() {
+    let case = Case::whole("calls", "polled");
+    let pipe = list(&case.report["pipes"]).iter().find(|pipe| pipe["writes"] == 3000).unwrap();
+    assert_eq!([&pipe["reads"], &pipe["bytes_read"]], [3000, 3000 * 7]);
 }
 
 fn io_uring_and_mappings_are_named_as_unseen() {

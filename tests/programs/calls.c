@@ -4,10 +4,12 @@
 #include <aio.h>
 #include <dirent.h>
 #include <linux/io_uring.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 
 static void opens(void) {
@@ -56,6 +58,25 @@ static void asynchronous(void) {
     static struct aiocb forgotten;
     forgotten = (struct aiocb){.aio_fildes = create("other"), .aio_buf = data, .aio_nbytes = 1};
     MUST(aio_write(&forgotten) == 0);
+}
+
+static int feed[2];
+
+static void end_the_read(int signal) {
+    MUST(signal == SIGALRM && write(feed[1], "1234567", 7) == 7);
+    usleep(100);
+}
+
+// The timer stops the polling at any instruction, and the request ends before it goes on.
+static void polled(void) {
+    MUST(pipe(feed) == 0 && signal(SIGALRM, end_the_read) != SIG_ERR);
+    for (int round = 0; round < 3000; round++) {
+        struct aiocb one = {.aio_fildes = feed[0], .aio_buf = data, .aio_nbytes = 7};
+        MUST(aio_read(&one) == 0);
+        MUST(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 100}, NULL) == 0);
+        while (aio_error(&one) == EINPROGRESS) {}
+        MUST(aio_return(&one) == 7);
+    }
 }
 
 static void unseen(void) {
@@ -158,6 +179,7 @@ int main(int argc, char **argv) {
     CASE(vectors);
     CASE(copies);
     CASE(asynchronous);
+    CASE(polled);
     CASE(unseen);
     CASE(upkeep);
     CASE(generations);

@@ -1,6 +1,7 @@
 //! POSIX aio. glibc's threads make the requests unseen, so each is recorded when the program learns of its end.
 
 use core::cell::Cell;
+use core::sync::atomic::{Ordering::Acquire, fence};
 
 use ckptrace_shared::event::{Event, Op};
 
@@ -79,7 +80,12 @@ fn record_end(thread: &Thread, address: usize, result: i64) {
 }
 
 fn record_if_ended(thread: &Thread, address: usize) {
-    if let Some(block) = control_block(address).filter(|block| block.error != libc::EINPROGRESS) {
+    if control_block(address).is_none_or(|block| block.error == libc::EINPROGRESS) {
+        return;
+    }
+    // Acquire: glibc's thread stores the result and then the error, so a result that is read first can be stale.
+    fence(Acquire);
+    if let Some(block) = control_block(address) {
         record_end(thread, address, if block.error == 0 { block.returned } else { -i64::from(block.error) });
     }
 }
