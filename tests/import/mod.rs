@@ -4,6 +4,7 @@ mod bad_input;
 mod dmtcp;
 mod history;
 mod recorded;
+mod threads;
 mod varieties;
 
 use serde_json::Value;
@@ -11,7 +12,8 @@ use serde_json::Value;
 use crate::support::Sandbox;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let suites = [varieties::tests(), history::tests(), bad_input::tests(), recorded::tests(), dmtcp::tests()];
+    let suites =
+        [varieties::tests(), threads::tests(), history::tests(), bad_input::tests(), recorded::tests(), dmtcp::tests()];
     suites.into_iter().flatten().collect()
 }
 

@@ -33,6 +33,7 @@ const VARIETIES: &[(&str, &str, Times)] = &[
     ("chosen_calls", "strace -f -y -e trace=%file,%desc,%process -o log ./tangle", Times::Neither),
     ("file_each", "strace -ff -ttt -T -o log ./tangle", Times::Both),
     ("file_each_time_of_day", "strace -ff -tt -y -o log ./tangle", Times::Starts),
+    ("file_each_only_starts", "strace -ff -ttt -o log ./tangle", Times::Starts),
     ("file_each_no_times", "strace -ff -o log ./tangle", Times::Neither),
     ("file_each_gzip", "strace -ff -ttt -T -o log ./tangle; gzip log.*", Times::Both),
     ("mixed_with_output", "strace -f ./tangle 2>&1 | cat >log", Times::Neither),

@@ -72,6 +72,7 @@ pub fn run(run: &Run, surroundings: &Surroundings, dir: &Path, watch: &Watch, su
         has_pids: first.survey.has_pids,
         has_exits: run.any(|survey| survey.has_exits),
         is_coarse: !first.survey.has_fractions || run.style == Style::None,
+        is_merged: run.logs.len() > 1,
         directory: directory.clone(),
     };
     let mut machine = Machine::new(facts, streams, run.start);

@@ -47,6 +47,8 @@ pub struct Facts {
     pub has_exits: bool,
     /// The times need help to keep the order of the lines.
     pub is_coarse: bool,
+    /// Each thread has a log of its own.
+    pub is_merged: bool,
     pub directory: Rc<Directory>,
 }
 
@@ -165,6 +167,7 @@ impl<'a> Machine<'a> {
         let thread = self.threads.get_mut(&tid).expect("known or just started");
         let process = self.processes.get_mut(&thread.process).expect("a thread has a process");
         (process.last_line, process.last_time) = (self.lines, process.last_time.max(time));
+        while process.settle(|claim| claim.thread == tid) {}
         match line.shape {
             Shape::Exited(status) => self.end_thread(tid, Some(Ending::Exit(status)))?,
             Shape::Killed(signal) => self.end_thread(tid, Some(Ending::Signal(signal)))?,
@@ -243,7 +246,8 @@ impl<'a> Machine<'a> {
             return Ok(child);
         }
         let (files, counts, returned) = (&mut self.files, &mut self.counts, reader.result());
-        let call = Call { process, files, counts, tid, event, returned, closed: first.closed };
+        let may_be_early = self.facts.is_merged && process.threads.len() > 1;
+        let call = Call { process, files, counts, tid, event, returned, closed: first.closed, may_be_early };
         match call.follow(first.call, arguments)? {
             Sequel::None => {}
             Sequel::Exec(launch) => {

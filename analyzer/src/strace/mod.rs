@@ -1,6 +1,7 @@
 //! Makes a trace from the logs of strace, in two passes and bounded memory. `docs/strace.md` is the manual.
 
 mod calls;
+mod claims;
 mod clock;
 mod convert;
 mod files;

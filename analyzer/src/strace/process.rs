@@ -9,6 +9,7 @@ use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Origin};
 use ckptrace_shared::programs::{ProgramKind, base_name, belongs_to_checkpoint, is_image, rank_in_environment};
 use rustc_hash::FxHashSet;
 
+use super::claims::{Claim, Claims};
 use super::files::{Descriptor, OpenFile, Table};
 use super::stream::{Beginning, Program, SOME_RANK, Stream, Streams};
 use super::values::{self, Arguments};
@@ -27,6 +28,7 @@ pub struct Process {
     pub stream: Stream,
     /// Shared with its relatives until one of them changes it.
     pub table: Rc<Table>,
+    pub claims: Claims,
     pub directory: Rc<Directory>,
     /// A launcher or proxy forked it, and it has run no other program yet.
     launched: bool,
@@ -61,6 +63,7 @@ impl Process {
             last_time: beginning.time,
             stream: streams.begin(beginning)?,
             table: Rc::default(),
+            claims: Claims::default(),
             directory,
             launched: false,
             image_fd: None,
@@ -83,13 +86,20 @@ impl Process {
         // What the fork of a proxy forks in turn is DMTCP's helper, not a rank.
         let launched = self.stream.program.starts_ranks() && !self.launched;
         let child = Self::new(beginning, self.directory.clone(), streams)?;
-        Ok(Self { table: self.table.clone(), launched, last_line: self.last_line, ..child })
+        Ok(Self {
+            table: self.table.clone(),
+            claims: self.claims.clone(),
+            launched,
+            last_line: self.last_line,
+            ..child
+        })
     }
 
     pub fn exec(&mut self, launch: Launch, time: u64, streams: &mut Streams) -> io::Result<()> {
         if self.table.values().any(|descriptor| descriptor.closes_on_exec) {
             Rc::make_mut(&mut self.table).retain(|_, descriptor| !descriptor.closes_on_exec);
         }
+        self.claims.drop_on_exec();
         let is_compressor = launch.program.kind == ProgramKind::Compressor;
         if is_compressor
             && let (Some(input), Some(output)) = (self.file(0), self.file(1))
@@ -153,6 +163,19 @@ impl Process {
         Rc::make_mut(&mut self.table).insert(fd, Descriptor { file, closes_on_exec });
     }
 
+    /// Carries out the latest claim that `is_due`, and says whether there was one.
+    #[inline]
+    pub fn settle(&mut self, is_due: impl Fn(&Claim) -> bool) -> bool {
+        self.claims.take(is_due).map(|claim| self.assign(claim.fd, claim.descriptor)).is_some()
+    }
+
+    pub fn assign(&mut self, fd: u32, descriptor: Option<Descriptor>) {
+        match descriptor {
+            Some(descriptor) => self.install(fd, descriptor.file, descriptor.closes_on_exec),
+            None => drop(self.remove(fd)),
+        }
+    }
+
     pub fn remove(&mut self, fd: u32) -> Option<Rc<OpenFile>> {
         self.file(fd)?;
         Rc::make_mut(&mut self.table).remove(&fd).map(|descriptor| descriptor.file)
@@ -164,7 +187,11 @@ impl Process {
         let table = self.table.capacity() * size_of::<(u32, Descriptor)>()
             + self.table.values().map(|descriptor| held(&descriptor.file)).sum::<usize>();
         let Program { path, command, .. } = &self.stream.program;
-        size_of::<Self>() * 2 + path.len() + command.len() + table / Rc::strong_count(&self.table)
+        size_of::<Self>() * 2
+            + path.len()
+            + command.len()
+            + self.claims.weight()
+            + table / Rc::strong_count(&self.table)
     }
 }
 

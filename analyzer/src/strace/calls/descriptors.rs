@@ -7,10 +7,20 @@ use bstr::ByteSlice;
 use ckptrace_shared::event::{Event, Op, unseen};
 
 use super::{Call, Sequel};
-use crate::strace::files::OpenFile;
+use crate::strace::claims::Claim;
+use crate::strace::files::{Descriptor, OpenFile};
 use crate::strace::values::{self, Arguments, Fd, has_flag, number};
 
 impl Call<'_> {
+    /// This call found the number `fd` free, and gave it to `file`.
+    fn hand_out(&mut self, fd: u32, file: Option<Rc<OpenFile>>, closes_on_exec: bool) {
+        let descriptor = file.map(|file| Descriptor { file, closes_on_exec });
+        match self.may_be_early {
+            true => self.process.claims.add(Claim { thread: self.tid, fd, descriptor }),
+            false => self.process.assign(fd, descriptor),
+        }
+    }
+
     pub(super) fn open(&mut self, path: Option<Vec<u8>>, flags: i32) -> io::Result<()> {
         let event = Event { op: Op::Open, size: u64::from(flags as u32), ..self.event };
         let fd = Fd::parse(self.returned);
@@ -33,7 +43,7 @@ impl Call<'_> {
             (None, None) => None,
         };
         let Some(file) = file else {
-            self.process.remove(number);
+            self.hand_out(number, None, false);
             return Ok(());
         };
         file.offset.set(Some(0));
@@ -42,7 +52,7 @@ impl Call<'_> {
             self.files.set_size(&file, 0);
         }
         self.record(&file, Event { aux: number.into(), ..event })?;
-        self.process.install(number, Rc::new(file), flags & libc::O_CLOEXEC != 0);
+        self.hand_out(number, Some(Rc::new(file)), flags & libc::O_CLOEXEC != 0);
         Ok(())
     }
 
@@ -75,16 +85,16 @@ impl Call<'_> {
         });
     }
 
-    pub(super) fn dup(&mut self, [old, _, flags]: [&[u8]; 3]) -> io::Result<()> {
+    pub(super) fn dup(&mut self, [old, new, flags]: [&[u8]; 3]) -> io::Result<()> {
+        // dup2 needs no free number: it replaces a descriptor that other threads go on using.
+        self.may_be_early &= new.is_empty();
         self.duplicate(old, values::open_flags(flags) & libc::O_CLOEXEC != 0)
     }
 
     fn duplicate(&mut self, old: &[u8], closes_on_exec: bool) -> io::Result<()> {
         let file = self.record_on(old, Event { op: Op::Dup, ..self.event })?;
-        match (Fd::parse(self.returned).number.filter(|&new| Some(new.into()) != number(old)), file) {
-            (Some(new), Some(file)) => self.process.install(new, file, closes_on_exec),
-            (Some(new), None) => drop(self.process.remove(new)),
-            (None, _) => {}
+        if let Some(new) = Fd::parse(self.returned).number.filter(|&new| Some(new.into()) != number(old)) {
+            self.hand_out(new, file, closes_on_exec);
         }
         Ok(())
     }
@@ -143,14 +153,14 @@ impl Call<'_> {
         };
         self.record(&pipe, Event { op: Op::Pipe, result: read_fd.into(), aux: write_fd.into(), ..self.event })?;
         let closes_on_exec = values::open_flags(flags) & libc::O_CLOEXEC != 0;
-        self.process.install(write_fd, Rc::new(pipe.twin()), closes_on_exec);
-        self.process.install(read_fd, Rc::new(pipe), closes_on_exec);
+        self.hand_out(write_fd, Some(Rc::new(pipe.twin())), closes_on_exec);
+        self.hand_out(read_fd, Some(Rc::new(pipe)), closes_on_exec);
         Ok(())
     }
 
     pub(super) fn unrecorded(&mut self, fd: &[u8]) {
         if let Some(number) = Fd::parse(fd).number {
-            self.process.install(number, Rc::new(OpenFile::unrecorded()), false);
+            self.hand_out(number, Some(Rc::new(OpenFile::unrecorded())), false);
         }
     }
 

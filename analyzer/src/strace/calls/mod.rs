@@ -53,6 +53,8 @@ pub struct Call<'a> {
     pub returned: &'a [u8],
     /// The file that this `close` has taken out of the table already.
     pub closed: Option<Rc<OpenFile>>,
+    /// Calls that other threads made before this one took effect may be still to come.
+    pub may_be_early: bool,
 }
 
 impl Call<'_> {
@@ -124,6 +126,9 @@ impl Call<'_> {
     /// The file that `fd` stands for, if the log tells.
     fn file(&mut self, fd: Fd) -> Option<Rc<OpenFile>> {
         let number = fd.number?;
+        if !self.process.claims.is_empty() && self.process.file(number).is_none() {
+            self.process.settle(|claim| claim.fd == number);
+        }
         if let Some(file) = self.process.file(number).filter(|file| self.files.agrees(file, fd)) {
             return Some(file.clone());
         }
