@@ -65,10 +65,11 @@ fn long_trace() -> Sandbox {
 
 fn a_closed_pipe_ends_quietly() {
     let sandbox = long_trace();
+    sandbox.shell("mkfifo pipe");
     let exports = FORMATS.map(|(format, _)| format!("export trace --format {format}"));
     for command in exports.iter().map(String::as_str).chain(["report trace --format html", "man", "completions zsh"]) {
         // The reader is gone before the command starts.
-        let script = format!("exec 3> >(true); wait $!; ckptrace {command} >&3; ckptrace {command} | head -c 1");
+        let script = format!("exec 4<>pipe 3>pipe 4<&-; ckptrace {command} >&3; ckptrace {command} | head -c 1");
         assert_eq!(sandbox.shell(&script).stderr, "", "{command}");
     }
 }
