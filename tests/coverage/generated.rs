@@ -14,7 +14,9 @@ pub fn tests() -> Vec<Trial> {
 fn witnessed(sandbox: &Sandbox, name: &str) -> BTreeMap<u32, Vec<(u64, u64)>> {
     let mut requests = BTreeMap::<_, Vec<_>>::new();
     for (pid, log) in witness::logs(sandbox) {
-        for (line, next) in log.lines().zip(log.lines().skip(1)) {
+        // In a slow run, the tracer's timed flush can come between the two.
+        let lines = || log.lines().filter(|line| !line.contains(sandbox.path("trace").to_str().unwrap()));
+        for (line, next) in lines().zip(lines().skip(1)) {
             let Some(offset) = next.strip_prefix("readahead(-1, ") else { continue };
             let (paths, bytes) = witness::transfer(line).unwrap();
             if paths.contains(&sandbox.path(name).to_str()) {
