@@ -73,7 +73,7 @@ pub fn blocks_of(read: impl Fn(&mut [u8], usize) -> io::Result<()>, alive: bool)
     }
     let monotonic = || clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(0, |now| Duration::from(now).as_nanos() as u64);
     let anchor = Anchor::take(header.tick_source, header.wall_offset, monotonic);
-    let common = BlockHeader { anchor, lost: header.lost, ..BlockHeader::default() };
+    let common = BlockHeader { stream: header.stream, anchor, lost: header.lost, ..BlockHeader::default() };
 
     let mut blocks = Vec::new();
     for lane in header.used_lanes() {

@@ -35,7 +35,7 @@ impl TraceWriter {
             chunk: Vec::new(),
             predictor: Predictor::default(),
             context: MpiContext::default(),
-            header: BlockHeader { thread: process.pid, ..BlockHeader::default() },
+            header: BlockHeader { stream: process.stream, thread: process.pid, ..BlockHeader::default() },
         };
         writer.reach(start);
         let (host, program, command) = (cut(process.host), cut(process.program), cut(process.command));

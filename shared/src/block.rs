@@ -2,19 +2,23 @@
 
 use crate::clock::Anchor;
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub const FILE_MAGIC: [u8; 8] = *b"CKPTRACE";
-pub const FILE_HEADER_BYTES: usize = 12;
-/// A trace file is `<host>-<pid>-<stream as 16 hex digits>` and this suffix.
+pub const FILE_HEADER_BYTES: usize = 16;
+/// Where the file header counts, in a u32, the streams that could not append their first block when they began.
+pub const DEFERRED_OFFSET: usize = 12;
+/// The `sequence` of the [`kind::PROCESS`] block of a stream that is counted at [`DEFERRED_OFFSET`].
+pub const DEFERRED: u32 = 1;
+/// A trace file is `<host>-<pid>-<stream as 16 hex digits>` and this suffix, after the stream that made it.
 pub const FILE_SUFFIX: &str = ".trace";
 
 pub const BLOCK_MAGIC: [u8; 4] = *b"CKBL";
-pub const BLOCK_HEADER_BYTES: usize = 56;
+pub const BLOCK_HEADER_BYTES: usize = 64;
 pub const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
 pub const fn file_header() -> [u8; FILE_HEADER_BYTES] {
     let ([m0, m1, m2, m3, m4, m5, m6, m7], [v0, v1, v2, v3]) = (FILE_MAGIC, FORMAT_VERSION.to_le_bytes());
-    [m0, m1, m2, m3, m4, m5, m6, m7, v0, v1, v2, v3]
+    [m0, m1, m2, m3, m4, m5, m6, m7, v0, v1, v2, v3, 0, 0, 0, 0]
 }
 
 /// The format version of the file that starts with `bytes`, if it is a trace file.
@@ -29,7 +33,7 @@ pub fn hash(bytes: &[u8], seed: u64) -> u64 {
 
 /// The `kind` of a block. A reader skips kinds that it does not know.
 pub mod kind {
-    /// A [`Process`](crate::metadata::Process); always the first block.
+    /// A [`Process`](crate::metadata::Process). It may come more than once, and after other blocks of its stream.
     pub const PROCESS: u16 = 1;
     /// Records of one lane.
     pub const CHUNK: u16 = 2;
@@ -39,6 +43,8 @@ pub mod kind {
     pub const NOTE: u16 = 4;
     /// No payload: every event that ended before this block's anchor is in the blocks before it.
     pub const WHOLE: u16 = 5;
+    /// A lane's word at [`CALLS_OFFSET`](crate::ring::CALLS_OFFSET), as a u64. Of each lane the greatest counts.
+    pub const CALLS: u16 = 6;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,6 +59,7 @@ pub struct BlockHeader {
     /// Events that the stream has dropped so far.
     pub lost: u64,
     pub checksum: u64,
+    pub stream: u64,
 }
 
 impl BlockHeader {
@@ -77,6 +84,7 @@ impl BlockHeader {
         bytes[32..40].copy_from_slice(&self.anchor.nanoseconds.to_le_bytes());
         bytes[40..48].copy_from_slice(&self.lost.to_le_bytes());
         bytes[48..56].copy_from_slice(&self.checksum.to_le_bytes());
+        bytes[56..64].copy_from_slice(&self.stream.to_le_bytes());
         let check = header_check(&bytes);
         bytes[4..8].copy_from_slice(&check);
         bytes
@@ -84,8 +92,11 @@ impl BlockHeader {
 
     /// The header at the start of `bytes`, if one stands there undamaged.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let bytes: &[u8; BLOCK_HEADER_BYTES] = bytes.first_chunk()?;
-        if bytes[0..4] != BLOCK_MAGIC || bytes[4..8] != header_check(bytes) {
+        Self::decode_exactly(bytes.get(..BLOCK_HEADER_BYTES)?)
+    }
+
+    fn decode_exactly(bytes: &[u8]) -> Option<Self> {
+        if field(bytes, 0)? != BLOCK_MAGIC || field(bytes, 4)? != header_check(bytes) {
             return None;
         }
         let header = Self {
@@ -100,13 +111,35 @@ impl BlockHeader {
             },
             lost: u64::from_le_bytes(field(bytes, 40)?),
             checksum: u64::from_le_bytes(field(bytes, 48)?),
+            stream: field(bytes, 56).map_or(0, u64::from_le_bytes),
         };
         (header.length as usize <= MAX_PAYLOAD_BYTES).then_some(header)
     }
 }
 
-fn header_check(bytes: &[u8; BLOCK_HEADER_BYTES]) -> [u8; 4] {
-    (hash(&bytes[8..], 0) as u32).to_le_bytes()
+fn header_check(header: &[u8]) -> [u8; 4] {
+    (hash(header.get(8..).unwrap_or_default(), 0) as u32).to_le_bytes()
+}
+
+/// Format 1 has one stream to a file, so its headers lack the last field of today's.
+pub mod format_1 {
+    use super::{BlockHeader, header_check};
+
+    pub const FILE_HEADER_BYTES: usize = 12;
+    pub const BLOCK_HEADER_BYTES: usize = 56;
+
+    pub fn encode(header: &BlockHeader) -> [u8; BLOCK_HEADER_BYTES] {
+        let mut bytes = [0; BLOCK_HEADER_BYTES];
+        bytes.copy_from_slice(&header.encode()[..BLOCK_HEADER_BYTES]);
+        let check = header_check(&bytes);
+        bytes[4..8].copy_from_slice(&check);
+        bytes
+    }
+
+    /// As [`BlockHeader::decode`]. The stream is 0.
+    pub fn decode(bytes: &[u8]) -> Option<BlockHeader> {
+        BlockHeader::decode_exactly(bytes.get(..BLOCK_HEADER_BYTES)?)
+    }
 }
 
 /// The `N` bytes at `offset`.

@@ -154,6 +154,12 @@ pub mod unseen {
     pub const STDIO: u64 = 3;
     /// `ioctl` shared the blocks of one file with another, so no byte was read or written.
     pub const CLONE: u64 = 4;
+    /// The library that is the mark's file was loaded with `RTLD_DEEPBIND`, so its own calls pass no hook.
+    pub const DEEPBIND: u64 = 5;
+    /// The library that is the mark's file was loaded with `dlmopen`, so its own calls pass no hook.
+    pub const NAMESPACE: u64 = 6;
+    /// A library such as MPI could not be hooked, so its layer is missing.
+    pub const LATE_HOOKS: u64 = 7;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

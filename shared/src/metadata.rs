@@ -126,6 +126,8 @@ pub enum Note<'a> {
     Warning {
         text: &'a [u8],
     },
+    /// The trace file had been deleted, and was made anew.
+    Removed,
 }
 
 const CONFIG: bincode::config::Configuration<bincode::config::LittleEndian, bincode::config::Fixint> =

@@ -1,4 +1,4 @@
-//! The ring: a header page, then one lane for each thread.
+//! The ring: a header page, one lane for each thread, and the description of its stream.
 //!
 //! A lane holds one growing chunk. Only its owner writes it, and nobody ever waits: any thread or process may copy
 //! the committed part out at any time, and [`Cursor`] tells it whether the copy is good.
@@ -12,6 +12,9 @@ pub const RING_MAGIC: [u8; 8] = *b"CKPTRING";
 /// A ring is this prefix, its stream as 16 hex digits, and [`RING_SUFFIX`].
 pub const RING_PREFIX: &str = "ckptrace-";
 pub const RING_SUFFIX: &str = ".ring";
+/// An empty file among the rings says that a job has warned of something on this node. Its name is [`RING_PREFIX`],
+/// the hash of the trace directory as 16 hex digits, a dash, anything, and this suffix.
+pub const TOLD_SUFFIX: &str = ".told";
 
 pub const PAGE_BYTES: usize = 4096;
 pub const LANES: usize = 512;
@@ -19,11 +22,24 @@ const WIDE_LANES: usize = 8;
 const WIDE_LANE_BYTES: usize = 256 << 10;
 const NARROW_LANE_BYTES: usize = 8 << 10;
 pub const MAX_LANE_BYTES: usize = WIDE_LANE_BYTES;
-pub const RING_BYTES: usize = lane_offset(LANES);
+pub const RING_BYTES: usize = DESCRIPTION_OFFSET + DESCRIPTION_BYTES;
 
-/// Where a lane's chunk starts. Before it stand the cursor, the thread and the writer's private state.
+/// The ring's last region. It starts with a u32 that is 0, or the ending that the process could not write.
+pub const DESCRIPTION_OFFSET: usize = lane_offset(LANES);
+pub const DESCRIPTION_BYTES: usize = 8 << 10;
+/// Where in the description the stream's whole process block lies.
+pub const PROCESS_OFFSET: usize = 8;
+/// The process has exited, with the status in the low 8 bits.
+pub const EXITED: u32 = 0x100;
+/// The process has gone on to another program.
+pub const REPLACED: u32 = 0x200;
+
+/// Where a lane's chunk starts. Before it stand the cursor, the thread, the calls and the writer's private state.
 pub const CHUNK_OFFSET: usize = 512;
 const THREAD_OFFSET: usize = 8;
+/// A lane's u64 whose bits in [`CALLS_UNDER_WAY`] count the calls begun and not yet recorded. The rest only rises.
+pub const CALLS_OFFSET: usize = 16;
+pub const CALLS_UNDER_WAY: u64 = 0xff;
 
 /// The owner of a lane that was never used.
 pub const UNUSED: u32 = 0;
@@ -49,7 +65,7 @@ pub struct Header {
     /// The wall clock less the monotonic one, when the stream began.
     pub wall_offset: u64,
     pub lost: AtomicU64,
-    /// The trace file, ended by a zero byte; cut if longer.
+    /// The file that the stream appends to, ended by a zero byte; cut if longer.
     pub trace_path: [u8; 2008],
     /// The thread that writes each lane.
     pub owners: [AtomicU32; LANES],

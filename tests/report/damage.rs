@@ -59,7 +59,7 @@ fn what_is_no_trace_is_named_with_its_cause() {
     sandbox.try_ckptrace(&["report", "trace"]).failed_with("trace holds no trace");
     let cases: [(&[u8], _); 4] = [
         (b"", "it is empty"),
-        (b"CKPTRACE\x02\0\0\0", "its format version 2 is newer"),
+        (b"CKPTRACE\x03\0\0\0", "its format version 3 is newer"),
         (b"CKPTRACE\x01\0\0\0CKBL", "its first block"),
         (b"some other file", "it is not a ckptrace trace"),
     ];

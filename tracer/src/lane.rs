@@ -14,6 +14,7 @@ pub struct Lane {
     pub thread: Count,
     /// How long the chunk may grow within the pages that exist.
     room: Cell<u32>,
+    calls: Number,
     /// The tick after which the chunk is written out though it is not full.
     pub due: Cell<u64>,
     /// The extent that is already in the trace file.

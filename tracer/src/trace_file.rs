@@ -61,7 +61,8 @@ impl TraceFile {
     }
 
     pub fn header(kind: u16) -> BlockHeader {
-        BlockHeader { kind, anchor: clock::anchor(), lost: ring::lost(), ..BlockHeader::default() }
+        let stream = ring::header().stream;
+        BlockHeader { kind, stream, anchor: clock::anchor(), lost: ring::lost(), ..BlockHeader::default() }
     }
 
     pub fn append(&self, header: BlockHeader, payload: &[u8]) -> sys::Result<()> {

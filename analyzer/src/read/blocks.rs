@@ -95,3 +95,18 @@ fn next_header(bytes: &Bytes, from: usize) -> Option<usize> {
         Some(start + found?)
     })
 }
+
+/// A file of format 1 with today's headers.
+pub fn upgraded(file: &[u8]) -> Bytes {
+    use ckptrace_shared::block::{file_header, format_1};
+    let (mut bytes, mut rest) = (file_header().to_vec(), &file[format_1::FILE_HEADER_BYTES..]);
+    while let Some(header) = format_1::decode(rest) {
+        let Some((block, after)) = rest.split_at_checked(format_1::BLOCK_HEADER_BYTES + header.length as usize) else {
+            break;
+        };
+        bytes.extend(header.encode().iter().chain(&block[format_1::BLOCK_HEADER_BYTES..]));
+        rest = after;
+    }
+    bytes.extend(rest);
+    Bytes::Owned(bytes)
+}

@@ -105,6 +105,7 @@ impl From<Note<'_>> for Remark {
                 Self::Warning(format!("{}: the import skipped {}", owned(log), text::counted(count, "line")))
             }
             Note::Warning { text } => Self::Warning(owned(text)),
+            Note::Removed => Self::Warning("a trace file was deleted while the job ran".into()),
         }
     }
 }

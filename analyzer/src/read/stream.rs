@@ -64,6 +64,7 @@ impl Stream {
     }
 
     fn new(name: String, file: Bytes, snapshot: Option<Snapshot>) -> Result<Self> {
+        let file = if block::file_version(file.all()) == Some(1) { blocks::upgraded(file.all()) } else { file };
         let (identity, start) = first_block(file.all())?;
         let mut index = Index::default();
         index.fate.running = snapshot.as_ref().is_some_and(|snapshot| snapshot.alive);
@@ -154,7 +155,8 @@ fn first_block(bytes: &[u8]) -> Result<(Identity, Anchor)> {
         _ => bail!("it is not a ckptrace trace"),
     }
     let read = || {
-        let header = BlockHeader::decode(&bytes[FILE_HEADER_BYTES..]).filter(|header| header.kind == kind::PROCESS)?;
+        let header =
+            BlockHeader::decode(bytes.get(FILE_HEADER_BYTES..)?).filter(|header| header.kind == kind::PROCESS)?;
         let payload = bytes[FILE_HEADER_BYTES + BLOCK_HEADER_BYTES..].get(..header.length as usize)?;
         let process = Process::from_payload(payload).filter(|_| header.seals(payload))?;
         Some((Identity::new(&process, wall_time(header.anchor)), header.anchor))

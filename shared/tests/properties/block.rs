@@ -1,13 +1,14 @@
-use ckptrace_shared::block::{BlockHeader, MAX_PAYLOAD_BYTES, file_header, file_version, hash};
+use ckptrace_shared::block::{BlockHeader, MAX_PAYLOAD_BYTES, file_header, file_version, format_1, hash};
 use ckptrace_shared::clock::Anchor;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
 fn header() -> impl Strategy<Value = BlockHeader> {
-    (any::<([u16; 2], [u32; 2], [u64; 4])>(), 0..=MAX_PAYLOAD_BYTES as u32).prop_map(|(fields, length)| {
-        let ([kind, lane], [thread, sequence], [ticks, nanoseconds, lost, checksum]) = fields;
-        BlockHeader { kind, lane, length, thread, sequence, anchor: Anchor { ticks, nanoseconds }, lost, checksum }
+    (any::<([u16; 2], [u32; 2], [u64; 5])>(), 0..=MAX_PAYLOAD_BYTES as u32).prop_map(|(fields, length)| {
+        let ([kind, lane], [thread, sequence], [ticks, nanoseconds, lost, checksum, stream]) = fields;
+        let anchor = Anchor { ticks, nanoseconds };
+        BlockHeader { kind, lane, length, thread, sequence, anchor, lost, checksum, stream }
     })
 }
 
@@ -18,7 +19,7 @@ fn flip_a_bit(bytes: &mut [u8], bit: Index) {
 
 #[test]
 fn a_file_starts_with_its_magic_and_version() {
-    assert_eq!(&file_header(), b"CKPTRACE\x01\0\0\0");
+    assert_eq!(&file_header(), b"CKPTRACE\x02\0\0\0\0\0\0\0");
     assert_eq!(file_version(b"CKPTRACE\x02\x01\0\0CKBL"), Some(258));
     assert_eq!(file_version(b"CKPTRACE\x01\0\0"), None);
     assert_eq!(file_version(b"CKPTRING\x01\0\0\0"), None);
@@ -45,11 +46,16 @@ proptest! {
             &header.anchor.nanoseconds.to_le_bytes(),
             &header.lost.to_le_bytes(),
             &header.checksum.to_le_bytes(),
+            &header.stream.to_le_bytes(),
         ]
         .concat();
         let bytes = [b"CKBL", &hash(&checked, 0).to_le_bytes()[..4], &checked].concat();
         prop_assert_eq!(&header.encode()[..], &bytes);
         prop_assert_eq!(BlockHeader::decode(&bytes), Some(header));
+
+        let bytes = [b"CKBL", &hash(&checked[..48], 0).to_le_bytes()[..4], &checked[..48]].concat();
+        prop_assert_eq!(&format_1::encode(&header)[..], &bytes);
+        prop_assert_eq!(format_1::decode(&bytes), Some(BlockHeader { stream: 0, ..header }));
     }
 
     #[test]

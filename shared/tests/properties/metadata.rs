@@ -82,6 +82,7 @@ proptest! {
         assert_stored_as(Note::SizeLimit { bytes: count }, &variant(3, &[number]), cut);
         assert_stored_as(Note::SkippedLines { log: &a, count }, &variant(4, &[first, number]), cut);
         assert_stored_as(Note::Warning { text: &a }, &variant(5, &[first]), cut);
+        assert_stored_as(Note::Removed, &variant(6, &[]), cut);
     }
 
     #[test]
@@ -91,7 +92,7 @@ proptest! {
     }
 
     #[test]
-    fn an_unknown_variant_is_refused(index in 6..=u32::MAX as usize, rest in text()) {
+    fn an_unknown_variant_is_refused(index in 7..=u32::MAX as usize, rest in text()) {
         let payload = variant(index, &[&rest]);
         prop_assert_eq!(Note::from_payload(&payload), None);
         prop_assert_eq!(Ending::from_payload(&payload), None);

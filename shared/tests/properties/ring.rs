@@ -10,7 +10,8 @@ use proptest::sample::{Index, select};
 #[test]
 fn lanes_tile_the_ring_and_each_holds_the_longest_name_with_its_event() {
     assert_eq!(lane_offset(0), 4096);
-    assert_eq!(RING_BYTES, 4096 + 8 * (256 << 10) + 504 * (8 << 10));
+    assert_eq!(DESCRIPTION_OFFSET, 4096 + 8 * (256 << 10) + 504 * (8 << 10));
+    assert_eq!(RING_BYTES, DESCRIPTION_OFFSET + (8 << 10));
     for lane in 0..LANES {
         assert_eq!(lane_offset(lane) + lane_bytes(lane), lane_offset(lane + 1));
         assert!(lane_bytes(lane) >= CHUNK_OFFSET + MAX_PATH_BYTES + 2 * MAX_EVENT_BYTES);
