@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use ckptrace_shared::event::{Event, Op};
 use clap::Parser;
 
-use self::synthetic::{Node, Stream};
+use self::synthetic::{Actor, Node};
 
 const RANKS_ON_NODE: u32 = 64;
 const SYSTEM_FILES: u32 = 100;
@@ -46,12 +46,12 @@ fn main() {
         write_output(&mut rank[0], number, writes, args.random);
         synthetic::checkpoint(&mut rank, 1, written_s, true);
         let images = synthetic::checkpoint(&mut rank, 2, written_s + 10.0, false);
-        rank.into_iter().for_each(Stream::exit);
+        rank.into_iter().for_each(Actor::exit);
         images[0].restart(written_s + 20.0, true).exit();
     }
 }
 
-fn read_system_files(rank: &mut Stream) {
+fn read_system_files(rank: &mut Actor) {
     for cpu in 0..SYSTEM_FILES {
         let file = rank.open(format!("/sys/devices/system/cpu/cpu{cpu}/topology/core_id"), 0, libc::O_RDONLY);
         rank.sequence(Op::Read, file, &[2]);
@@ -59,7 +59,7 @@ fn read_system_files(rank: &mut Stream) {
     }
 }
 
-fn write_output(rank: &mut Stream, number: u32, writes: u64, at_random: bool) {
+fn write_output(rank: &mut Actor, number: u32, writes: u64, at_random: bool) {
     let file = rank.create(format!("/job/output.{number}"));
     let mut random = fastrand::Rng::with_seed(number.into());
     for index in 0..writes {

@@ -4,7 +4,7 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use super::{read_back, varied_calls, with_reader};
-use crate::support::synthetic::{self, Node, Stream};
+use crate::support::synthetic::{self, Actor, Node};
 use crate::support::{Sandbox, list};
 
 pub fn tests() -> Vec<Trial> {
@@ -72,7 +72,7 @@ fn perfetto_shows_checkpoints_and_keeps_hosts_apart() {
     let sandbox = Sandbox::new();
     let mut ranks = ["a", "b"].map(|host| Node::new(&sandbox.path("trace"), host).rank(0));
     synthetic::checkpoint(&mut ranks, 1, 10.0, false);
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     let rows = read_back(&sandbox, "rows", "perfetto");
     let named = |op: &'static str| list(&rows).iter().filter(move |row| row["op"] == op);
     let pause = named("pause 1").next().unwrap();

@@ -5,7 +5,7 @@ use libtest_mimic::Trial;
 use serde_json::{Map, Value, json};
 
 use super::{FORMATS, read_back, varied_calls, with_reader};
-use crate::support::synthetic::{self, Node, Stream};
+use crate::support::synthetic::{self, Actor, Node};
 use crate::support::{Sandbox, in_repository, list, number};
 
 type NamedTrace = (&'static str, fn() -> Sandbox);
@@ -70,7 +70,7 @@ fn many_events() -> Sandbox {
         }
         rank.at(50.0);
     }
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     sandbox
 }
 

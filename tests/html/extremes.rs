@@ -5,7 +5,7 @@ use ckptrace_shared::metadata::Ending;
 use libtest_mimic::Trial;
 
 use super::{assert_says, browse, column, drawn, in_browser};
-use crate::support::synthetic::{self, Node, Stream};
+use crate::support::synthetic::{self, Actor, Node};
 use crate::support::{Sandbox, list};
 
 const MARKUP: &str = "<a href=x>a<img src=x onerror=alert(1)>&amp;<!--<script>";
@@ -31,7 +31,7 @@ fn names_stay_text() {
     let file = processes[0].create(format!("{name}\u{202e}\n"));
     processes[0].sequence(Op::Write, file, &[1; 20_000]);
     synthetic::checkpoint(&mut processes, 1, 30.0, false);
-    processes.into_iter().for_each(Stream::exit);
+    processes.into_iter().for_each(Actor::exit);
 
     let [page, hovered] = browse(&sandbox, &["hover:close-up:1:0"]);
     let shown = format!(r"{name}\u{{202e}}\n");

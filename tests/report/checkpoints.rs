@@ -5,7 +5,7 @@ use ckptrace_shared::metadata::{Ending, Standing};
 use serde_json::json;
 
 use super::{assert_seconds, cluster_job, each, one_node};
-use crate::support::synthetic::{self, FREE_MEMORY, HEADER_BYTES, MIB, Stream};
+use crate::support::synthetic::{self, Actor, FREE_MEMORY, HEADER_BYTES, MIB};
 use crate::support::{list, real};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -27,7 +27,7 @@ fn a_plain_checkpoint_has_its_sizes_times_and_bursts() {
     for generation in 1..=3 {
         synthetic::checkpoint(&mut ranks, generation, 10.0 * generation as f64, false);
     }
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     let report = sandbox.report("trace");
     let (checkpoints, bytes) = (&report["checkpoints"], 6 * MIB + 3 * HEADER_BYTES);
     assert_eq!(each(checkpoints, "generation"), json!([1, 2, 3]));
@@ -112,7 +112,7 @@ fn saved_files_and_the_script_count_in_the_total() {
     rank.finish_image(&image, 11.0);
     let script = coordinator.at(11.0).create("/job/dmtcp_restart_script_1.sh");
     coordinator.sequence(Op::Write, script, &[4096, 2000]);
-    [rank, coordinator].into_iter().for_each(Stream::exit);
+    [rank, coordinator].into_iter().for_each(Actor::exit);
     let checkpoint = &sandbox.report("trace")["checkpoints"][0];
     assert_eq!(each(&checkpoint["roles"], "stored_bytes"), json!([MIB + HEADER_BYTES, 500, 6096]));
     assert_eq!(checkpoint["stored_bytes"], MIB + HEADER_BYTES);
@@ -131,7 +131,7 @@ fn a_forked_checkpoint_belongs_to_its_rank() {
     let file = writer.at(10.3).create("/job/ckpt_app_1-2-3.dmtcp.temp");
     writer.at(12.0).sequence(Op::Write, file, &[HEADER_BYTES, MIB]);
     writer.rename("/job/ckpt_app_1-2-3.dmtcp.temp", "/job/ckpt_app_1-2-3.dmtcp");
-    [rank, child, writer].into_iter().for_each(Stream::exit);
+    [rank, child, writer].into_iter().for_each(Actor::exit);
     let checkpoints = &sandbox.report("trace")["checkpoints"];
     assert_eq!((each(checkpoints, "forked"), each(checkpoints, "complete")), (json!([true]), json!([true])));
     assert_eq!(each(&checkpoints[0]["images"], "rank"), json!([5]));

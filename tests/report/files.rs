@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{cluster_job, each, file, one_node};
 use crate::support::list;
-use crate::support::synthetic::{Node, Stream};
+use crate::support::synthetic::{Actor, Node};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
@@ -37,7 +37,7 @@ fn patterns_are_judged_for_each_process() {
             rank.request(Op::Pwrite, mixed, step * 100 * (number + 1), 100);
         }
     }
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     let report = sandbox.report("trace");
     for (path, pattern) in [("/seq", "sequential"), ("/strided", "strided"), ("/random", "random"), ("/mixed", "mixed")]
     {
@@ -74,7 +74,7 @@ fn a_file_has_its_last_name_and_its_generations() {
     }
     let path = mover.name("/x", 0);
     mover.on_file(Op::Unlink, path);
-    [writer, mover].into_iter().for_each(Stream::exit);
+    [writer, mover].into_iter().for_each(Actor::exit);
     let files = &sandbox.report("trace")["files"];
     assert_eq!(each(files, "path"), json!(["/x"]));
     assert_eq!(["bytes_written", "generations", "deletions"].map(|key| &files[0][key]), [20, 2, 1]);
@@ -128,7 +128,7 @@ fn equal_inodes_do_not_join_node_local_files() {
             let mut heir = rank.child("/bin/heir", Standing::Helper);
             let inherited = heir.at(3.0).name(path, 1);
             heir.request(Op::Write, inherited, bytes, 1);
-            [rank, heir].into_iter().for_each(Stream::exit);
+            [rank, heir].into_iter().for_each(Actor::exit);
         }
         let mut looker = c.start("/bin/ls", 4.0);
         let name = looker.name(format!("{path}.old"), 0);
@@ -152,7 +152,7 @@ fn a_helper_is_no_rank_unless_it_calls_mpi() {
         let output = process.create(path);
         process.sequence(Op::Write, output, &[1]);
     }
-    [rank, helper, solver].into_iter().for_each(Stream::exit);
+    [rank, helper, solver].into_iter().for_each(Actor::exit);
     let report = sandbox.report("trace");
     assert_eq!((&file(&report, "/copy")["ranks"], &file(&report, "/result")["ranks"]), (&json!([]), &json!([3])));
 }

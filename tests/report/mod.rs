@@ -9,7 +9,7 @@ mod text;
 
 use serde_json::Value;
 
-use crate::support::synthetic::{self, Node, Stream};
+use crate::support::synthetic::{self, Actor, Node};
 use crate::support::{Sandbox, list, real};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -41,7 +41,7 @@ fn cluster_job(b_ahead_s: f64, gzip: bool) -> Sandbox {
     ]);
     synthetic::checkpoint(&mut processes, 1, 10.0, gzip);
     synthetic::checkpoint(&mut processes, 2, 20.0, gzip);
-    processes.into_iter().for_each(Stream::exit);
+    processes.into_iter().for_each(Actor::exit);
     sandbox
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{assert_seconds, each, one_node};
 use crate::support::list;
-use crate::support::synthetic::{self, HEADER_BYTES, MIB, Node, Stream};
+use crate::support::synthetic::{self, Actor, HEADER_BYTES, MIB, Node};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
@@ -26,7 +26,7 @@ fn each_restart_is_linked_to_the_checkpoint_that_it_restored() {
         let mut restored: Vec<_> = images.iter().map(|image| image.restart(start_s, true)).collect();
         // DMTCP numbers both of these 3.
         synthetic::checkpoint(&mut restored, 3, start_s + 5.0, false);
-        restored.into_iter().for_each(Stream::exit);
+        restored.into_iter().for_each(Actor::exit);
     }
     let report = sandbox.report("trace");
     assert_eq!(each(&report["checkpoints"], "dmtcp_generation"), json!([1, 2, 3, 3]));
@@ -46,7 +46,7 @@ fn an_unobserved_node_is_named() {
     let (sandbox, a) = one_node();
     let mut ranks = [a.rank(0), Node::new(&sandbox.path("trace"), "b").rank(1)];
     let images = synthetic::checkpoint(&mut ranks, 1, 10.0, false);
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     images[0].restart(30.0, true).exit();
     images[1].restart(30.1, false).exit();
     let restarts = &sandbox.report("trace")["restarts"];
@@ -72,7 +72,7 @@ fn a_process_that_dies_before_it_runs_fails_its_restart() {
     let (sandbox, node) = one_node();
     let mut ranks = [node.rank(0)];
     let image = &synthetic::checkpoint(&mut ranks, 1, 10.0, false)[0];
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     image.load(20.0, true).end(Ending::Exit(99));
     image.restart(30.0, true).end(Ending::Exit(99));
     let restarts = &sandbox.report("trace")["restarts"];

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{cluster_job, file, one_node};
 use crate::support::in_repository;
-use crate::support::synthetic::{self, Stream};
+use crate::support::synthetic::{self, Actor};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
@@ -27,7 +27,7 @@ fn a_long_history_still_fits_a_screen() {
         rank.sequence(Op::Write, output, &[100]);
     }
     (1..=30).for_each(|generation| _ = synthetic::checkpoint(&mut ranks, generation, 100.0 * generation as f64, false));
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
     assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
     let answer = "Checkpoint 30 stored 2.0 GiB in 67.0 ms, and paused the job for 1.00 s.";
@@ -95,7 +95,7 @@ fn the_manual_explains_every_json_key() {
     ranks[0].on_file(Op::Map, output);
     synthetic::checkpoint(&mut ranks, 1, 1.0, true);
     synthetic::checkpoint(&mut ranks, 2, 3.0, false)[0].restart(5.0, true).exit();
-    ranks.into_iter().for_each(Stream::exit);
+    ranks.into_iter().for_each(Actor::exit);
     let (mut keys, manual) = (BTreeSet::new(), std::fs::read_to_string(in_repository("docs/json.md")).unwrap());
     gather(&sandbox.report("trace"), &mut keys);
     keys.retain(|key| !manual.contains(&format!("`{key}`")));

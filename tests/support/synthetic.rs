@@ -31,7 +31,8 @@ pub struct Node {
     clock_ahead_s: f64,
 }
 
-pub struct Stream {
+/// Acts out one stream, call by call.
+pub struct Actor {
     pub writer: TraceWriter,
     node: Node,
     process: Process<'static>,
@@ -49,23 +50,23 @@ impl Node {
     }
 
     /// A process with no rank, started at `start_s`.
-    pub fn start(&self, program: &'static str, start_s: f64) -> Stream {
+    pub fn start(&self, program: &'static str, start_s: f64) -> Actor {
         self.begin(Process { pid: fresh(), program: program.as_bytes(), ..Process::default() }, self.clock(start_s))
     }
 
     /// A rank of `/job/app`, started at time 0. Its pid follows from its rank.
-    pub fn rank(&self, rank: u32) -> Stream {
+    pub fn rank(&self, rank: u32) -> Actor {
         let claim = RankClaim { standing: Standing::Leader, rank: Some(rank), leader: 0 };
         self.begin(Process { pid: 100 + rank, claim, program: b"/job/app", ..Process::default() }, self.clock(0.0))
     }
 
     /// The stream of `process`, which is given its number and its host here.
-    pub fn begin(&self, process: Process<'static>, now: u64) -> Stream {
+    pub fn begin(&self, process: Process<'static>, now: u64) -> Actor {
         let mut process = Process { stream: fresh().into(), host: self.name.as_bytes(), ..process };
         if process.claim.leader == 0 {
             process.claim.leader = process.stream;
         }
-        Stream { writer: TraceWriter::create(&self.dir, &process, now).unwrap(), node: self.clone(), process, now }
+        Actor { writer: TraceWriter::create(&self.dir, &process, now).unwrap(), node: self.clone(), process, now }
     }
 
     /// What this node's clock shows at the true time `seconds`.
@@ -74,7 +75,7 @@ impl Node {
     }
 }
 
-impl Stream {
+impl Actor {
     /// Idles until the true time `seconds`.
     pub fn at(&mut self, seconds: f64) -> &mut Self {
         assert!(self.node.clock(seconds) >= self.now, "{seconds} s is past");
@@ -136,7 +137,7 @@ impl Stream {
     }
 
     /// A child that runs `program` and inherits the rank variable with this `standing`.
-    pub fn child(&self, program: &'static str, standing: Standing) -> Stream {
+    pub fn child(&self, program: &'static str, standing: Standing) -> Actor {
         let claim = RankClaim { standing, ..self.process.claim };
         let process =
             Process { pid: fresh(), parent: self.process.pid, claim, ..self.successor(program, Origin::Fork) };
@@ -159,7 +160,7 @@ impl Stream {
 
 /// An image as a process wrote it, and all that its restart needs.
 #[derive(Clone)]
-pub struct Image {
+pub struct SavedProcess {
     pub path: String,
     pub memory_bytes: u64,
     generation: u64,
@@ -168,10 +169,10 @@ pub struct Image {
 }
 
 /// DMTCP's work.
-impl Stream {
+impl Actor {
     /// Is stopped at `start_s`, opens its image 0.1 s later, and writes the header and `mebibytes` of memory.
     /// gzip stores a quarter of the memory.
-    pub fn write_image(&mut self, generation: u64, start_s: f64, mebibytes: u64, gzip: bool) -> Image {
+    pub fn write_image(&mut self, generation: u64, start_s: f64, mebibytes: u64, gzip: bool) -> SavedProcess {
         let program = str::from_utf8(self.process.program).unwrap().rsplit('/').next().unwrap();
         let path = format!("/job/ckpt_{program}_{}-{}-1.dmtcp", self.node.name, self.process.pid);
         self.at(start_s).mark(Op::Presuspend, 0, 0);
@@ -194,19 +195,19 @@ impl Stream {
         }
         let (memory_bytes, node) = (mebibytes * MIB, self.node.clone());
         let owner = Process { predecessor: self.process.stream, origin: Origin::Restart, ..self.process };
-        Image { path, memory_bytes, generation, owner, node }
+        SavedProcess { path, memory_bytes, generation, owner, node }
     }
 
     /// Leaves the barrier at `barrier_s`, renames the image and resumes a millisecond later.
-    pub fn finish_image(&mut self, image: &Image, barrier_s: f64) {
+    pub fn finish_image(&mut self, image: &SavedProcess, barrier_s: f64) {
         self.at(barrier_s).rename(&format!("{}.temp", image.path), &image.path);
         self.mark(Op::Resume, image.generation, COORDINATOR_STAMP);
     }
 }
 
 /// A whole checkpoint that pauses the job from `start_s` for 1.001 s. Each process has 1 MiB more than the one before.
-pub fn checkpoint(processes: &mut [Stream], generation: u64, start_s: f64, gzip: bool) -> Vec<Image> {
-    let write = |(process, mebibytes): (&mut Stream, u64)| {
+pub fn checkpoint(processes: &mut [Actor], generation: u64, start_s: f64, gzip: bool) -> Vec<SavedProcess> {
+    let write = |(process, mebibytes): (&mut Actor, u64)| {
         let image = process.write_image(generation, start_s, mebibytes, gzip);
         process.finish_image(&image, start_s + 1.0);
         image
@@ -214,16 +215,16 @@ pub fn checkpoint(processes: &mut [Stream], generation: u64, start_s: f64, gzip:
     processes.iter_mut().zip(1..).map(write).collect()
 }
 
-impl Image {
+impl SavedProcess {
     /// Restarts this plain image at `start_s`, and returns the restored process.
-    pub fn restart(&self, start_s: f64, observed: bool) -> Stream {
+    pub fn restart(&self, start_s: f64, observed: bool) -> Actor {
         let mut restored = self.load(start_s, observed);
         restored.at(start_s + 0.5).mark(Op::Running, 0, 0);
         restored
     }
 
     /// As [`Self::restart`], up to where the process has its memory back and DMTCP has yet to let it go on.
-    pub fn load(&self, start_s: f64, observed: bool) -> Stream {
+    pub fn load(&self, start_s: f64, observed: bool) -> Actor {
         let mut restarter = self.node.start("/bin/dmtcp_restart", start_s);
         let file = restarter.open(&self.path, 1, libc::O_RDONLY);
         restarter.sequence(Op::Read, file, &[HEADER_BYTES / 2]);
