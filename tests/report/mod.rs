@@ -5,6 +5,7 @@ mod damage;
 mod files;
 mod restarts;
 mod shards;
+mod stored_shards;
 mod text;
 
 use serde_json::Value;
@@ -13,7 +14,15 @@ use crate::support::synthetic::{self, Actor, Node};
 use crate::support::{Sandbox, list, real};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let suites = [checkpoints::tests, damage::tests, files::tests, restarts::tests, shards::tests, text::tests];
+    let suites = [
+        checkpoints::tests,
+        damage::tests,
+        files::tests,
+        restarts::tests,
+        shards::tests,
+        stored_shards::tests,
+        text::tests,
+    ];
     suites.into_iter().flat_map(|tests| tests()).collect()
 }
 
