@@ -4,11 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ckptrace_shared::codec::{self, Predictor, Record};
-use ckptrace_shared::event::{Event, FileKind, MpiContext, Op, file_key};
-use rustc_hash::FxHashMap;
+use ckptrace_shared::event::{Event, MpiContext, Op};
 
-use super::Time;
-use crate::text;
+use super::{Names, Time};
 
 /// A stream that claims to have moved more than a pebibyte is damaged. The limit keeps every total from overflowing.
 const MAX_STREAM_BYTES: u64 = 1 << 50;
@@ -30,22 +28,6 @@ impl Call {
         self.event.end() as Time
     }
 }
-
-#[derive(Clone, Debug)]
-pub struct Name {
-    pub kind: FileKind,
-    pub path: String,
-    /// The key under which calls that open nothing know this path.
-    pub path_key: u64,
-}
-
-impl Name {
-    pub fn is_pipe(&self) -> bool {
-        self.kind == FileKind::Pipe || self.path.starts_with("pipe:[")
-    }
-}
-
-pub type Names = FxHashMap<u64, Name>;
 
 /// One copy of a chunk.
 pub struct Chunk {
@@ -148,7 +130,7 @@ impl<'a> Lane<'a> {
     fn take_other_record(&mut self, shared: &mut Shared) {
         match self.predictor.decode(&mut self.records) {
             Ok(Record::Context(context)) => self.head.context = context,
-            Ok(Record::Name { key, kind, path }) => shared.name(key, kind, path),
+            Ok(Record::Name { key, kind, path }) => shared.names.learn(key, kind, path),
             Ok(Record::Event(_)) | Err(_) => self.abandon_chunk(shared),
         }
     }
@@ -175,16 +157,6 @@ impl<'a> Lane<'a> {
         if let Some((copy, records)) = sound {
             (self.place, self.records, self.predictor) = (copy.place, records, Predictor::default());
             (self.head.thread, self.head.context) = (copy.thread, MpiContext::default());
-        }
-    }
-}
-
-impl Shared<'_> {
-    fn name(&mut self, key: u64, kind: FileKind, path: &[u8]) {
-        let new = || Name { kind, path: text::from_bytes(path), path_key: file_key(path, 0) };
-        let name = self.names.entry(key).or_insert_with(new);
-        if name.kind == FileKind::Unknown {
-            name.kind = kind;
         }
     }
 }

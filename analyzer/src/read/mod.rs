@@ -5,11 +5,13 @@ mod clock;
 mod facts;
 mod inputs;
 mod lanes;
+mod names;
 mod stream;
 
 pub use facts::{Fate, Identity, Remark};
 pub use inputs::{Inputs, SHARD_SUFFIX, TraceFile};
-pub use lanes::{Call, Name, Names};
+pub use lanes::Call;
+pub use names::{Name, Names};
 pub use stream::Stream;
 
 /// Nanoseconds since the Unix epoch, by the clock of one host.

@@ -12,8 +12,8 @@ use ckptrace_shared::metadata::{Ending, Metadata, Note, Process, Source};
 
 use super::blocks::{self, Bytes, Found};
 use super::clock::{Clock, wall_time};
-use super::lanes::{Call, Chunk, Merge, Names};
-use super::{Fate, Identity, Remark, Time, TraceFile};
+use super::lanes::{Call, Chunk, Merge};
+use super::{Fate, Identity, Names, Remark, Time, TraceFile};
 use crate::rings::Snapshot;
 use crate::text;
 
