@@ -5,6 +5,7 @@
 pub mod advice;
 pub mod capture;
 pub mod cli;
+pub mod dmtcp;
 pub mod export;
 pub mod html;
 pub mod image;

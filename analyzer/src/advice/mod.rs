@@ -20,5 +20,5 @@ pub use spread::Spread;
 
 /// A `dmtcp_launch` line with these options, for the user to put their own command in.
 pub fn launch_command(options: &str) -> String {
-    format!("dmtcp_launch {options} YOUR_COMMAND")
+    format!("{} {options} YOUR_COMMAND", crate::dmtcp::LAUNCH)
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::format::Area;
+use crate::dmtcp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,7 +68,7 @@ impl Category {
             _ if path.starts_with("[stack") => Self::Stacks,
             _ if !path.starts_with('/') => Self::Anonymous,
             _ if Some(path) == executable.map(without_deleted) => Self::Program,
-            _ if file.starts_with("libdmtcp") || file.starts_with("dmtcp") && mapping.shared => Self::Dmtcp,
+            _ if dmtcp::is_library(file) || dmtcp::is_shared_area(file) && mapping.shared => Self::Dmtcp,
             _ if is_library => Self::Libraries,
             _ if !in_memory => Self::MappedFiles,
             _ if MPI_SEGMENTS.iter().any(|part| path.to_lowercase().contains(part)) => Self::MpiSharedMemory,

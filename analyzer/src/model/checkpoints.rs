@@ -11,7 +11,7 @@ use super::job::{Job, earliest, elapsed, latest, median};
 use super::summary::Label;
 use super::{Checkpoint, Image, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths, ranks};
 use crate::read::Time;
-use crate::text;
+use crate::{dmtcp, text};
 
 /// The checkpoints in order, and the way from a restart back to them.
 #[derive(Default)]
@@ -139,7 +139,7 @@ fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Check
     let mut problems: BTreeMap<Problem, u64> = BTreeMap::new();
     let mut nodes: BTreeMap<usize, Node> = BTreeMap::new();
     let written = || shares.iter().filter_map(|share| share.image(job));
-    let role_by_name = ranks::role_by_name(written().map(|(_, image)| paths::program_of_image(&image.path)));
+    let role_by_name = ranks::role_by_name(written().map(|(_, image)| dmtcp::program_of_image(&image.path)));
     let mut all_under_way = true;
     for share in shares {
         let (owner, outcome) = (&job.members[share.owner], images.outcome(share));

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{RestartScript, paths};
+use crate::dmtcp;
 
 /// The script of a job of 100,000 processes is smaller.
 const MAX_SCRIPT_BYTES: u64 = 32 << 20;
@@ -37,13 +38,13 @@ impl Scripts {
     fn search(&mut self, folder: &Path) {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut found: Vec<_> = entries.filter_map(|entry| entry.path().into_os_string().into_string().ok()).collect();
-        found.retain(|path| paths::base(path).starts_with("dmtcp_restart_script_") && path.ends_with(".sh"));
+        found.retain(|path| dmtcp::is_restart_script(path));
         found.sort();
         for path in found {
             let Some(bytes) = size(&path).filter(|&bytes| bytes <= MAX_SCRIPT_BYTES) else { continue };
             let Ok(contents) = fs::read(&path) else { continue };
             let contents = String::from_utf8_lossy(&contents);
-            for image in contents.split([' ', '\n', '"', '\'']).filter(|word| word.ends_with(".dmtcp")) {
+            for image in contents.split([' ', '\n', '"', '\'']).filter(|word| dmtcp::has_image_suffix(word)) {
                 for name in [image, paths::base(image)] {
                     self.mentions.insert(name.into(), self.scripts.len());
                 }

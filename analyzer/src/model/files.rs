@@ -9,6 +9,7 @@ use super::summary::{Both, Calls, FileUse, LayerUse, READ, Span, Steps, Tally, T
 use super::{
     Access, Burst, File, FileClass, MpiIo, Options, Pattern, PatternShares, Pipe, Stdio, Totals, gather, paths,
 };
+use crate::dmtcp;
 use crate::read::Time;
 
 /// The most samples that one file keeps, of all its processes together.
@@ -64,8 +65,7 @@ fn describe(job: &Job, lives: &[&Life], uses: &Uses, tallies: &Both<Tally>, opti
     let is_device = uses.iter().any(|(_, file)| file.is_device);
     let class = paths::class(path, is_device, job.programs.contains(path), tallies[READ].bytes, tallies[WRITE].bytes);
     // dmtcp_restart probes an image's format and starts over, which says nothing of how the image is read.
-    let is_probe =
-        |member: &Member| class == FileClass::Image && paths::base(&member.identity.program) == "dmtcp_restart";
+    let is_probe = |member: &Member| class == FileClass::Image && dmtcp::is_restart(&member.identity.program);
     let judged = || uses.iter().filter(|(member, _)| !is_probe(member)).filter_map(|(_, file)| file.data.as_deref());
     let steps = |way: usize| judged().map(move |data| &data.steps[way]);
     let ticks = || data().map(|data| data.ticks).filter(|&(_, last)| last > 0);

@@ -8,6 +8,7 @@ use super::generations::Share;
 use super::job::{Job, Member, elapsed, seconds};
 use super::summary::{Channel, ImageWrite};
 use super::{Image, Part, Role, State, disk, paths};
+use crate::dmtcp;
 use crate::read::Time;
 
 /// Why a process's part in a checkpoint is not finished.
@@ -46,7 +47,7 @@ impl<'a> Images<'a> {
                 histories.entry((member.host, paths::base(&image.path))).or_default().opens.push(image.opened);
             }
             for feed in &member.dmtcp.feeds {
-                histories.entry((member.host, paths::image_name(&feed.name))).or_default().feeds.push((member, feed));
+                histories.entry((member.host, dmtcp::image_name(&feed.name))).or_default().feeds.push((member, feed));
             }
         }
         histories.values_mut().for_each(|history| history.opens.sort_unstable());
@@ -88,7 +89,7 @@ impl<'a> Images<'a> {
         let in_writes = writer.busy(header.tally.busy.saturating_add(memory.tally.busy));
         let none = writer.busy(0);
         let program = match owner.kind {
-            ProgramKind::Restarter => paths::program_of_image(&written.path),
+            ProgramKind::Restarter => dmtcp::program_of_image(&written.path),
             _ => &owner.identity.program,
         };
         let mut image = Image {

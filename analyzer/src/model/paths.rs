@@ -1,8 +1,8 @@
 //! What a path says about a file.
 
-use ckptrace_shared::programs;
-
 use super::FileClass;
+use crate::dmtcp;
+pub use crate::dmtcp::{image_name, program_of_image};
 
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 const SOFTWARE_FOLDERS: [&str; 19] = [
@@ -48,19 +48,6 @@ pub fn base(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// The name that an image has, or will have once it is finished.
-pub fn image_name(path: &str) -> &str {
-    base(path.strip_suffix(".temp").unwrap_or(path))
-}
-
-/// The program in a name such as `ckpt_bt.A.x_98ff-42000-252b1e08c89.dmtcp`.
-pub fn program_of_image(path: &str) -> &str {
-    let name = image_name(path);
-    let stem = name.strip_prefix("ckpt_").unwrap_or(name).trim_end_matches(".dmtcp");
-    let with_id = stem.rmatch_indices('_').find(|&(place, _)| stem[place..].contains('-'));
-    with_id.map_or(stem, |(place, _)| &stem[..place])
-}
-
 fn is_under(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
@@ -77,17 +64,16 @@ pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, byt
         || is_program
         || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
         || SOFTWARE_PARTS.iter().any(|part| path.contains(part));
-    let is_dmtcp_scratch = path.split('/').any(|part| part.starts_with("dmtcp-") && part.contains('@'));
     let is_mpi_scratch =
         is_node_local(path) && path.split('/').any(|part| MPI_SCRATCH.iter().any(|start| part.starts_with(start)));
     let is_system = match is_under(path, "/dev/shm") {
         true => bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
         false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),
     };
-    match path.as_bytes() {
-        path if programs::is_image(path) => FileClass::Image,
-        path if programs::belongs_to_checkpoint(path) => FileClass::Checkpoint,
-        _ if is_system || is_device || is_dmtcp_scratch || is_mpi_scratch => FileClass::System,
+    match path {
+        path if dmtcp::is_image(path) => FileClass::Image,
+        path if dmtcp::belongs_to_checkpoint(path) => FileClass::Checkpoint,
+        _ if is_system || is_device || dmtcp::is_scratch(path) || is_mpi_scratch => FileClass::System,
         _ => FileClass::Data,
     }
 }
@@ -95,12 +81,6 @@ pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, byt
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_image_names_its_program() {
-        assert_eq!(program_of_image("/a/ckpt_hydra_pmi_proxy_98ff-41000-252.dmtcp.temp"), "hydra_pmi_proxy");
-        assert_eq!(program_of_image("ckpt_my-app_98ff-41000-252_00002.dmtcp"), "my-app");
-    }
 
     #[test]
     fn users_files_are_not_taken_for_the_systems() {

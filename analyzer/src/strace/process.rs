@@ -3,16 +3,16 @@
 use std::io;
 use std::rc::Rc;
 
-use bstr::ByteSlice;
 use ckptrace_shared::event::FileKind;
 use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Origin};
-use ckptrace_shared::programs::{ProgramKind, base_name, belongs_to_checkpoint, is_image, rank_in_environment};
+use ckptrace_shared::programs::{ProgramKind, rank_in_environment};
 use rustc_hash::FxHashSet;
 
 use super::claims::{Claim, Claims};
 use super::files::{Descriptor, OpenFile, Table};
 use super::stream::{Beginning, Program, SOME_RANK, Stream, Streams};
 use super::values::{self, Arguments};
+use crate::dmtcp::{self, belongs_to_checkpoint};
 
 /// A working directory.
 pub struct Directory {
@@ -147,7 +147,7 @@ impl Process {
     }
 
     pub fn is_restoring(&self) -> bool {
-        self.stream.program.kind == ProgramKind::Restarter && is_restorer(&self.stream.program.path)
+        self.stream.program.kind == ProgramKind::Restarter && dmtcp::is_loader(&self.stream.program.path)
     }
 
     pub fn end(self, ending: Option<Ending>) -> io::Result<()> {
@@ -207,7 +207,7 @@ pub struct Launch {
 impl Launch {
     pub fn new(path: Vec<u8>, arguments: &[u8], environment: &[u8]) -> Self {
         let words = || Arguments::inside(arguments).filter_map(values::string);
-        let image_fd = words().skip_while(|word| word != b"--fd").nth(1).filter(|_| is_restorer(&path));
+        let image_fd = words().skip_while(|word| word != b"--fd").nth(1).filter(|_| dmtcp::is_loader(&path));
         let command = words().flat_map(|word| word.into_iter().chain([0])).take(MAX_TEXT_BYTES).collect();
         let variables: Vec<_> = Arguments::inside(environment).filter_map(values::whole_string).collect();
         let variable = |name: &[u8]| variables.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix(b"="));
@@ -219,14 +219,9 @@ impl Launch {
     }
 }
 
-fn is_restorer(program: &[u8]) -> bool {
-    base_name(program) == b"mtcp_restart"
-}
-
-/// The program in the image that `source` is or carries: `ckpt_PROGRAM_HOST-PID-TIME[_GENERATION].dmtcp`.
+/// The program in the image that `source` is or carries.
 fn program_in(source: &OpenFile) -> Program {
     let image = source.image.get().map_or(&source.path, |image| &image.path);
-    let name = base_name(image).strip_prefix(b"ckpt_").filter(|_| is_image(image)).unwrap_or_default();
-    let before_last_dash = name.rsplit_once_str("-").map_or(name, |(front, _)| front);
-    Program::new(before_last_dash.rsplit_once_str("_").map_or(name, |(program, _)| program).into(), Vec::new())
+    let program = if dmtcp::is_image(image) { dmtcp::program_of_image_bytes(image) } else { b"" };
+    Program::new(program.into(), Vec::new())
 }

@@ -2,11 +2,12 @@
 
 use ckptrace_shared::event::{Direction, Op};
 use ckptrace_shared::metadata::Source;
-use ckptrace_shared::programs::{self, ProgramKind};
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Sampler, Transfer};
+use crate::dmtcp;
 use crate::model::paths;
 use crate::read::{Call, Identity, Name, Time};
 
@@ -92,10 +93,10 @@ pub enum Interest {
 
 impl Interest {
     pub fn of(name: &Name) -> Self {
-        match name.path.as_bytes() {
+        match name.path.as_str() {
             _ if name.is_pipe() => Self::Pipe,
-            path if programs::is_image(path) => Self::Image,
-            path if programs::belongs_to_checkpoint(path) => Self::SideFile,
+            path if dmtcp::is_image(path) => Self::Image,
+            path if dmtcp::belongs_to_checkpoint(path) => Self::SideFile,
             _ => Self::None,
         }
     }
@@ -174,7 +175,7 @@ impl Follower {
             }
             (Op::Open, _) if event.size & libc::O_ACCMODE as u64 != libc::O_RDONLY as u64 => {
                 self.written.remove(&event.file);
-                if let Some(path) = target.path.strip_suffix(".temp").filter(|_| is_image) {
+                if let Some(path) = dmtcp::final_path(target.path).filter(|_| is_image) {
                     let image = ImageWrite { path: path.into(), opened: call.start(), is_first_io, ..<_>::default() };
                     self.found.images.push(image);
                     self.writing = Some(Writing { thread: call.thread, file: event.file, pipe: None });
@@ -187,7 +188,7 @@ impl Follower {
             (Op::Pipe, _) => self.pipe(call, target),
             (Op::Rename, _) if is_image => {
                 let image = self.found.images.last_mut().filter(|image| image.renamed.is_none());
-                if let Some(image) = image.filter(|image| paths::image_name(target.path) == paths::base(&image.path)) {
+                if let Some(image) = image.filter(|image| dmtcp::image_name(target.path) == paths::base(&image.path)) {
                     image.renamed = Some(call.start());
                     self.writing = None;
                 }

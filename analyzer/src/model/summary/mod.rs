@@ -46,8 +46,11 @@ pub struct Summary {
     pub spawns: Vec<(i64, String)>,
     pub called_mpi: bool,
     pub last_tick: u64,
-    /// The `aux` of its `unseen` marks.
+    /// The `aux` of its `unseen` marks that concern no file.
     pub unseen: BTreeSet<u64>,
+    /// The `aux` and the path of those that do.
+    #[serde(default)]
+    pub unseen_in: BTreeSet<(u64, String)>,
     pub dmtcp: Dmtcp,
 }
 
@@ -114,7 +117,8 @@ struct Life {
     called_mpi: bool,
     moved_data: bool,
     last_tick: u64,
-    unseen: BTreeSet<u64>,
+    /// The `aux` and the file of each mark.
+    unseen: BTreeSet<(u64, u64)>,
 }
 
 impl Reducer {
@@ -157,7 +161,7 @@ impl Reducer {
             Op::Spawn if succeeded => life.spawns.push((event.result, event.file)),
             Op::Spawn | Op::Fork => {}
             Op::MpiInit => life.called_mpi = true,
-            Op::Unseen => _ = life.unseen.insert(event.aux),
+            Op::Unseen => _ = life.unseen.insert((event.aux, event.file)),
             op if op.layer() == Layer::Mark => self.follower.mark(call),
             _ => return true,
         }
@@ -182,7 +186,8 @@ impl Reducer {
             spawns: spawns.into_iter().map(|(pid, key)| (pid, path(key).unwrap_or_default())).collect(),
             called_mpi,
             last_tick,
-            unseen,
+            unseen: unseen.iter().filter(|&&(_, key)| path(key).is_none()).map(|&(way, _)| way).collect(),
+            unseen_in: unseen.iter().filter_map(|&(way, key)| Some((way, path(key)?))).collect(),
             dmtcp: self.follower.found,
         }
     }

@@ -3,9 +3,9 @@
 use std::io;
 
 use ckptrace_shared::event::{Direction, Event, FileKind, NO_OFFSET, Op};
-use ckptrace_shared::programs::is_image;
 
 use super::Call;
+use crate::dmtcp::is_image;
 use crate::strace::values::{self, Arguments, Fd, has_flag, number};
 
 impl Call<'_> {

@@ -1,0 +1,116 @@
+//! The names of DMTCP's programs and files. No other module of the analyzer spells them.
+//!
+//! The few that the tracer needs too are in `ckptrace_shared::programs`.
+
+use bstr::ByteSlice;
+use ckptrace_shared::programs::{self, base_name};
+
+pub const LAUNCH: &str = "dmtcp_launch";
+pub const RESTART: &str = "dmtcp_restart";
+/// The static program that [`RESTART`] becomes, and that reads an image's memory.
+pub const LOADER: &str = "mtcp_restart";
+pub const RESTART_SCRIPT: &str = "dmtcp_restart_script.sh";
+/// Every image of a folder, for a shell.
+pub const IMAGE_PATTERN: &str = "ckpt_*.dmtcp";
+/// What `/proc/PID/maps` holds in a process under DMTCP.
+pub const MAPPED_LIBRARY: &str = "/libdmtcp.so";
+
+const IMAGE_PREFIX: &str = "ckpt_";
+const IMAGE_SUFFIX: &str = ".dmtcp";
+const DRAFT_SUFFIX: &str = ".temp";
+
+pub fn is_restart(program: impl AsRef<[u8]>) -> bool {
+    base_name(program.as_ref()) == RESTART.as_bytes()
+}
+
+pub fn is_loader(program: impl AsRef<[u8]>) -> bool {
+    base_name(program.as_ref()) == LOADER.as_bytes()
+}
+
+/// Whether `program` is one of the commands that DMTCP installs.
+pub fn is_command(program: impl AsRef<[u8]>) -> bool {
+    base_name(program.as_ref()).starts_with(b"dmtcp_")
+}
+
+pub fn is_library(path: &str) -> bool {
+    base_name(path.as_bytes()).starts_with(b"libdmtcp")
+}
+
+/// Whether a shared mapping of `path` is the area through which DMTCP's processes talk.
+pub fn is_shared_area(path: &str) -> bool {
+    base_name(path.as_bytes()).starts_with(b"dmtcp")
+}
+
+/// Whether `path` lies in DMTCP's temporary folder, `dmtcp-USER@HOST`.
+pub fn is_scratch(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with("dmtcp-") && part.contains('@'))
+}
+
+/// Whether `path` has the name that DMTCP gives an image, finished or not.
+pub fn is_image(path: impl AsRef<[u8]>) -> bool {
+    programs::is_image(path.as_ref())
+}
+
+/// Whether `path` ends as a finished image must for [`RESTART`] to take it, whatever a user has renamed it to.
+pub fn has_image_suffix(path: impl AsRef<[u8]>) -> bool {
+    path.as_ref().ends_with(IMAGE_SUFFIX.as_bytes())
+}
+
+/// Whether `path` is an image, a restart script, or lies in a folder of saved files.
+pub fn belongs_to_checkpoint(path: impl AsRef<[u8]>) -> bool {
+    programs::belongs_to_checkpoint(path.as_ref())
+}
+
+/// Whether `path` is the script of one computation. [`RESTART_SCRIPT`] is a link to the latest.
+pub fn is_restart_script(path: &str) -> bool {
+    base_name(path.as_bytes()).starts_with(b"dmtcp_restart_script_") && path.ends_with(".sh")
+}
+
+/// The name of the image of `program`, for the process that DMTCP knows as `HOST-PID-TIME`.
+pub fn name_image(program: &str, process: &str) -> String {
+    format!("{IMAGE_PREFIX}{program}_{process}{IMAGE_SUFFIX}")
+}
+
+/// The path under which the image at `path` is written.
+pub fn draft_path(path: &str) -> String {
+    format!("{path}{DRAFT_SUFFIX}")
+}
+
+/// The path that an image will have, if `path` is that of one being written.
+pub fn final_path(path: &str) -> Option<&str> {
+    path.strip_suffix(DRAFT_SUFFIX)
+}
+
+/// The name that an image has, or will have once it is finished.
+pub fn image_name(path: &str) -> &str {
+    let path = final_path(path).unwrap_or(path);
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The program in `ckpt_PROGRAM_HOST-PID-TIME[_GENERATION].dmtcp`. Of any other name, the stem.
+pub fn program_of_image(path: &str) -> &str {
+    str::from_utf8(program_of_image_bytes(path.as_bytes())).expect("the cuts are at ASCII characters")
+}
+
+/// As [`program_of_image`], for a path that may not be text.
+pub fn program_of_image_bytes(path: &[u8]) -> &[u8] {
+    let name = base_name(path);
+    let name = name.strip_suffix(DRAFT_SUFFIX.as_bytes()).unwrap_or(name);
+    let name = name.strip_suffix(IMAGE_SUFFIX.as_bytes()).unwrap_or(name);
+    let stem = name.strip_prefix(IMAGE_PREFIX.as_bytes()).unwrap_or(name);
+    let before_id = stem.rfind_byte(b'-').and_then(|last_dash| stem[..last_dash].rfind_byte(b'_'));
+    &stem[..before_id.unwrap_or(stem.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_names_its_program() {
+        assert_eq!(program_of_image("/a/ckpt_hydra_pmi_proxy_98ff-41000-252.dmtcp.temp"), "hydra_pmi_proxy");
+        assert_eq!(program_of_image("ckpt_my-app_98ff-41000-252_00002.dmtcp"), "my-app");
+        assert_eq!(program_of_image("/a_b-c/monday.dmtcp"), "monday");
+        assert_eq!(program_of_image_bytes(b"ckpt_\xff_98ff-41000-252.dmtcp"), b"\xff");
+    }
+}
