@@ -23,6 +23,8 @@ pub struct Dmtcp {
     pub running: Option<Time>,
     /// When `mtcp_restart` closed the image.
     pub restored: Option<Time>,
+    /// How often the observer had stopped it by then, and its estimate of the nanoseconds that it added.
+    pub observer: Option<(u64, u64)>,
     pub images: Vec<ImageWrite>,
     /// Writes to images that another process opened: those of gzip.
     pub feeds: Vec<Channel>,
@@ -154,6 +156,7 @@ impl Follower {
             (Op::Running, _) => _ = found.running.get_or_insert(time),
             (Op::Restored, _) => {
                 found.restored = Some(time);
+                found.observer = (call.event.size > 0).then_some((call.event.size, call.event.aux));
                 self.restarts = false;
             }
             _ => {}
