@@ -10,6 +10,7 @@ use ckptrace_shared::codec::{self, Predictor};
 use ckptrace_shared::event::{Event, FileKind, MpiContext};
 use ckptrace_shared::metadata::{Ending, MAX_METADATA_BYTES, MAX_TEXT_BYTES, Metadata, Note, Process};
 use ckptrace_shared::programs::file_name_byte;
+use ckptrace_shared::settings::parse_number;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -123,8 +124,19 @@ fn cut(text: &[u8]) -> &[u8] {
 }
 
 fn file_name(process: &Process) -> String {
-    let host: String = process.host.iter().take(64).map(|&byte| char::from(file_name_byte(byte))).collect();
-    format!("{host}-{}-{:016x}{}", process.pid, process.stream, block::FILE_SUFFIX)
+    format!("{}{}-{:016x}{}", host_prefix(process.host), process.pid, process.stream, block::FILE_SUFFIX)
+}
+
+/// How the names of the trace files of `host` begin.
+pub fn host_prefix(host: &[u8]) -> String {
+    host.iter().take(64).map(|&byte| char::from(file_name_byte(byte))).chain(['-']).collect()
+}
+
+/// The stream that made `trace_file`, as its name states.
+pub fn maker_of(trace_file: &Path) -> Option<u64> {
+    let stem = trace_file.file_name()?.as_encoded_bytes().strip_suffix(block::FILE_SUFFIX.as_bytes())?;
+    let digits = stem.rsplit(|&byte| byte == b'-').next().filter(|digits| digits.len() == 16)?;
+    parse_number(digits, 16)
 }
 
 /// Appends a block that holds `payload` to `blocks`.

@@ -7,7 +7,8 @@ pub const FILE_MAGIC: [u8; 8] = *b"CKPTRACE";
 pub const FILE_HEADER_BYTES: usize = 16;
 /// Where the file header counts, in a u32, the streams that could not append their first block when they began.
 pub const DEFERRED_OFFSET: usize = 12;
-/// The `sequence` of the [`kind::PROCESS`] block of a stream that is counted at [`DEFERRED_OFFSET`].
+/// The `sequence` of the [`kind::PROCESS`] block of a stream that is counted at [`DEFERRED_OFFSET`], and of an
+/// [`kind::ENDING`] that was taken from a ring.
 pub const DEFERRED: u32 = 1;
 /// A trace file is `<host>-<pid>-<stream as 16 hex digits>` and this suffix, after the stream that made it.
 pub const FILE_SUFFIX: &str = ".trace";

@@ -30,6 +30,8 @@ pub enum Record<'a> {
     },
     /// Holds for the events after it in the same chunk.
     Context(MpiContext),
+    /// An event or another record of a kind that a later release added.
+    Unknown,
 }
 
 /// The bytes are no record.
@@ -49,13 +51,13 @@ struct Slot {
 
 impl Slot {
     #[inline(always)]
-    fn learn(&mut self, event: &Event) {
+    fn learn(&mut self, event: &Event, op: u8) {
         if event.offset != NO_OFFSET {
             self.offset = event.offset.wrapping_add(event.moved());
         }
         self.size = event.size;
         self.aux = event.aux;
-        self.op = event.op as u8;
+        self.op = op;
     }
 }
 
@@ -117,7 +119,7 @@ impl Predictor {
             tag |= HAS_AUX;
             out.varint(event.aux);
         }
-        slot.learn(event);
+        slot.learn(event, event.op as u8);
         out.varint(zigzag(event.start.wrapping_sub(self.end)));
         out.varint(event.duration);
         self.end = event.end();
@@ -135,14 +137,20 @@ impl Predictor {
     #[inline(always)]
     pub fn decode<'a>(&mut self, input: &mut &'a [u8]) -> Result<Record<'a>, Malformed> {
         match input.first() {
-            Some(&tag) if is_event(tag) => self.decode_event(input).map(Record::Event),
+            Some(&tag) if is_event(tag) => Ok(self.decode_if_known(input)?.map_or(Record::Unknown, Record::Event)),
             _ => self.decode_other(take_byte(input)?, input),
         }
     }
 
-    /// As [`Self::decode`], for a record whose first byte [`is_event`]. It spares a reader's loop two copies.
+    /// As [`Self::decode_if_known`], but an unknown operation is malformed.
     #[inline(always)]
     pub fn decode_event(&mut self, input: &mut &[u8]) -> Result<Event, Malformed> {
+        self.decode_if_known(input)?.ok_or(Malformed)
+    }
+
+    /// As [`Self::decode`], for a record whose first byte [`is_event`]. It spares a reader's loop two copies.
+    #[inline(always)]
+    pub fn decode_if_known(&mut self, input: &mut &[u8]) -> Result<Option<Event>, Malformed> {
         let tag = take_byte(input)?;
         if tag & HAS_FILE != 0 {
             match take_byte(input)? {
@@ -152,7 +160,7 @@ impl Predictor {
             }
         }
         let slot = &mut self.slots[self.current as usize % SLOTS];
-        let op = Op::from_code(if tag & HAS_OP != 0 { take_byte(input)? } else { slot.op }).ok_or(Malformed)?;
+        let code = if tag & HAS_OP != 0 { take_byte(input)? } else { slot.op };
         let offset = match tag & (HAS_OFFSET | WITHOUT_OFFSET) {
             0 => slot.offset,
             HAS_OFFSET => slot.offset.wrapping_add(unzigzag(take_varint(input)?)),
@@ -163,10 +171,12 @@ impl Predictor {
         let result = if tag & HAS_RESULT != 0 { unzigzag(take_varint(input)?) } else { size } as i64;
         let aux = if tag & HAS_AUX != 0 { take_varint(input)? } else { slot.aux };
         let start = self.end.wrapping_add(unzigzag(take_varint(input)?));
+        let known = Op::from_code(code);
+        let op = known.unwrap_or(Op::Write);
         let event = Event { op, file: slot.file, offset, size, result, aux, start, duration: take_varint(input)? };
-        slot.learn(&event);
+        slot.learn(&event, code);
         self.end = event.end();
-        Ok(event)
+        Ok(known.map(|_| event))
     }
 
     fn decode_other<'a>(&mut self, tag: u8, input: &mut &'a [u8]) -> Result<Record<'a>, Malformed> {
@@ -185,7 +195,10 @@ impl Predictor {
                 self.context = MpiContext { tick, within_io: tag == CONTEXT_WITHIN_IO };
                 Ok(Record::Context(self.context))
             }
-            _ => Err(Malformed),
+            _ => {
+                let length = take_varint(input)?;
+                input.split_off(..length as usize).map(|_| Record::Unknown).ok_or(Malformed)
+            }
         }
     }
 

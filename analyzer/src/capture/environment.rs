@@ -13,6 +13,7 @@ use ckptrace_shared::settings;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use nix::unistd::{AccessFlags, access};
 
+use super::environ;
 use super::library::{self, Library};
 use crate::text;
 
@@ -58,6 +59,27 @@ pub struct Setup {
     pub dir: PathBuf,
     pub library: Library,
     pub variables: Vec<(&'static str, OsString)>,
+}
+
+impl Setup {
+    /// Gives `command` this process's environment with the variables set, each in its place or else at the end.
+    pub fn pass_on(&self, command: &mut Command) {
+        let mut entries = environ::entries();
+        for (name, value) in &self.variables {
+            let start = [name.as_bytes(), b"="].concat();
+            let mut is_set = false;
+            for entry in entries.iter_mut().filter(|entry| entry.starts_with(&start)) {
+                // Of repeated entries `getenv` takes the first and the loader the last, so each keeps its own list.
+                let preloads =
+                    || joined(others_in(&entry[start.len()..]).into_iter().chain([self.library.path.clone().into()]));
+                let own = (*name == PRELOAD).then(preloads).flatten();
+                *entry = [&start, own.as_ref().unwrap_or(value).as_bytes()].concat();
+                is_set = true;
+            }
+            entries.extend((!is_set).then(|| [&start, value.as_bytes()].concat()));
+        }
+        environ::replace_for(command, entries);
+    }
 }
 
 impl Options {
@@ -109,8 +131,11 @@ fn writable_dir(dir: &Path) -> std::io::Result<PathBuf> {
 
 /// The entries of `LD_PRELOAD` that are not ours.
 pub fn other_preloads() -> Vec<OsString> {
-    let preload = variable(PRELOAD).unwrap_or_default();
-    let entries = preload.as_bytes().split(|byte| b" :".contains(byte));
+    others_in(variable(PRELOAD).unwrap_or_default().as_bytes())
+}
+
+fn others_in(preload: &[u8]) -> Vec<OsString> {
+    let entries = preload.split(|byte| b" :".contains(byte));
     let others = entries.filter(|entry| !entry.is_empty() && base_name(entry) != settings::LIBRARY_NAME.as_bytes());
     others.map(|entry| OsString::from_vec(entry.into())).collect()
 }

@@ -3,6 +3,7 @@
 pub mod collect;
 pub mod demo;
 pub mod doctor;
+mod environ;
 pub mod environment;
 pub mod inherited;
 pub mod library;

@@ -1,11 +1,11 @@
 //! `ckptrace run`.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::{fs, io};
 
 use anyhow::Result;
 use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Note, Process, Source};
@@ -17,6 +17,7 @@ use crate::capture::environment::{Options, variable};
 use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
 use crate::capture::{inherited, stragglers, stream};
+use crate::read::Census;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -40,7 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    let setup = match args.options.prepare() {
+    let mut setup = match args.options.prepare() {
         Ok(setup) => setup,
         Err(cause) => {
             warn_once(&format!("the command runs untraced: {cause:#}"));
@@ -48,10 +49,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     };
     setup.library.warning.as_deref().map(warn_once);
-    command.envs(setup.variables);
-    if let Ok(ckptrace) = std::env::current_exe() {
-        command.env(settings::OBSERVER, ckptrace);
-    }
+    setup.variables.extend(std::env::current_exe().map(|ckptrace| (settings::OBSERVER, ckptrace.into())));
+    setup.pass_on(&mut command);
 
     let untraceable = target::application(&args.command).and_then(|program| Some((Obstacle::of(&program)?, program)));
     if let Some((obstacle, program)) = &untraceable {
@@ -60,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let job = Job { args: &args, dir: setup.dir, untraceable, start: stream::now() };
     if rank.is_some() || target::is_under_dmtcp() {
-        job.record(std::process::id(), Ending::Exec);
+        job.record(std::process::id(), Ending::Exec, false);
         return Ok(become_command(command));
     }
     job.supervise(command)
@@ -95,6 +94,7 @@ struct Job<'a> {
 impl Job<'_> {
     fn supervise(&self, mut command: Command) -> Result<ExitCode> {
         let earlier = Listing::of(&self.dir).unwrap_or_default();
+        earlier.forget_warnings();
         let bystanders = stragglers::Bystanders::now();
         let supervisor = Supervisor::new()?;
         let child = match supervisor.spawn(&mut command) {
@@ -107,18 +107,22 @@ impl Job<'_> {
         inherited::set_ignored(libc::SIGXFSZ, true);
         stragglers::wait(&supervisor, &self.dir, &earlier, &bystanders);
 
-        let listing = Listing::of(&self.dir).unwrap_or_default();
-        let collected = collect(&listing);
-        self.record(pid, stream::ending_of(status));
+        // The job may have deleted it. If it cannot be made again, whatever writes there next says so.
+        let was_removed = !self.dir.exists();
+        _ = fs::create_dir_all(&self.dir);
+        let list = || Listing::of(&self.dir).unwrap_or_default().without_leftovers_of(&earlier);
+        let collected = collect(&list());
+        // A file that was made anew for a ring tells of the removal already.
+        self.record(pid, stream::ending_of(status), was_removed && collected.recovered + collected.running == 0);
         if !self.args.quiet {
-            self.summarize(status, listing.processes_since(&earlier) as u64, &collected);
+            self.summarize(status, list().census_since(&earlier), &collected);
         }
         Ok(exit_as(status))
     }
 
-    /// Records what no tracer can: that it was kept out, or how its process was killed.
-    fn record(&self, pid: u32, ending: Ending) {
-        if self.untraceable.is_none() && matches!(ending, Ending::Exit(0) | Ending::Exec) {
+    /// Records what no tracer can: that it was kept out, how its process was killed, or that its files are gone.
+    fn record(&self, pid: u32, ending: Ending, was_removed: bool) {
+        if self.untraceable.is_none() && !was_removed && matches!(ending, Ending::Exit(0) | Ending::Exec) {
             return;
         }
         let process = Process { source: Source::Runner, pid, ..Process::default() };
@@ -128,6 +132,9 @@ impl Job<'_> {
                 let program = &program[..program.len().min(MAX_TEXT_BYTES)];
                 writer.note(&Note::Untraceable { program, reason: obstacle.reason().as_bytes() });
             }
+            if was_removed {
+                writer.note(&Note::Removed);
+            }
             writer.finish(ending, stream::now())
         });
         if let Err(cause) = written {
@@ -135,10 +142,16 @@ impl Job<'_> {
         }
     }
 
-    fn summarize(&self, status: ExitStatus, processes: u64, collected: &Collected) {
-        let mut summary = format!("traced {}", text::counted(processes, "process"));
+    fn summarize(&self, status: ExitStatus, census: Census, collected: &Collected) {
+        let mut summary = format!("traced {}", text::counted(census.processes, "process"));
         if collected.running > 0 {
             summary += &format!(", {} still running", text::count(collected.running));
+        }
+        if census.lost_events > 0 {
+            summary += &format!("; lost {}", text::counted(census.lost_events, "event"));
+        }
+        if census.incomplete_processes > 0 {
+            summary += &format!("; {}", text::counted(census.incomplete_processes, "incomplete process"));
         }
         if !collected.failures.is_empty() {
             let rings = text::counted(collected.failures.len() as u64, "ring");

@@ -35,7 +35,10 @@ pub fn find(job: &Job, files: &[File]) -> Vec<BlindSpot> {
             }
             add_remark(&mut spots, member, remark);
         }
-        member.unseen.iter().for_each(|&way| add_unseen(&mut spots, &member.identity.program, way));
+        let libraries = member.unseen_in.iter().map(|(way, library)| (*way, Some(library.as_str())));
+        for (way, library) in member.unseen.iter().map(|&way| (way, None)).chain(libraries) {
+            add_unseen(&mut spots, &member.identity.program, way, library);
+        }
     }
     for program in untraced_programs(job).into_iter().filter(|program| !named.contains(paths::base(program))) {
         let description = format!("{program} was started and left no trace; it may be static or setuid");
@@ -75,15 +78,22 @@ fn add_remark(spots: &mut Spots, member: &Member, remark: &Remark) {
     }
 }
 
-fn add_unseen(spots: &mut Spots, program: &str, way: u64) {
+fn add_unseen(spots: &mut Spots, program: &str, way: u64, library: Option<&str>) {
+    let named = library.unwrap_or("a library");
+    let loaded = |how| format!("loaded {named} with {how}, so the calls that it makes itself are not counted");
     let (kind, what) = match way {
         unseen::IO_URING => (Kind::IoUring, "used io_uring, whose requests are not counted"),
         unseen::KERNEL_AIO => (Kind::KernelAio, "used kernel aio, whose requests are not counted"),
         unseen::STDIO => (Kind::Stdio, "has a C library in which the requests under stdio cannot be seen"),
         unseen::CLONE => (Kind::ClonedFile, "cloned a file, which copies it with no read or write"),
+        unseen::DEEPBIND => (Kind::Deepbind, &*loaded("RTLD_DEEPBIND")),
+        unseen::NAMESPACE => (Kind::Namespace, &*loaded("dlmopen")),
+        unseen::LATE_HOOKS => {
+            (Kind::LateHooks, &*format!("could not have {named} hooked, so that layer, such as MPI-IO, is missing"))
+        }
         _ => return,
     };
-    spots.add(kind, program, format!("{program} {what}"));
+    spots.add(kind, library.unwrap_or(program), format!("{program} {what}"));
 }
 
 /// The program of each exec or spawn that no stream followed.

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Analysis, Options, Process, Report, processes};
 use crate::progress::Progress;
-use crate::read::{Inputs, Stream, Time};
+use crate::read::{Contents, Inputs, Time};
+use crate::text;
 
 /// A trace that has been analyzed, and can be read again event by event.
 pub struct Trace {
@@ -64,11 +65,22 @@ impl Trace {
                 final_names[member].entry(file.key).or_default().push((file.since, &life.path));
             }
         }
-        let progress = Progress::over_bytes("reading the events", files.values().map(|file| file.bytes).sum());
+        let mut unopened: FxHashMap<_, _> = files.values().map(|file| (&file.path, file.bytes)).collect();
+        let progress = Progress::over_bytes("reading the events", unopened.values().sum());
+        // A file is indexed once, and its other streams wait here for their turns.
+        let mut waiting = FxHashMap::default();
         for (place, member) in job.processes() {
             let (process, final_names) = (processes::describe(job, member), &mut final_names[place]);
             final_names.values_mut().for_each(|names| names.sort_unstable());
-            let stream = Stream::open(files.get(&member.identity.stream).context("a stream has no file")?)?;
+            let file = files.get(&member.identity.stream).context("a stream has no file")?;
+            if unopened.remove(&file.path).is_some() {
+                for mut stream in Contents::open(file)?.streams {
+                    stream.close_file();
+                    waiting.insert((&file.path, stream.identity.stream), stream);
+                }
+            }
+            let has_shrunk = || format!("{} lost events while it was read", text::path(&file.path));
+            let stream = waiting.remove(&(&file.path, member.identity.stream)).with_context(has_shrunk)?;
             // A running job has gone on since the report was made.
             let mut left = member.fate.events;
             let (mut tick, mut subtick) = (0, 0);
@@ -105,6 +117,7 @@ impl Trace {
                 };
                 visit(&process, &event)
             })?;
+            ensure!(left == 0, has_shrunk());
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::summary::{Settings, Summary};
 use super::{Options, gather, job, shard};
-use crate::read::{Identity, Inputs, TraceFile};
+use crate::read::{Identity, Inputs, Shortfall, TraceFile, parallel};
 use crate::text;
 
 /// Warnings of one sort past this many are only counted.
@@ -21,7 +21,7 @@ pub struct Loaded {
     pub files: FxHashMap<u64, TraceFile>,
     pub sources: Vec<String>,
     pub warnings: Vec<String>,
-    /// Trace files of which nothing could be read.
+    /// Processes of which nothing could be read.
     pub unreadable: u64,
     /// The gap that the shards were summarized with.
     pub gap_s: Option<f64>,
@@ -30,23 +30,17 @@ pub struct Loaded {
 pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> Settings + Sync) -> Result<Loaded> {
     let nothing_in = |path: &Path| format!("{} holds no trace: it has no .trace file", text::path(path));
     let mut loaded = Loaded { sources: inputs.sources.clone(), ..Loaded::default() };
-    let mut errors = Vec::new();
-    let mut found = Vec::new();
-    for (outcome, file) in gather::summarize(&inputs.traces, settings).into_iter().zip(&inputs.traces) {
-        match outcome {
-            Ok(summary) => found.push((summary, Some(file))),
-            Err(error) => errors.push(format!("{error:#}")),
-        }
-    }
+    let gather::Gathered { summaries, mut shortfalls } = gather::summarize(&inputs.traces, settings);
+    let mut found: Vec<_> = summaries.into_iter().map(|(summary, file)| (summary, Some(file))).collect();
 
-    let shards = gather::in_parallel(inputs.shards.iter().enumerate().collect(), |path| shard::read(path));
+    let shards = parallel::map(inputs.shards.iter().enumerate().collect(), |path| shard::read(path));
     let (headers, summaries): (Vec<_>, Vec<_>) = shards.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let mut gap_s = (!inputs.traces.is_empty() || options.gap_s != Options::default().gap_s).then_some(options.gap_s);
     for (path, header) in inputs.shards.iter().zip(&headers) {
         let wanted = *gap_s.get_or_insert(header.gap_s);
         let (path, has, wants) = (text::path(path), text::seconds(header.gap_s), text::seconds(wanted));
         ensure!(header.gap_s == wanted, "{path} was summarized with a gap of {has}, not {wants}; summarize it again");
-        errors.extend(header.errors.iter().cloned());
+        shortfalls.extend(header.errors.iter().cloned());
         loaded
             .sources
             .extend(header.sources.iter().filter(|new| !loaded.sources.contains(new)).cloned().collect::<Vec<_>>());
@@ -55,9 +49,13 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
     loaded.warnings = shard::check(&inputs.shards.iter().zip(&headers).collect::<Vec<_>>());
     found.extend(summaries.into_iter().flatten().map(|summary| (summary, None)));
 
-    let errors = job::sorted(errors);
-    loaded.unreadable = errors.len() as u64;
-    let mut faults = abridge(errors);
+    let shortfalls = job::sorted(shortfalls);
+    loaded.unreadable = shortfalls.iter().map(|shortfall| shortfall.processes.min(u32::MAX.into())).sum();
+    let describe = |Shortfall { text, processes }| {
+        if processes > 0 && !found.is_empty() { text + "; this report is partial" } else { text }
+    };
+    let mut faults = abridge(shortfalls.into_iter().map(describe).collect());
+    faults.extend(inputs.warnings.iter().cloned());
     faults.extend(inputs.empty.iter().map(|path| nothing_in(path)));
     loaded.warnings.extend(faults);
     if found.is_empty() {
@@ -65,6 +63,11 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
         bail!("{}", loaded.warnings.join("\n"));
     }
     loaded.keep_distinct(found);
+    let skipped = loaded.summaries.iter().fold(0, |sum, summary| summary.fate.skipped.saturating_add(sum));
+    if skipped > 0 {
+        let records = text::counted(skipped, "record");
+        loaded.warnings.push(format!("skipped {records} of unknown kinds; a later ckptrace wrote this trace"));
+    }
     Ok(loaded)
 }
 

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::summary::Summary;
 use super::{Options, gather, job};
-use crate::read::{Inputs, SHARD_SUFFIX, TraceFile};
+use crate::read::{Inputs, SHARD_SUFFIX, Shortfall, TraceFile};
 use crate::text;
 
 /// Summaries are working files: their layout changes freely, so only the release that wrote one reads it.
@@ -42,8 +42,8 @@ pub struct Header {
     /// The trace files in the directories, those of other shards included.
     files_seen: usize,
     summaries: usize,
-    /// What is wrong with each of its files that has no summary.
-    pub errors: Vec<String>,
+    /// What is wrong with its files, beyond what the summaries tell.
+    pub errors: Vec<Shortfall>,
 }
 
 impl Shard {
@@ -65,20 +65,18 @@ impl Shard {
     pub fn write(&self, inputs: &Inputs, options: &Options, out: &mut dyn Write) -> Result<()> {
         let traces: Vec<_> = inputs.traces.iter().filter(|trace| self.holds(trace)).cloned().collect();
         let settings = gather::settings(options, inputs.traces.len());
-        let outcomes = gather::summarize(&traces, |_| settings.clone());
-        let errors: Vec<_> =
-            outcomes.iter().filter_map(|outcome| Some(format!("{:#}", outcome.as_ref().err()?))).collect();
+        let gather::Gathered { summaries, shortfalls: errors } = gather::summarize(&traces, |_| settings.clone());
         let header = Header {
             shard: self.clone(),
             gap_s: options.gap_s,
             sources: inputs.sources.clone(),
             files_seen: inputs.traces.len(),
-            summaries: outcomes.len() - errors.len(),
+            summaries: summaries.len(),
             errors,
         };
         let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
         writeln!(out, "{SIGNATURE}\n{}", serde_json::to_string(&header)?)?;
-        for summary in outcomes.iter().flatten() {
+        for (summary, _) in &summaries {
             serde_json::to_writer(&mut out, summary)?;
             writeln!(out)?;
         }

@@ -1,112 +1,169 @@
-//! The bytes of a stream, and an index of the blocks in them.
+//! Walks through the blocks of a file, past whatever short writes and damage have left between them.
 
-use std::cell::Cell;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 
-use ckptrace_shared::block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockHeader};
-use memmap2::{Mmap, UncheckedAdvice};
+use anyhow::{Result, bail};
+use ckptrace_shared::block::{
+    self, BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockHeader, DEFERRED_OFFSET, FILE_HEADER_BYTES, FILE_MAGIC, FORMAT_VERSION,
+    format_1, kind,
+};
+use memchr::memmem;
 
-/// Smaller files are cheaper to copy than to map.
-const MAP_FROM_BYTES: u64 = 1 << 20;
-/// Mapped pages count as the reader's memory, so they are given back after this many bytes.
-const RELEASE_AFTER_BYTES: usize = 4 << 20;
+use super::bytes::Window;
 
-pub enum Bytes {
-    Owned(Vec<u8>),
-    Mapped { map: Mmap, touched: Cell<usize> },
-}
+const SEARCH_BYTES: usize = 4 << 10;
+/// No more than this is taken for a row of torn headers.
+const MAX_STUB_BYTES: usize = 1 << 10;
 
-impl Bytes {
-    #[allow(unsafe_code)]
-    pub fn of(mut file: File) -> io::Result<Self> {
-        let length = file.metadata()?.len();
-        if length < MAP_FROM_BYTES {
-            let mut bytes = Vec::with_capacity(length as usize);
-            file.read_to_end(&mut bytes)?;
-            return Ok(Self::Owned(bytes));
-        }
-        // SAFETY: trace files are only appended to, so the mapped bytes do not change.
-        Ok(Self::Mapped { map: unsafe { Mmap::map(&file)? }, touched: Cell::new(0) })
-    }
-
-    pub fn all(&self) -> &[u8] {
-        match self {
-            Self::Owned(bytes) => bytes,
-            Self::Mapped { map, .. } => map,
-        }
-    }
-
-    /// Says that `bytes` more have been looked at.
-    #[allow(unsafe_code)]
-    pub fn passed(&self, bytes: usize) {
-        let Self::Mapped { map, touched } = self else { return };
-        touched.set(touched.get() + bytes);
-        if touched.get() >= RELEASE_AFTER_BYTES {
-            touched.set(0);
-            // SAFETY: the mapping is shared and read-only, so a page that is dropped comes back with the same bytes.
-            // If the kernel declines, the pages merely stay.
-            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
-        }
-    }
+/// How closely a walk looks.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Depth {
+    #[default]
+    Checksums,
+    /// A chunk is taken on trust, and left unread, if a block follows it.
+    Headers,
 }
 
 /// What stands at some place in a file.
 pub enum Found<'a> {
-    /// Its payload has not been checked.
+    /// A sound block. A chunk comes without its payload.
     Block(BlockHeader, &'a [u8]),
-    /// Bytes that are no block, with a block after them.
+    /// A block whose write was cut short.
+    Torn(BlockHeader),
+    /// A block of full length with a wrong checksum.
+    Corrupt(BlockHeader),
+    /// Bytes that are no block, and no torn header either.
     Damage,
-    /// The file ends in the middle of a block, or in bytes that are none.
-    Cut,
 }
 
-/// Calls `visit` with each thing in `bytes` from the place `at` on, and with its place.
-pub fn scan<'a>(bytes: &'a Bytes, mut at: usize, mut visit: impl FnMut(usize, Found<'a>)) {
-    let all = bytes.all();
-    while at < all.len() {
-        let next = if let Some((header, payload)) = block_at(all, at) {
-            visit(at, Found::Block(header, payload));
-            at + BLOCK_HEADER_BYTES + payload.len()
-        } else if let Some(next) = next_header(bytes, at + 1) {
-            visit(at, Found::Damage);
-            next
-        } else {
-            return visit(at, Found::Cut);
-        };
-        bytes.passed(next - at);
-        at = next;
+/// Bytes at the end of a file that are no whole block, or not yet.
+#[derive(Clone, Copy)]
+pub struct Tail {
+    pub place: u64,
+    pub header: Option<BlockHeader>,
+    /// One short write can have left them.
+    pub is_torn: bool,
+}
+
+/// A walk, which can go on where it stopped.
+pub struct Walk {
+    version: u32,
+    pub place: u64,
+}
+
+impl Walk {
+    /// Over blocks of this format `version` that have no file header before them.
+    pub fn over_blocks(version: u32) -> Self {
+        Self { version, place: 0 }
     }
-}
 
-fn block_at(all: &[u8], at: usize) -> Option<(BlockHeader, &[u8])> {
-    let header = BlockHeader::decode(&all[at..])?;
-    let (payload, rest) = all[at + BLOCK_HEADER_BYTES..].split_at_checked(header.length as usize)?;
-    // A block that a full disk cut short claims the start of the next ones. Only its checksum shows that.
-    (rest.starts_with(&BLOCK_MAGIC) || header.seals(payload)).then_some((header, payload))
-}
-
-fn next_header(bytes: &Bytes, from: usize) -> Option<usize> {
-    let (all, finder) = (bytes.all(), memchr::memmem::Finder::new(&BLOCK_MAGIC));
-    (from..all.len()).step_by(RELEASE_AFTER_BYTES).find_map(|start| {
-        let window = &all[start..all.len().min(start + RELEASE_AFTER_BYTES + BLOCK_MAGIC.len())];
-        let found = finder.find_iter(window).find(|place| BlockHeader::decode(&all[start + place..]).is_some());
-        bytes.passed(found.unwrap_or(window.len()));
-        Some(start + found?)
-    })
-}
-
-/// A file of format 1 with today's headers.
-pub fn upgraded(file: &[u8]) -> Bytes {
-    use ckptrace_shared::block::{file_header, format_1};
-    let (mut bytes, mut rest) = (file_header().to_vec(), &file[format_1::FILE_HEADER_BYTES..]);
-    while let Some(header) = format_1::decode(rest) {
-        let Some((block, after)) = rest.split_at_checked(format_1::BLOCK_HEADER_BYTES + header.length as usize) else {
-            break;
+    /// Over the file in `window`, with its count of deferred streams. `None` if it has only a part of its header.
+    pub fn over_file(window: &mut Window) -> Result<Option<(Self, u32)>> {
+        let (front, header) = (window.get(0, FILE_HEADER_BYTES + FILE_MAGIC.len())?, block::file_header());
+        // Others append to a file whose maker found no room for the header.
+        let is_torn_at = |&place: &usize| {
+            front.split_at_checked(place).is_some_and(|(stub, rest)| {
+                header.starts_with(stub)
+                    && (rest.starts_with(&BLOCK_MAGIC) || place > 0 && rest.starts_with(&FILE_MAGIC))
+            })
         };
-        bytes.extend(header.encode().iter().chain(&block[format_1::BLOCK_HEADER_BYTES..]));
-        rest = after;
+        if let Some(place) = (0..FILE_HEADER_BYTES).find(is_torn_at) {
+            return Ok(Some((Self { version: FORMAT_VERSION, place: place as u64 }, 0)));
+        }
+        let deferred = front.get(DEFERRED_OFFSET..).and_then(<[u8]>::first_chunk).copied().map(u32::from_le_bytes);
+        match block::file_version(front) {
+            Some(1) => Ok(Some((Self { version: 1, place: format_1::FILE_HEADER_BYTES as u64 }, 0))),
+            Some(version @ FORMAT_VERSION) => {
+                Ok(deferred.map(|deferred| (Self { version, place: FILE_HEADER_BYTES as u64 }, deferred)))
+            }
+            Some(version) if version > FORMAT_VERSION => {
+                bail!("its format version {version} is newer than this ckptrace, which reads up to {FORMAT_VERSION}")
+            }
+            _ if header.starts_with(front) => Ok(None),
+            _ => bail!("it is not a ckptrace trace"),
+        }
     }
-    bytes.extend(rest);
-    Bytes::Owned(bytes)
+
+    pub fn header_bytes(&self) -> usize {
+        if self.version == 1 { format_1::BLOCK_HEADER_BYTES } else { BLOCK_HEADER_BYTES }
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Option<BlockHeader> {
+        if self.version == 1 { format_1::decode(bytes) } else { BlockHeader::decode(bytes) }
+    }
+
+    /// Calls `visit` with the place of each thing that it finds, and stops before the tail if there is one.
+    pub fn go_on(
+        &mut self,
+        window: &mut Window,
+        depth: Depth,
+        mut visit: impl FnMut(u64, Found),
+    ) -> io::Result<Option<Tail>> {
+        let header_bytes = self.header_bytes() as u64;
+        while self.place < window.end {
+            let place = self.place;
+            let header = self.decode(window.get(place, self.header_bytes())?);
+            let claimed_end = header.map_or(place, |header| place + header_bytes + u64::from(header.length));
+            if let Some(header) = header
+                && let Some(payload) = self.payload(window, &header, depth)?
+            {
+                visit(place, Found::Block(header, payload));
+                self.place = claimed_end;
+                continue;
+            }
+            // A block that lacks only its last bytes passes for sound if the next one's magic happens to equal them.
+            let from = if header.is_some() { place + 1 } else { place.saturating_sub(BLOCK_MAGIC.len() as u64 - 1) };
+            let next = self.next_header(window, from)?;
+            let end = next.unwrap_or(window.end);
+            let is_torn = match header {
+                // It may end in the stub of another header.
+                Some(_) => end != claimed_end && end < claimed_end + header_bytes,
+                None => self.is_stub(window, end.saturating_sub(place) as usize)?,
+            };
+            let Some(next) = next else { return Ok(Some(Tail { place, header, is_torn })) };
+            if let Some(header) = header {
+                visit(place, if is_torn { Found::Torn(header) } else { Found::Corrupt(header) });
+            }
+            if !is_torn && next > claimed_end {
+                visit(claimed_end, Found::Damage);
+            }
+            self.place = next;
+        }
+        Ok(None)
+    }
+
+    /// The payload of the block at which the walk stands, as [`Found::Block`] has it, if the block is sound.
+    fn payload<'a>(&self, window: &'a mut Window, header: &BlockHeader, depth: Depth) -> io::Result<Option<&'a [u8]>> {
+        let (start, length) = (self.place + self.header_bytes() as u64, header.length as usize);
+        let is_chunk = header.kind == kind::CHUNK;
+        if is_chunk && depth == Depth::Headers && window.get(start + length as u64, BLOCK_MAGIC.len())? == BLOCK_MAGIC {
+            return Ok(Some(&[]));
+        }
+        // The next header comes in the same read.
+        let payload = window.get(start, length + self.header_bytes())?.get(..length);
+        Ok(payload.filter(|payload| header.seals(payload)).map(|payload| if is_chunk { &[] } else { payload }))
+    }
+
+    fn next_header(&self, window: &mut Window, from: u64) -> io::Result<Option<u64>> {
+        for start in (from..window.end).step_by(SEARCH_BYTES) {
+            let bytes = window.get(start, SEARCH_BYTES + self.header_bytes())?;
+            let mut candidates = memmem::find_iter(bytes, &BLOCK_MAGIC);
+            if let Some(offset) = candidates.find(|&offset| self.decode(&bytes[offset..]).is_some()) {
+                return Ok(Some(start + offset as u64));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the next `length` bytes are only torn block headers, and file headers that were written again.
+    fn is_stub(&self, window: &mut Window, length: usize) -> io::Result<bool> {
+        if length > MAX_STUB_BYTES {
+            return Ok(false);
+        }
+        let bytes = window.get(self.place, length)?;
+        let has_magic = |&start: &usize| [&BLOCK_MAGIC[..], &FILE_MAGIC].iter().any(|m| bytes[start..].starts_with(m));
+        let starts: Vec<_> = [0].into_iter().chain((1..bytes.len()).filter(has_magic)).chain([bytes.len()]).collect();
+        let are_short = starts.windows(2).all(|piece| piece[1] - piece[0] < self.header_bytes());
+        Ok(are_short && bytes.first().is_none_or(|&byte| byte == BLOCK_MAGIC[0]))
+    }
 }

@@ -78,7 +78,43 @@ pub struct Fate {
     pub whole_until: Time,
     pub events: u64,
     pub lost: u64,
+    /// Events and other records of kinds that a later release added.
+    #[serde(default)]
+    pub skipped: u64,
     pub remarks: Vec<Remark>,
+}
+
+/// What is wrong with a trace file, as opposed to one of its streams.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "StoredShortfall")]
+pub struct Shortfall {
+    pub text: String,
+    /// The least number of streams that are missing for it.
+    pub processes: u64,
+}
+
+/// A file of which nothing could be read.
+impl From<String> for Shortfall {
+    fn from(text: String) -> Self {
+        Self { text, processes: 1 }
+    }
+}
+
+/// The shards of format 1 have only the text.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredShortfall {
+    Counted { text: String, processes: u64 },
+    Text(String),
+}
+
+impl From<StoredShortfall> for Shortfall {
+    fn from(stored: StoredShortfall) -> Self {
+        match stored {
+            StoredShortfall::Counted { text, processes } => Self { text, processes },
+            StoredShortfall::Text(text) => text.into(),
+        }
+    }
 }
 
 /// A [`Note`], or the reader's own warning.

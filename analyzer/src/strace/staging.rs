@@ -1,12 +1,12 @@
 //! Keeps an import apart from its trace directory until all of it has succeeded.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ckptrace_shared::block::FILE_SUFFIX;
 use tempfile::TempDir;
+
+use crate::write::maker_of;
 
 pub struct Staging {
     /// On the file system of the trace directory, so that files move by renaming.
@@ -74,16 +74,11 @@ impl Staging {
     }
 }
 
-fn stream_of(file_name: &OsStr) -> Option<u64> {
-    let (_, stream) = file_name.to_str()?.strip_suffix(FILE_SUFFIX)?.rsplit_once('-')?;
-    u64::from_str_radix(stream, 16).ok()
-}
-
 /// In ascending order.
 fn streams_in(dir: &Path) -> io::Result<Vec<u64>> {
     let mut streams = Vec::new();
     for entry in fs::read_dir(dir)? {
-        streams.extend(stream_of(&entry?.file_name()));
+        streams.extend(maker_of(&entry?.path()));
     }
     streams.sort_unstable();
     Ok(streams)
@@ -92,7 +87,7 @@ fn streams_in(dir: &Path) -> io::Result<Vec<u64>> {
 fn move_streams(from: &Path, to: &Path, wanted: impl Fn(u64) -> bool) -> io::Result<()> {
     for entry in fs::read_dir(from)? {
         let name = entry?.file_name();
-        if stream_of(&name).is_some_and(&wanted) {
+        if maker_of(name.as_ref()).is_some_and(&wanted) {
             fs::rename(from.join(&name), to.join(&name))?;
         }
     }

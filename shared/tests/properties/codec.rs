@@ -22,7 +22,7 @@ fn record() -> impl Strategy<Value = Record<'static>> {
     });
     let context =
         (field(), any::<bool>()).prop_map(|(tick, within_io)| Record::Context(MpiContext { tick, within_io }));
-    prop_oneof![10 => event, 1 => name, 1 => context]
+    prop_oneof![10 => event, 1 => name, 1 => context, 1 => Just(Record::Unknown)]
 }
 
 fn encode(records: &[Record]) -> Vec<u8> {
@@ -32,6 +32,7 @@ fn encode(records: &[Record]) -> Vec<u8> {
             Record::Event(event) => predictor.encode(&event, &mut chunk),
             Record::Name { key, kind, path } => encode_name(key, kind, path, &mut chunk),
             Record::Context(context) => predictor.encode_context(context, &mut chunk),
+            Record::Unknown => chunk.extend(b"\x83\0"),
         }
     }
     chunk
@@ -73,10 +74,19 @@ fn impossible_records_are_malformed() {
     let endless_varint = [0x80; 12];
     let long_name = [&b"\x80\0\0\0\0\0\0\0\0\x01\x81\x20"[..], &[b'/'; 4097]].concat();
     let long_start = [&[0][..], &endless_varint, &[0, 0]].concat();
-    let (tag, slot, op, two_offsets) = (b"\x83\0\0", b"\x01\x08\0\0", b"\x02\xfe\0\0", b"\x44\0\0\0");
-    for mut bytes in [&tag[..], slot, op, two_offsets, &long_name, &long_start] {
+    let (too_short, slot, two_offsets) = (b"\x83\x02\0", b"\x01\x08\0\0", b"\x44\0\0\0");
+    for mut bytes in [&too_short[..], slot, two_offsets, &long_name, &long_start] {
         assert_eq!(Predictor::default().decode(&mut bytes), Err(Malformed));
     }
+}
+
+#[test]
+fn what_is_unknown_is_skipped_and_still_predicts_what_follows() {
+    // Two events with op 254 that move 5 bytes each, a record with tag 0xff, and a read.
+    let bytes = b"\x0a\xfe\x05\x02\x03\x00\x02\x03\xff\x03abc\x02\x01\x02\x03";
+    let read = Event { offset: 10, size: 5, result: 5, start: 9, duration: 3, ..Event::new(Op::Read) };
+    assert_eq!(decode(bytes), [Record::Unknown, Record::Unknown, Record::Unknown, Record::Event(read)]);
+    assert_eq!(Predictor::default().decode_event(&mut &bytes[..]), Err(Malformed));
 }
 
 #[test]

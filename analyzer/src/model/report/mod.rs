@@ -168,6 +168,9 @@ pub enum BlindSpotKind {
     KernelAio,
     Stdio,
     ClonedFile,
+    Deepbind,
+    Namespace,
+    LateHooks,
     Filtered,
     SizeLimit,
 }
