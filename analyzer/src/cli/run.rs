@@ -144,8 +144,8 @@ impl Job<'_> {
 
     fn summarize(&self, status: ExitStatus, census: Census, collected: &Collected) {
         let mut summary = format!("traced {}", text::counted(census.processes, "process"));
-        if collected.running > 0 {
-            summary += &format!(", {} still running", text::count(collected.running));
+        if census.running_processes > 0 {
+            summary += &format!(", {} still running", text::count(census.running_processes));
         }
         if census.lost_events > 0 {
             summary += &format!("; lost {}", text::counted(census.lost_events, "event"));

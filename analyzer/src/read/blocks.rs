@@ -1,6 +1,7 @@
 //! Walks through the blocks of a file, past whatever short writes and damage have left between them.
 
 use std::io;
+use std::ops::Range;
 
 use anyhow::{Result, bail};
 use ckptrace_shared::block::{
@@ -13,7 +14,7 @@ use super::bytes::Window;
 
 const SEARCH_BYTES: usize = 4 << 10;
 /// No more than this is taken for a row of torn headers.
-const MAX_STUB_BYTES: usize = 1 << 10;
+const MAX_STUB_BYTES: u64 = 1 << 10;
 
 /// How closely a walk looks.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -114,11 +115,13 @@ impl Walk {
             // A block that lacks only its last bytes passes for sound if the next one's magic happens to equal them.
             let from = if header.is_some() { place + 1 } else { place.saturating_sub(BLOCK_MAGIC.len() as u64 - 1) };
             let next = self.next_header(window, from)?;
-            let end = next.unwrap_or(window.end);
+            let end = next.unwrap_or(window.end).max(from);
             let is_torn = match header {
-                // It may end in the stub of another header.
-                Some(_) => end != claimed_end && end < claimed_end + header_bytes,
-                None => self.is_stub(window, end.saturating_sub(place) as usize)?,
+                Some(_) if end < claimed_end => true,
+                Some(_) if next == Some(claimed_end) => false,
+                // Stubs may have filled the room that it claims, and more.
+                Some(_) => self.are_stubs(window, claimed_end + 1 - header_bytes..claimed_end, end)?,
+                None => self.are_stubs(window, from..place + 1, end)?,
             };
             let Some(next) = next else { return Ok(Some(Tail { place, header, is_torn })) };
             if let Some(header) = header {
@@ -155,15 +158,21 @@ impl Walk {
         Ok(None)
     }
 
-    /// Whether the next `length` bytes are only torn block headers, and file headers that were written again.
-    fn is_stub(&self, window: &mut Window, length: usize) -> io::Result<bool> {
-        if length > MAX_STUB_BYTES {
+    /// Whether the bytes from one of the places `starts` up to `end` are only stubs: torn block headers, and file
+    /// headers that were written again.
+    fn are_stubs(&self, window: &mut Window, starts: Range<u64>, end: u64) -> io::Result<bool> {
+        if end - starts.start > MAX_STUB_BYTES {
             return Ok(false);
         }
-        let bytes = window.get(self.place, length)?;
-        let has_magic = |&start: &usize| [&BLOCK_MAGIC[..], &FILE_MAGIC].iter().any(|m| bytes[start..].starts_with(m));
-        let starts: Vec<_> = [0].into_iter().chain((1..bytes.len()).filter(has_magic)).chain([bytes.len()]).collect();
-        let are_short = starts.windows(2).all(|piece| piece[1] - piece[0] < self.header_bytes());
-        Ok(are_short && bytes.first().is_none_or(|&byte| byte == BLOCK_MAGIC[0]))
+        let bytes = window.get(starts.start, (end - starts.start) as usize)?;
+        let is_stub = |piece: &[u8]| {
+            [&BLOCK_MAGIC[..], &FILE_MAGIC].iter().any(|magic| piece.starts_with(magic) || magic.starts_with(piece))
+        };
+        let mut only_stubs_from = vec![true; bytes.len() + 1];
+        for start in (0..bytes.len()).rev() {
+            let mut ends = start + 1..(start + self.header_bytes()).min(bytes.len() + 1);
+            only_stubs_from[start] = ends.any(|end| only_stubs_from[end] && is_stub(&bytes[start..end]));
+        }
+        Ok(only_stubs_from.into_iter().zip(starts).any(|(only_stubs, _)| only_stubs))
     }
 }

@@ -12,6 +12,7 @@ use super::{Fate, Identity, Time, TraceFile, parallel};
 pub struct Census {
     /// A process counts once, however many programs it ran.
     pub processes: u64,
+    pub running_processes: u64,
     pub lost_events: u64,
     pub incomplete_processes: u64,
 }
@@ -37,6 +38,7 @@ impl Census {
         };
         Self {
             processes: streams.chunk_by(is_one_process).count() as u64,
+            running_processes: streams.iter().filter(|(_, fate)| fate.running).count() as u64,
             lost_events: streams.iter().fold(0, |sum, (_, fate)| fate.lost.saturating_add(sum)),
             incomplete_processes: streams.iter().filter(is_incomplete).count() as u64 + missing.iter().sum::<u64>(),
         }
