@@ -5,6 +5,8 @@ mod demo;
 mod doctor;
 mod env;
 mod install;
+mod last_line;
+mod leftovers;
 mod run;
 mod survival;
 
@@ -13,8 +15,17 @@ use serde_json::Value;
 use crate::support::{Sandbox, number};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let suites =
-        [run::tests, env::tests, survival::tests, bad_input::tests, demo::tests, doctor::tests, install::tests];
+    let suites = [
+        run::tests,
+        env::tests,
+        survival::tests,
+        leftovers::tests,
+        last_line::tests,
+        bad_input::tests,
+        demo::tests,
+        doctor::tests,
+        install::tests,
+    ];
     suites.into_iter().flat_map(|suite| suite()).collect()
 }
 

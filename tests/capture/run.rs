@@ -18,6 +18,7 @@ pub fn tests() -> Vec<Trial> {
         a_command_that_cannot_run_gets_the_status_of_a_shell,
         forwards_signals,
         hands_on_descriptors_signals_and_preloads_as_they_were,
+        hands_on_the_environment_in_its_order: ["gcc"],
         a_rank_is_replaced_by_its_command,
         awkward_names_for_the_directory_and_the_home_work,
         a_damaged_library_is_replaced,
@@ -90,6 +91,27 @@ fn hands_on_descriptors_signals_and_preloads_as_they_were() {
     let preload = sandbox.shell("LD_PRELOAD=libm.so.6 ckptrace run ckptrace run printenv LD_PRELOAD").stdout;
     let names: Vec<_> = preload.trim().split(':').map(|path| path.rsplit('/').next().unwrap()).collect();
     assert_eq!(names, ["libm.so.6", "libckptrace.so"]);
+}
+
+fn hands_on_the_environment_in_its_order() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("with_environment.c", &[]);
+    sandbox.write("file", "");
+    let own = [("HOME", sandbox.dir.clone()), ("CKPTRACE_SHM_DIR", sandbox.ring_directory())];
+    let own = own.map(|(name, path)| format!("{name}={}", path.display()));
+    let odd = ["Z=1", "LD_PRELOAD=libm.so.6", "A=2", "no value", "", "=3", "Z=4", "LD_PRELOAD=libdl.so.2", "B=5"];
+    // As a supervisor, as a rank, and with no place for a trace.
+    for (rank, dir) in [("X=0", "trace"), ("PMI_RANK=0", "trace"), ("X=0", "file/trace")] {
+        let given = [&odd[..], &[rank, &own[0], &own[1]]].concat();
+        let run = ["--", CKPTRACE, "run", "-o", dir, "--", "/usr/bin/env"];
+        let outcome = Outcome::of(sandbox.command("./with_environment").args(&given).args(run)).succeeded();
+        let mut entries: Vec<_> = outcome.stdout.lines().collect();
+        assert!(entries.split_off(given.len()).iter().all(|added| added.starts_with("CKPTRACE_")), "{outcome:?}");
+        for entry in entries.iter_mut().filter(|entry| entry.starts_with("LD_PRELOAD=") && dir == "trace") {
+            *entry = entry.strip_suffix("/libckptrace.so").unwrap().split_once(':').unwrap().0;
+        }
+        assert_eq!(entries, given);
+    }
 }
 
 fn a_rank_is_replaced_by_its_command() {

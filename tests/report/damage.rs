@@ -4,20 +4,22 @@ use std::fs;
 
 use ckptrace::advice;
 use ckptrace::model::{self, Options};
-use ckptrace::read::Stream;
+use ckptrace::read::{Inputs, Stream};
 use ckptrace::render::{self, Detail};
 use ckptrace::write::append_block;
-use ckptrace_shared::block::{BLOCK_HEADER_BYTES, BlockHeader, FILE_HEADER_BYTES};
+use ckptrace_shared::block::{BLOCK_HEADER_BYTES, BlockHeader, FILE_HEADER_BYTES, kind};
 use ckptrace_shared::event::Op;
 use serde_json::json;
 
 use super::{assert_seconds, cluster_job, file, one_node};
+use crate::support::handmade::{Scribe, records, trace_file};
 use crate::support::{Sandbox, list, number};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
         what_is_no_trace_is_named_with_its_cause,
         a_cut_trace_gives_what_is_readable,
+        a_file_that_shrinks_while_it_is_read_gives_a_warning,
         reading_goes_on_after_damage,
         no_size_in_a_header_is_trusted,
         copies_of_a_chunk_or_a_stream_count_once,
@@ -79,6 +81,21 @@ fn a_cut_trace_gives_what_is_readable() {
     assert!(stderr.contains(path.file_name().unwrap().to_str().unwrap()) && stderr.contains("is cut off"), "{stderr}");
 }
 
+fn a_file_that_shrinks_while_it_is_read_gives_a_warning() {
+    const WRITES_IN_CHUNK: u64 = 80_000;
+    let (sandbox, scribe) = (one_node().0, Scribe::new(1));
+    let (path, records) = (scribe.file_in(&sandbox.path("trace")), records(0..WRITES_IN_CHUNK));
+    let chunks: Vec<_> = (0..170).map(|sequence| scribe.block(kind::CHUNK, 0, sequence, &records)).collect();
+    fs::write(&path, trace_file(0, &[scribe.process(), chunks.concat(), scribe.exit()])).unwrap();
+    assert!(fs::metadata(&path).unwrap().len() > 40_000_000);
+
+    let stream = Stream::open(&Inputs::find(&[&path]).unwrap().traces[0]).unwrap();
+    fs::File::options().write(true).open(&path).unwrap().set_len(chunks[0].len() as u64 * 7 / 2).unwrap();
+    let report = model::analyze_streams(vec![stream], &Options::default());
+    assert_eq!((report.totals.writes, report.incomplete_processes), (3 * WRITES_IN_CHUNK, 1));
+    assert!(report.warnings[0].contains("is cut off at byte"), "{:?}", report.warnings);
+}
+
 fn reading_goes_on_after_damage() {
     let (sandbox, path, bytes) = ten_blocks();
     let fifth = blocks(&bytes)[5].1.as_ptr() as usize - bytes.as_ptr() as usize;
@@ -126,11 +143,7 @@ fn loss_is_shown_in_every_format() {
     vanishing.writer.flush().unwrap();
     let mut whole = Vec::new();
     let anchor = ckptrace_shared::clock::Anchor { ticks: node.clock(6.0), nanoseconds: node.clock(6.0) };
-    append_block(
-        &mut whole,
-        BlockHeader { kind: ckptrace_shared::block::kind::WHOLE, anchor, ..Default::default() },
-        &[],
-    );
+    append_block(&mut whole, BlockHeader { kind: kind::WHOLE, anchor, ..Default::default() }, &[]);
     ckptrace::write::append_to_file(vanishing.writer.path(), &whole).unwrap();
 
     let report = sandbox.report("trace");

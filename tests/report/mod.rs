@@ -3,8 +3,10 @@
 mod checkpoints;
 mod damage;
 mod files;
+mod following;
 mod restarts;
 mod shards;
+mod shared_files;
 mod stored_shards;
 mod text;
 
@@ -18,8 +20,10 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         checkpoints::tests,
         damage::tests,
         files::tests,
+        following::tests,
         restarts::tests,
         shards::tests,
+        shared_files::tests,
         stored_shards::tests,
         text::tests,
     ];

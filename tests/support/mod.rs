@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod events;
+pub mod handmade;
 pub mod job;
 pub mod python;
 pub mod synthetic;
