@@ -7,13 +7,16 @@ sandboxes=$(mktemp -d)
 trap 'rm -rf "$sandboxes"' EXIT
 
 # The report tests write small jobs with every kind of checkpoint and restart.
-(cd .. && CKPTRACE_KEEP_SANDBOX=1 TMPDIR=$sandboxes cargo test -q --test e2e -- report:: --skip damage --skip shards --skip text)
+(cd .. && CKPTRACE_KEEP_SANDBOX=1 TMPDIR=$sandboxes cargo test -q --test e2e -- report:: --skip damage --skip following --skip shared_files --skip shards --skip text)
 number=0
 for trace in "$sandboxes"/*/work/trace; do
     ((++number))
     cat "$trace"/*.trace >"corpus/blocks/seed-$number"
 done
 cat <(echo) corpus/blocks/seed-1 >corpus/blocks/seed-unsealed
+for fixture in ../tests/fixtures/format-*; do
+    { echo; find "$fixture" -size -8k -name '*.trace' -exec cat {} +; } >"corpus/blocks/seed-${fixture##*/}"
+done
 
 # Recorded logs, less their libraries and their repeated calls.
 for log in ../tests/import/fixtures/*/*.strace.gz; do
@@ -21,9 +24,10 @@ for log in ../tests/import/fixtures/*/*.strace.gz; do
     zcat "$log" | awk '!/\.so|ENOENT/ && seen[$1 $3]++ < 2' | split -C 8K - "corpus/strace/seed-$number-"
 done
 
-# A name and a write in lane 0.
+# A name, a write and a call under way in lane 0, of a process that has exited.
 perl -e '$chunk = pack("C Q< C C a C*", 0x80, 7, 1, 1, "/", 9, 255, 7, (0) x 7, 64, 2, 2);
-    print pack("a8 V V Q<3 a4 v V4", "CKPTRING", 1, 0, 1, 0, 0, "LANE", 0, 5, length $chunk, 0, 5), $chunk' >corpus/ring/seed
+    print pack("a8 V V Q<3 a4 v V5 Q<", "CKPTRING", 2, 0, 1, 0, 0, "LANE", 0, 5, length $chunk, 0, 5, 0, 0x101),
+        $chunk, pack("a4 V", "SELF", 0x100)' >corpus/ring/seed
 
 # Each version's two headers, then a library, a heap with a run of zeros, and the end mark.
 perl -e 'sub area { my ($start, $size, $stored, $properties, $name) = @_;

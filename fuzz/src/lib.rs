@@ -2,13 +2,14 @@
 
 use ckptrace::advice;
 use ckptrace::model::{self, Options, Report};
-use ckptrace::read::Stream;
+use ckptrace::read::Contents;
 use ckptrace::render::{self, Detail};
 use ckptrace_shared::block;
 
 /// Analyzes these trace files as one job, and checks its report.
 pub fn report_on(files: impl IntoIterator<Item = Vec<u8>>) {
-    let mut streams: Vec<_> = files.into_iter().filter_map(|file| Stream::from_bytes("fuzzed", file).ok()).collect();
+    let contents = files.into_iter().filter_map(|file| Contents::from_bytes("fuzzed", file).ok());
+    let mut streams: Vec<_> = contents.flat_map(|contents| contents.streams).collect();
     streams.sort_by_key(|stream| stream.identity.stream);
     streams.dedup_by_key(|stream| stream.identity.stream);
     check(&model::analyze_streams(streams, &Options { samples: true, ..Options::default() }));
