@@ -1,10 +1,18 @@
-//! The restart observer. `mtcp_restart` is static and makes raw system calls, so only ptrace sees it read an image.
+//! The restart observer. `mtcp_restart` is static and makes raw system calls, so no preload sees it read an image.
 //!
 //! The process that is about to become `mtcp_restart` starts the observer beside itself. Whatever goes wrong here, it
 //! still becomes `mtcp_restart`, in the state that DMTCP left it in.
 
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod cpu;
+mod delay;
+mod image;
+mod log;
+mod probe;
+mod program;
 mod record;
 mod tracee;
+mod watch;
 
 use std::ffi::{CStr, CString, OsString};
 use std::fs::{self, File};
@@ -18,6 +26,7 @@ use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, getpid,
 
 use self::record::{Recording, Restart};
 pub use self::tracee::Tracee;
+use self::watch::Watch;
 use super::inherited;
 
 /// How long a restart waits for its observer, which does no I/O before it has attached.
@@ -95,7 +104,7 @@ fn observe(restart: &Restart, mut link: UnixStream) -> io::Result<()> {
     };
     // This fails if the restart has tired of waiting and closed the link by its exec, which we would then never see.
     link.write_all(&[0])?;
-    Recording::begin(restart)?.follow(tracee, image)
+    Recording::begin(restart)?.follow(Watch::new(tracee, image, restart.start), image)
 }
 
 /// While the observer held a copy of a pipe or socket, the process at its other end would never see it close.
@@ -108,6 +117,12 @@ fn close_all_but(kept: RawFd) -> io::Result<()> {
     }
     let null = File::options().read(true).write(true).open("/dev/null")?;
     Ok(dup2_stdin(&null).and(dup2_stdout(&null)).and(dup2_stderr(&null))?)
+}
+
+/// The number after `label` at the start of a line of a file in `/proc`.
+fn number_in(file: &str, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }
 
 /// The child's pid in the parent, and `None` in the child.

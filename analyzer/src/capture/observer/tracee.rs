@@ -1,4 +1,4 @@
-//! Follows the system calls of one process with ptrace.
+//! Stops and resumes one process with ptrace.
 //!
 //! There is no seccomp filter, which could never be removed, and no `PTRACE_O_EXITKILL`: when the tracer is gone, for
 //! whatever reason, the kernel lets the process run on.
@@ -13,11 +13,12 @@ use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
 
+use super::cpu::{self, Registers};
 use crate::capture::stream::now;
 use crate::capture::supervise::wait_for_any;
 
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
-const CODE_SEGMENT_64: u64 = 0x33;
+const OPTIONS: Options = Options::PTRACE_O_TRACESYSGOOD.union(Options::PTRACE_O_TRACEEXEC);
 const POLL_TIME: Duration = Duration::from_micros(100);
 const STOPS_BETWEEN_LOOKS: u64 = 64;
 
@@ -28,7 +29,7 @@ pub struct Refusal {
 }
 
 /// A finished system call.
-pub struct Call {
+pub struct Syscall {
     pub number: i64,
     pub arguments: [u64; 6],
     /// What it returned, or its negated errno.
@@ -37,66 +38,134 @@ pub struct Call {
     pub end: u64,
 }
 
+impl Syscall {
+    pub fn ending_with(registers: &Registers, start: u64, end: u64) -> Self {
+        Self { number: registers.number, arguments: registers.arguments, result: registers.result, start, end }
+    }
+}
+
 pub enum Step {
-    Call(Call),
+    Call(Syscall),
     Ended(ExitStatus),
+}
+
+/// Why the process does not run. Unless it has ended, it waits for [`Tracee::resume`].
+pub enum Stop {
+    Exec,
+    Syscall(Registers),
+    Signal(i32, Registers),
+    /// It is about to end, and still has its memory.
+    Dying,
+    Ended(ExitStatus),
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// It stops on its way into and out of each system call.
+    CallByCall,
+    Free,
+    Untraced,
 }
 
 pub struct Tracee {
     pid: Pid,
-    /// Set by the next exec.
-    follows_calls: bool,
-    cores: usize,
+    pace: Pace,
     stops: u64,
+    cores: Option<usize>,
     polls: bool,
 }
 
 impl Tracee {
     /// Attaches to `pid` without stopping it.
     pub fn seize(pid: Pid) -> Result<Self, Refusal> {
-        let options = Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
-        ptrace::seize(pid, options).map_err(|errno| Refusal::of(pid, errno))?;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self { pid, follows_calls: false, cores, stops: 0, polls: false })
+        ptrace::seize(pid, OPTIONS).map_err(|errno| Refusal::of(pid, errno))?;
+        Ok(Self { pid, pace: Pace::Free, stops: 0, cores: None, polls: false })
     }
 
-    /// Waits until the process has finished a call that is `wanted`, by its number and arguments, or has ended.
-    /// It runs on at once, so the caller's work is no part of its time; after a wanted `close`, untraced.
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
+    /// Asks for [`Stop::Dying`], and returns whether that worked. The process must be stopped.
+    pub fn stop_at_death(&self) -> bool {
+        ptrace::setoptions(self.pid, OPTIONS | Options::PTRACE_O_TRACEEXIT).is_ok()
+    }
+
+    pub fn next_stop(&mut self) -> io::Result<Stop> {
+        loop {
+            let Some(status) = self.await_stop()? else { continue };
+            let Some(signal) = status.stopped_signal() else { return Ok(Stop::Ended(status)) };
+            match status.into_raw() >> 16 {
+                libc::PTRACE_EVENT_EXEC => return Ok(Stop::Exec),
+                libc::PTRACE_EVENT_EXIT => return Ok(Stop::Dying),
+                // Job control holds it, as it would untraced.
+                libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => self.request(libc::PTRACE_LISTEN, 0),
+                0 => match cpu::registers(self.pid) {
+                    Ok(registers) if signal == SYSCALL_STOP && !registers.is_native => {
+                        return Err(io::Error::other(format!("the restored program is not built for {}", cpu::NAME)));
+                    }
+                    Ok(registers) if signal == SYSCALL_STOP => return Ok(Stop::Syscall(registers)),
+                    Ok(registers) => return Ok(Stop::Signal(signal, registers)),
+                    // It was killed, and the next wait says so.
+                    Err(_) => {}
+                },
+                _ => return Ok(Stop::Other),
+            }
+        }
+    }
+
+    /// Lets the process go on, with `signal` unless that is 0.
+    pub fn resume(&mut self, pace: Pace, signal: i32) {
+        self.pace = pace;
+        match pace {
+            Pace::CallByCall => self.request(libc::PTRACE_SYSCALL, signal),
+            Pace::Free => self.request(libc::PTRACE_CONT, signal),
+            Pace::Untraced => self.request(libc::PTRACE_DETACH, signal),
+        }
+    }
+
+    /// Stops the process at each call after its exec, until it has finished one that is `wanted`, by its number and
+    /// arguments, or has ended. It runs on at once; after a wanted `close`, untraced.
     pub fn next(&mut self, wanted: impl Fn(i64, &[u64; 6]) -> bool) -> io::Result<Step> {
         let mut entered = None;
         loop {
-            let Some(status) = self.await_stop()? else { continue };
-            let stopped_at = now();
-            let Some(signal) = status.stopped_signal() else { return Ok(Step::Ended(status)) };
-            if signal != SYSCALL_STOP {
-                self.pass(signal, status.into_raw() >> 16);
-                continue;
-            }
-            // If this fails the process was killed, and the next wait says so.
-            let Ok(registers) = ptrace::getregs(self.pid) else { continue };
-            if registers.cs != CODE_SEGMENT_64 {
-                return Err(io::Error::other("the restored program is not built for x86-64"));
-            }
-            let (number, result) = (registers.orig_rax as i64, registers.rax as i64);
-            let arguments = [registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9];
-            // The kernel sets this result on the way in. The call that would say so outright needs Linux 5.3.
-            let is_entry = result == -i64::from(libc::ENOSYS);
-            let start = std::mem::replace(&mut entered, (is_entry && wanted(number, &arguments)).then(now));
-            let start = start.filter(|_| !is_entry);
-            let is_last = start.is_some() && number == libc::SYS_close;
-            self.resume(if is_last { libc::PTRACE_DETACH } else { libc::PTRACE_SYSCALL }, 0);
-            if let Some(start) = start {
-                return Ok(Step::Call(Call { number, arguments, result, start, end: stopped_at }));
+            match self.next_stop()? {
+                Stop::Ended(status) => return Ok(Step::Ended(status)),
+                Stop::Exec => self.resume(Pace::CallByCall, 0),
+                Stop::Signal(signal, _) => self.resume(self.pace, signal),
+                Stop::Dying | Stop::Other => self.resume(self.pace, 0),
+                Stop::Syscall(registers) => {
+                    let call = entered.map(|start| Syscall::ending_with(&registers, start, now()));
+                    entered = (registers.is_entry && wanted(registers.number, &registers.arguments)).then(now);
+                    let is_last = call.as_ref().is_some_and(|call| call.number == libc::SYS_close);
+                    self.resume(if is_last { Pace::Untraced } else { self.pace }, 0);
+                    if let Some(call) = call {
+                        return Ok(Step::Call(call));
+                    }
+                }
             }
         }
     }
 
-    /// Waking a sleeping core costs more than most calls, so this polls first, unless others are waiting for a core.
-    fn await_stop(&mut self) -> io::Result<Option<ExitStatus>> {
-        if self.stops.is_multiple_of(STOPS_BETWEEN_LOOKS) {
-            self.polls = self.cores > 1 && runnable_threads().is_some_and(|threads| threads <= self.cores);
+    /// Waits until the process has ended, and follows no more calls.
+    pub fn wait_for_end(mut self) -> io::Result<ExitStatus> {
+        loop {
+            match self.next_stop()? {
+                Stop::Ended(status) => return Ok(status),
+                Stop::Signal(signal, _) => self.resume(Pace::Free, signal),
+                _ => self.resume(Pace::Free, 0),
+            }
         }
-        self.stops += 1;
+    }
+
+    /// Waking a sleeping core costs more than most calls. So in a long run of them this polls first, unless others are
+    /// waiting for a core.
+    fn await_stop(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.stops = if self.pace == Pace::CallByCall { self.stops + 1 } else { 0 };
+        if self.stops.is_multiple_of(STOPS_BETWEEN_LOOKS) {
+            self.polls = self.stops > 0 && self.has_a_core_to_spare();
+        }
         let deadline = Instant::now() + POLL_TIME;
         while self.polls && Instant::now() < deadline {
             if let Some((_, status)) = wait_for_any(libc::__WALL | libc::WNOHANG)? {
@@ -106,33 +175,14 @@ impl Tracee {
         Ok(wait_for_any(libc::__WALL)?.map(|(_, status)| status))
     }
 
-    /// Waits until the process has ended, and follows no more calls.
-    pub fn wait_for_end(mut self) -> io::Result<ExitStatus> {
-        self.follows_calls = false;
-        loop {
-            let Some((_, status)) = wait_for_any(libc::__WALL)? else { continue };
-            match status.stopped_signal() {
-                Some(SYSCALL_STOP) => self.resume(libc::PTRACE_CONT, 0),
-                Some(signal) => self.pass(signal, status.into_raw() >> 16),
-                None => return Ok(status),
-            }
-        }
-    }
-
-    /// Lets a stop that is no system call take the course that it would take untraced.
-    fn pass(&mut self, signal: i32, event: i32) {
-        self.follows_calls |= event == libc::PTRACE_EVENT_EXEC;
-        let go_on = if self.follows_calls { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
-        match event {
-            0 => self.resume(go_on, signal),
-            libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => self.resume(libc::PTRACE_LISTEN, 0),
-            _ => self.resume(go_on, 0),
-        }
+    fn has_a_core_to_spare(&mut self) -> bool {
+        let cores = *self.cores.get_or_insert_with(|| std::thread::available_parallelism().map_or(1, usize::from));
+        cores > 1 && runnable_threads().is_some_and(|threads| threads <= cores)
     }
 
     /// nix has neither `PTRACE_LISTEN` nor real-time signals. This fails only if the process was killed meanwhile.
     #[allow(unsafe_code)]
-    fn resume(&self, request: libc::c_uint, signal: i32) {
+    fn request(&self, request: libc::c_uint, signal: i32) {
         // SAFETY: the requests that resume a process touch no memory of ours.
         unsafe { libc::ptrace(request, self.pid.as_raw(), 0usize, signal as usize) };
     }
