@@ -8,13 +8,12 @@ use std::os::unix::fs::DirEntryExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use ckptrace_shared::programs::base_name;
 use ckptrace_shared::settings;
 
 use super::collect::Listing;
 use super::observer::STALLED_NAME;
 use super::supervise::Supervisor;
-use crate::rings;
+use crate::{dmtcp, rings};
 
 /// For a last gzip, a coordinator that DMTCP started, and ranks that are being killed. A daemon is not waited out.
 const GRACE: Duration = Duration::from_secs(2);
@@ -79,13 +78,13 @@ fn furthest_restart(dir: &Path, bystanders: &Bystanders) -> Option<Restart> {
         // Unlike `cmdline`, `comm` never waits for a process that is stuck on a file system.
         let name = fs::read(process.join("comm")).ok()?;
         let is_stalled = name.trim_ascii() == STALLED_NAME.to_bytes();
-        if !is_stalled && !matches!(name.trim_ascii(), b"dmtcp_restart" | b"ckptrace") {
+        if !is_stalled && !dmtcp::is_restart(name.trim_ascii()) && name.trim_ascii() != b"ckptrace" {
             return None;
         }
         let command = fs::read(process.join("cmdline")).ok()?;
         let mut words = command.split(|&byte| byte == 0);
-        let restart = match (base_name(words.next()?), words.next()?) {
-            (b"dmtcp_restart", _) => Restart::Idle,
+        let restart = match (words.next()?, words.next()?) {
+            (program, _) if dmtcp::is_restart(program) => Restart::Idle,
             _ if is_stalled => Restart::Idle,
             (_, b"observe") => Restart::Observed,
             _ => return None,

@@ -9,6 +9,7 @@ use ckptrace_shared::programs::{base_name, is_among};
 
 use super::Diagnosis;
 use crate::capture::environment::variable;
+use crate::dmtcp::{LAUNCH, RESTART};
 use crate::text;
 
 /// The DMTCP releases that the tests run against.
@@ -48,7 +49,7 @@ impl Installed {
 }
 
 pub fn dmtcp(command: &[OsString]) -> Diagnosis {
-    match Installed::find(command, "dmtcp_launch dmtcp_restart") {
+    match Installed::find(command, &format!("{LAUNCH} {RESTART}")) {
         Some(dmtcp) if TESTED_DMTCP.iter().any(|tested| dmtcp.version().starts_with(tested)) => {
             Diagnosis::good(dmtcp.described())
         }
@@ -57,7 +58,7 @@ pub fn dmtcp(command: &[OsString]) -> Diagnosis {
             "try a checkpoint and a restart on a short job first",
         ),
         None => Diagnosis::warning(
-            "dmtcp_launch not found; plain I/O can still be traced",
+            format!("{LAUNCH} not found; plain I/O can still be traced"),
             "to checkpoint, put DMTCP 3.2 or 4.2 on PATH",
         ),
     }
@@ -112,10 +113,10 @@ pub fn mpi(mpi: Option<&Mpi>) -> Diagnosis {
 /// Slurm's daemon is the parent of what `srun` starts, so a `dmtcp_launch` above `srun` never reaches the ranks.
 pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
     let escape = |how: &str, cure: &str| Diagnosis::warning(format!("{how}, which puts the ranks outside DMTCP"), cure);
-    let (launch, srun) = (position(command, "dmtcp_launch"), position(command, "srun"));
+    let (launch, srun) = (position(command, LAUNCH), position(command, "srun"));
     if launch.zip(srun).is_some_and(|(launch, srun)| launch < srun) {
-        let cure = "use `dmtcp_launch mpiexec -launcher ssh ...`, or put dmtcp_launch after srun";
-        return Some(escape("dmtcp_launch runs srun", cure));
+        let cure = format!("use `{LAUNCH} mpiexec -launcher ssh ...`, or put {LAUNCH} after srun");
+        return Some(escape(&format!("{LAUNCH} runs srun"), &cure));
     }
     variable("SLURM_JOB_ID").or_else(|| variable("SLURM_JOBID"))?;
     let (options, variables, cure) = match mpi?.family {
@@ -141,7 +142,7 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
 
 /// Both releases can stall in such a checkpoint, and tell each restored process to look for its peers on its own node.
 pub fn several_nodes(command: &[OsString]) -> Option<Diagnosis> {
-    position(command, "dmtcp_launch")?;
+    position(command, LAUNCH)?;
     let listed = position(command, "-hosts --hosts -host --host -H").and_then(|option| command.get(option + 1));
     let in_slurm = || variable("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes != "1");
     listed.map_or_else(in_slurm, |hosts| hosts.as_bytes().contains(&b',')).then(|| {

@@ -42,7 +42,7 @@ impl Log {
         let (count, first) = (u64::from_ne_bytes(count), self.taken % RECORDS);
         // The probe rings before it starts the ring anew.
         let fresh = count.checked_sub(self.taken).filter(|&fresh| fresh <= RECORDS - first);
-        let fresh = fresh.ok_or_else(|| io::Error::other("mtcp_restart could not signal its observer"))?;
+        let fresh = fresh.ok_or_else(|| io::Error::other("the process could not signal its observer"))?;
         let mut records = vec![0; (fresh * RECORD_BYTES) as usize];
         memory.read_exact_at(&mut records, self.address + HEADER_BYTES + first * RECORD_BYTES)?;
         self.taken = count;

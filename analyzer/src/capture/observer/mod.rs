@@ -28,6 +28,7 @@ use self::record::{Recording, Restart};
 pub use self::tracee::Tracee;
 use self::watch::Watch;
 use super::inherited;
+use crate::dmtcp::LOADER;
 
 /// How long a restart waits for its observer, which does no I/O before it has attached.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -96,7 +97,7 @@ fn observe(restart: &Restart, mut link: UnixStream) -> io::Result<()> {
     link.read_exact(&mut [0])?;
 
     let Some(image) = &restart.image else {
-        return Recording::begin(restart)?.give_up("this mtcp_restart is not handed its image with --fd");
+        return Recording::begin(restart)?.give_up(&format!("this {LOADER} is not handed its image with --fd"));
     };
     let tracee = match Tracee::seize(restart.pid) {
         Ok(tracee) => tracee,

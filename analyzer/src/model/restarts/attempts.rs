@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use ckptrace_shared::metadata::{Ending, Origin, Source};
-use ckptrace_shared::programs::{self, ProgramKind};
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
 
+use crate::dmtcp;
 use crate::model::checkpoints::History;
 use crate::model::job::{Job, Member};
 use crate::model::paths;
@@ -39,7 +40,7 @@ pub struct Reading<'a> {
 
 /// Whether `member` is `mtcp_restart`, as the observer or a log saw it.
 pub fn is_loader(member: &Member) -> bool {
-    member.identity.source == Source::Observer || paths::base(&member.identity.program) == "mtcp_restart"
+    member.identity.source == Source::Observer || dmtcp::is_loader(&member.identity.program)
 }
 
 fn is_restarter(member: &Member) -> bool {
@@ -124,7 +125,7 @@ impl<'a> Attempt<'a> {
                     reading.pipe.push((member, channel));
                     reading
                 }
-                None if programs::is_image(channel.name.as_bytes()) => {
+                None if dmtcp::is_image(&channel.name) => {
                     let reading = attempt.reading(&channel.name);
                     reading.file.push((member, channel));
                     reading
