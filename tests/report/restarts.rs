@@ -1,6 +1,7 @@
 //! Restarts: what they read, which checkpoint they restored, and why some are not measured.
 
-use ckptrace_shared::metadata::Ending;
+use ckptrace_shared::event::{Event, Op};
+use ckptrace_shared::metadata::{Ending, Origin, Process, Source};
 use serde_json::json;
 
 use super::{assert_seconds, each, one_node};
@@ -10,6 +11,8 @@ use crate::support::synthetic::{self, Actor, HEADER_BYTES, MIB, Node};
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
         each_restart_is_linked_to_the_checkpoint_that_it_restored,
+        the_observers_time_is_stated_and_is_not_the_jobs,
+        a_restart_without_the_observers_time_is_taken_whole,
         an_unobserved_node_is_named,
         a_failed_restart_keeps_its_status,
         a_process_that_dies_before_it_runs_fails_its_restart,
@@ -40,6 +43,51 @@ fn each_restart_is_linked_to_the_checkpoint_that_it_restored() {
     assert_eq!(each(&restart["images"][1]["bursts"], "bytes"), json!([4096, 2 * MIB + 4096]));
     let bursts = each(&super::file(&report, &images[0].path)["bursts"], "bytes");
     assert_eq!(list(&bursts)[2..6], [HEADER_BYTES, MIB, 4096, MIB + 4096]);
+}
+
+fn the_observers_time_is_stated_and_is_not_the_jobs() {
+    let (sandbox, node) = one_node();
+    let mut ranks = [node.rank(0), node.rank(1)];
+    let images = synthetic::checkpoint(&mut ranks, 1, 10.0, false);
+    ranks.into_iter().for_each(Actor::exit);
+    // Each observer takes 0.25 s to load. Then one adds 1 s, and the other 2 s.
+    for (image, added_s) in images.iter().zip([1, 2]) {
+        let mut restarter = node.start("/bin/dmtcp_restart", 30.0);
+        let file = restarter.open(&image.path, 1, libc::O_RDONLY);
+        restarter.sequence(Op::Read, file, &[HEADER_BYTES]);
+        let process = Process { source: Source::Observer, ..restarter.successor("/bin/mtcp_restart", Origin::Exec) };
+        let mut loader = node.begin(process, node.clock(31.25));
+        restarter.at(31.0);
+        restarter.end(Ending::Exec);
+        let file = loader.name(&image.path, 1);
+        loader.at(34.0).timed_call(Event { file, size: MIB, result: MIB as i64, ..Event::new(Op::Read) }, 0, 0);
+        loader.call(Event { file, size: 12, aux: added_s * 1_000_000_000, ..Event::new(Op::Restored) });
+        loader.end(Ending::Detached);
+    }
+    let restart = &sandbox.report("trace")["restarts"][0];
+    assert_seconds(&restart["duration_s"], 4.0);
+    assert_seconds(&restart["observer_s"], 2.25);
+    assert_seconds(&restart["images"][0]["observer_s"], 1.25);
+    assert_eq!(each(&restart["images"], "observer_stops"), json!([12, 12]));
+    assert!(sandbox.ckptrace(&["report", "trace"]).stdout.contains("an estimated 2.25 s that the observer added"));
+    assert!(sandbox.ckptrace(&["report", "trace", "--format", "html"]).stdout.contains(">2.25 s<"));
+
+    let advice = sandbox.json(&["interval", "--trace", "trace", "--mtbf", "1d"]);
+    assert_seconds(&advice["restart_s"], 1.75);
+    assert!(advice["notes"].to_string().contains("leaves out an estimated 2.25 s"));
+    assert!(sandbox.ckptrace(&["compare", "trace", "./trace"]).stdout.contains("1.75 s"));
+}
+
+fn a_restart_without_the_observers_time_is_taken_whole() {
+    let (sandbox, node) = one_node();
+    let mut ranks = [node.rank(0)];
+    let images = synthetic::checkpoint(&mut ranks, 1, 10.0, false);
+    ranks.into_iter().for_each(Actor::exit);
+    images[0].restart(30.0, true).exit();
+    assert_eq!(sandbox.report("trace")["restarts"][0]["observer_s"], json!(null));
+    let advice = sandbox.json(&["interval", "--trace", "trace", "--mtbf", "1d"]);
+    assert_seconds(&advice["restart_s"], 0.5);
+    assert!(advice["notes"].to_string().contains("does not say what observing added to 1 restart"));
 }
 
 fn an_unobserved_node_is_named() {

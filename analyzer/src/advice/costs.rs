@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{FailureModel, Spread};
-use crate::model::{Checkpoint, Image, Report, RestartStatus};
+use crate::model::{Checkpoint, Image, Report, Restart, RestartStatus};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,8 +30,12 @@ pub struct Costs {
     /// Over the complete checkpoints.
     pub checkpoint: Spread,
     pub incomplete_checkpoints: u64,
-    /// Until the job ran again, or else until its last read.
+    /// Until the job ran again, or else until its last read, less what the observer added.
     pub restart: Option<Spread>,
+    /// The estimate that was taken off the mean of `restart`.
+    pub observer_s: Option<f64>,
+    /// Restarts that were slowed by being observed, and do not say by how much.
+    pub uncorrected_restarts: u64,
     /// Compute time between checkpoints.
     pub interval: Option<Spread>,
     /// The longest that a forked checkpoint went on writing.
@@ -50,13 +54,17 @@ impl Costs {
             CostBasis::Pause => checkpoint.pause_s,
             CostBasis::Duration => checkpoint.duration_s,
         };
-        let restarts = report.restarts.iter().filter(|restart| restart.status != RestartStatus::Failed);
+        let counts = |restart: &&Restart| restart.status != RestartStatus::Failed && restart.own_s().is_some();
+        let restarts = || report.restarts.iter().filter(counts);
+        let observer_s = restarts().filter_map(|restart| restart.observer_s).reduce(|sum, next| sum + next);
         let forked = complete(report).filter(|checkpoint| checkpoint.forked);
         Some(Self {
             basis,
             checkpoint: Spread::of(complete(report).filter_map(cost).filter(|&cost| cost > 0.0))?,
             incomplete_checkpoints: (report.checkpoints.len() - complete(report).count()) as u64,
-            restart: Spread::of(restarts.filter_map(|restart| restart.until_running_s.or(restart.duration_s))),
+            restart: Spread::of(restarts().filter_map(Restart::own_s)),
+            observer_s: observer_s.map(|sum| sum / restarts().count() as f64),
+            uncorrected_restarts: restarts().filter(|one| one.measured && one.observer_s.is_none()).count() as u64,
             interval: Spread::of(report.checkpoints.iter().filter_map(|c| c.since_previous_s).filter(|&gap| gap > 0.0)),
             forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
             synced: complete(report).all(|checkpoint| checkpoint.synced),
@@ -100,6 +108,15 @@ impl Costs {
         if let Some(write_s) = self.forked_write_s {
             let write = text::seconds(write_s);
             caveats.push(format!("Forked checkpoints wrote for up to {write}; no interval should be shorter."));
+        }
+        if let Some(observer_s) = self.observer_s {
+            let added = text::seconds(observer_s);
+            caveats.push(format!("The measured restart time leaves out an estimated {added} that the observer added."));
+        }
+        if self.uncorrected_restarts > 0 {
+            let restarts = text::counted(self.uncorrected_restarts, "restart");
+            caveats
+                .push(format!("The trace does not say what observing added to {restarts}; untraced, it takes less."));
         }
         caveats
     }

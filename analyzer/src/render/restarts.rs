@@ -19,6 +19,10 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     if hidden > 0 {
         page.line(&format!("and {} before these (--all)", text::count(hidden)));
     }
+    if let Some(most) = shown.iter().filter_map(|restart| restart.observer_s).reduce(f64::max) {
+        let up_to = if shown.len() > 1 { "up to " } else { "" };
+        page.line(&format!("These times include {up_to}an estimated {} that the observer added.", text::seconds(most)));
+    }
     for restart in shown.iter().filter(|restart| !restart.measured) {
         let place = cell_if(
             restart.hosts.len() > 1 && !restart.unobserved_hosts.is_empty(),

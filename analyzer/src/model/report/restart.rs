@@ -25,6 +25,8 @@ pub struct Restart {
     pub duration_s: Option<f64>,
     /// From there until DMTCP let the last traced process go on.
     pub until_running_s: Option<f64>,
+    /// An estimate of what the observer added to both: the most that it added to any image.
+    pub observer_s: Option<f64>,
     pub bytes_read: u64,
     pub logical_bytes: u64,
     /// What the restored checkpoint stored in these images.
@@ -36,6 +38,13 @@ pub struct Restart {
     pub hosts: Vec<String>,
     pub unobserved_hosts: Vec<String>,
     pub images: Vec<RestartImage>,
+}
+
+impl Restart {
+    /// What it cost the job itself: the time until that ran again, or else until its last read, less the observer's.
+    pub fn own_s(&self) -> Option<f64> {
+        Some((self.until_running_s.or(self.duration_s)? - self.observer_s.unwrap_or(0.0)).max(0.0))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -77,6 +86,9 @@ pub struct RestartImage {
     pub read_s: Option<f64>,
     /// Time in reads of gzip's pipe; 0 if not compressed.
     pub gzip_wait_s: Option<f64>,
+    /// An estimate of what the observer added: its start, and the stops that it made.
+    pub observer_s: Option<f64>,
+    pub observer_stops: Option<u64>,
     /// Header, then memory if measured.
     pub bursts: Vec<ImageBurst>,
     /// Of the logical reads.

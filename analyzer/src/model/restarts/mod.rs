@@ -2,17 +2,17 @@
 
 mod attempts;
 
-use ckptrace_shared::metadata::Source;
+use ckptrace_shared::metadata::{Ending, Source};
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashSet;
 
 use self::attempts::{Attempt, Reading};
 use super::checkpoints::History;
-use super::job::{Job, Member, earliest, elapsed, latest, sorted, total};
+use super::job::{Job, Member, earliest, elapsed, latest, seconds, sorted, total};
 use super::summary::{Channel, Transfer};
-use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, disk, paths, ranks};
+use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, disk, ranks};
 use crate::read::Time;
-use crate::text;
+use crate::{dmtcp, text};
 
 /// Runs of `dmtcp_restart` whose checkpoint is not in the trace are one restart only if they start this close.
 const TOGETHER: Time = 300_000_000_000;
@@ -55,7 +55,7 @@ fn continues(group: &[Attempt], attempt: &Attempt) -> bool {
 fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace: &str) -> Restart {
     let checkpoint = group.iter().find_map(|attempt| attempt.checkpoint);
     let readings = || group.iter().flat_map(|attempt| attempt.readings.values().map(move |reading| (attempt, reading)));
-    let role_by_name = ranks::role_by_name(readings().map(|(_, reading)| paths::program_of_image(reading.path)));
+    let role_by_name = ranks::role_by_name(readings().map(|(_, reading)| dmtcp::program_of_image(reading.path)));
     let image = |(attempt, reading): (&Attempt, &Reading)| {
         let mut image = describe_image(job, attempt, reading);
         if let Some(written) = checkpoint.and_then(|place| history.image_in(reading.path, place)) {
@@ -112,8 +112,10 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
     if !measured {
         let of_image = restart.images.iter().find_map(|image| image.reason.clone());
         restart.reason = of_image.or_else(|| Some(reason(job, unobserved().next().unwrap_or(&group[0]), None)));
-        let restarter =
-            if restart.hosts.len() > 1 { "./dmtcp_restart_script.sh" } else { "dmtcp_restart ckpt_*.dmtcp" };
+        let restarter = match restart.hosts.len() {
+            2.. => format!("./{}", dmtcp::RESTART_SCRIPT),
+            _ => format!("{} {}", dmtcp::RESTART, dmtcp::IMAGE_PATTERN),
+        };
         restart.command =
             failure.is_none().then(|| format!("ckptrace run -o {} -- {restarter}", text::shell_word(trace)));
     }
@@ -130,6 +132,8 @@ pub fn add_up(restart: &mut Restart) {
     restart.bytes_on_disk = images.iter().map(|image| image.bytes_on_disk).sum::<Option<u64>>().filter(|&sum| sum > 0);
     let end_s = latest(images.iter().map(|image| image.end_s));
     restart.duration_s = elapsed(restart.start_s, end_s).filter(|_| restart.measured);
+    // The processes are restored side by side, and all wait for the last.
+    restart.observer_s = images.iter().filter_map(|image| image.observer_s).reduce(f64::max);
     restart.bandwidth = restart.duration_s.filter(|&time| time > 0.0).map(|time| restart.bytes_read as f64 / time);
 }
 
@@ -166,14 +170,24 @@ fn reason(job: &Job, attempt: &Attempt, reading: Option<&Reading>) -> String {
         Some(loader) if loader.dmtcp.restored.is_some() => "the gzip that read the image was not traced".into(),
         Some(loader) if loader.state == State::Running => "the restart is still under way".into(),
         Some(loader) if attempts::excuse(loader).is_none() => "the trace ends before the image was read".into(),
-        _ if attempt.restarters.is_empty() => format!("dmtcp_restart did not run under ckptrace on {host}"),
+        _ if attempt.restarters.is_empty() => format!("{} did not run under ckptrace on {host}", dmtcp::RESTART),
         _ => match attempt.excuse().or_else(of_runner) {
             Some(excuse) => excuse.into(),
             None if attempt.failure().is_some() => "the restart failed before the image's memory was read".into(),
-            None if attempt.first.identity.source == Source::Strace => "the log does not follow mtcp_restart".into(),
-            None => "mtcp_restart is static, so only the observer of `ckptrace run` sees its reads".into(),
+            None if attempt.first.identity.source == Source::Strace => {
+                format!("the log does not follow {}", dmtcp::LOADER)
+            }
+            None => format!("{} is static, so only the observer of `ckptrace run` sees its reads", dmtcp::LOADER),
         },
     }
+}
+
+/// The observer's own estimate, and the time that it took to load, which it cannot see.
+fn observer_s(job: &Job, loader: &Member) -> Option<f64> {
+    let (_, nanoseconds) = loader.dmtcp.observer?;
+    let before = loader.predecessor.map(|place| &job.members[place].fate);
+    let exec = before.filter(|fate| fate.ending == Some(Ending::Exec)).map(|fate| fate.end);
+    Some(seconds(nanoseconds) + exec.map_or(0.0, |exec| seconds(loader.identity.start.saturating_sub(exec).max(0))))
 }
 
 fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartImage {
@@ -198,7 +212,7 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
         path: reading.path.into(),
         host: first.identity.host.clone(),
         pid: reading.loader.or(reading.restored).map(|member| member.identity.pid),
-        program: paths::program_of_image(reading.path).into(),
+        program: dmtcp::program_of_image(reading.path).into(),
         status: status(reading),
         measured,
         reason: (!measured).then(|| reason(job, attempt, Some(reading))),
@@ -212,6 +226,8 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
         duration_s: elapsed(start_s, end_s),
         read_s: busy(&reading.file),
         gzip_wait_s: busy(&reading.pipe),
+        observer_s: reading.loader.and_then(|loader| observer_s(job, loader)),
+        observer_stops: reading.loader.and_then(|loader| loader.dmtcp.observer).map(|(stops, _)| stops),
         bursts: bursts.map(|(part, transfer, before)| job.burst(first, part, transfer, before)).collect(),
         samples,
         ..RestartImage::default()
