@@ -5,12 +5,17 @@ use serde_json::Value;
 
 use super::scene::{STEPS, Scene, assert_nothing_lost, exactly};
 use crate::support::tools::{Dmtcp, all_installed};
-use crate::support::{CKPTRACE, in_repository, list, number};
+use crate::support::{CKPTRACE, in_repository, list, number, real};
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
         an_ordinary_user_is_observed if all_installed(&["setpriv"]),
         images_made_without_ckptrace_are_measured,
+        each_read_is_recorded_without_a_stop if all_installed(&["strace"]),
+        each_read_is_recorded_where_no_probe_can_ring if all_installed(&["strace"]),
+        signals_take_their_course,
+        a_killed_restart_keeps_its_reads,
+        nothing_stays_on_the_job_wherever_its_observer_dies,
         the_job_outlives_its_observer,
         forbidden_ptrace_is_explained,
         a_bare_preload_is_told_what_to_type,
@@ -80,6 +85,161 @@ fn images_made_without_ckptrace_are_measured(dmtcp: &Dmtcp) {
     scene.assert_restored(&restart, "images");
     assert!(list(&report["checkpoints"]).is_empty());
     assert_eq!((&restart["generation"], &restart["bytes_written"]), (&Value::Null, &Value::Null));
+}
+
+/// Restarts a plain image with the signals `blocked`, and checks each read against strace. Returns the observer's
+/// stops and the reads.
+#[track_caller]
+fn assert_reads_as_strace(dmtcp: &Dmtcp, blocked: &str) -> (u64, u64) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        "{}
+        in_background strace -qq -y -s 0 -e trace=read,lseek,execve -o strace.log dmtcp_restart ckpt_*.dmtcp
+        await running 1
+        crash
+        began=$EPOCHREALTIME
+        traced env --block-signal={blocked} dmtcp_restart ckpt_*.dmtcp
+        step 2
+        echo $began $EPOCHREALTIME >times.txt
+        all_of ShdPnd >pending.txt
+        finish
+        report whole
+        ckptrace export trace --format csv >events.csv",
+        CHECKPOINTED.replace("traced dmtcp_launch", "in_background dmtcp_launch --no-gzip")
+    ));
+    assert!(scene.sandbox.read("pending.txt").lines().all(|set| {
+        u64::from_str_radix(set, 16).unwrap() & (1 << (libc::SIGURG - 1) | 1 << (libc::SIGWINCH - 1)) == 0
+    }));
+
+    // From lines such as `read(3</a/ckpt_b.dmtcp>, ""..., 4096) = 4096`. The last read ends where the file does.
+    let log = scene.sandbox.read("strace.log");
+    let calls = log.split_once("/mtcp_restart\"").unwrap().1.lines().filter(|line| line.contains(".dmtcp>"));
+    let sizes = |line: &str| {
+        let (call, result) = line.strip_prefix("read(").unwrap().rsplit_once(')').unwrap();
+        [call, result].map(|part| part.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+    };
+    let calls: Vec<_> = calls.map(sizes).collect();
+    let size = scene.sizes("images").into_values().next().unwrap().stored;
+    let mut offset = size - calls.iter().map(|[_, moved]| moved).sum::<u64>();
+    let placed = |&[asked, moved]: &[u64; 2]| {
+        offset += moved;
+        [offset - moved, asked, moved]
+    };
+    let expected: Vec<_> = calls.iter().map(placed).collect();
+
+    let mut events = csv::Reader::from_path(scene.sandbox.path("events.csv")).unwrap();
+    let rows = events.deserialize::<std::collections::HashMap<String, String>>().map(Result::unwrap);
+    let reads: Vec<_> = rows.filter(|row| row["op"] == "read" && row["program"].ends_with("/mtcp_restart")).collect();
+    let seen: Vec<_> =
+        reads.iter().map(|row| ["offset", "requested", "size"].map(|key| row[key].parse::<u64>().unwrap())).collect();
+    assert_eq!(seen, expected);
+
+    // The trace begins with this restart, so its reads lie in order between zero and the job's next step.
+    let mut end = 0.0;
+    for row in &reads {
+        let [start, duration] = ["start_s", "duration_s"].map(|key| row[key].parse::<f64>().unwrap());
+        assert!(start > end && duration > 0.0, "{row:?} after {end}");
+        end = start + duration;
+    }
+    let times: Vec<f64> = scene.sandbox.read("times.txt").split_whitespace().map(|at| at.parse().unwrap()).collect();
+    let restart = only_restart(&scene);
+    assert!(end < times[1] - times[0]);
+    assert!((f64::MIN_POSITIVE..end).contains(&real(&restart["observer_s"])), "{restart:#}");
+    (number(&restart["images"][0]["observer_stops"]), reads.len() as u64)
+}
+
+fn each_read_is_recorded_without_a_stop(dmtcp: &Dmtcp) {
+    for blocked in ["USR1", "URG"] {
+        let (stops, reads) = assert_reads_as_strace(dmtcp, blocked);
+        assert!(stops < 30 && reads > 100, "{stops} stops for {reads} reads");
+    }
+}
+
+fn each_read_is_recorded_where_no_probe_can_ring(dmtcp: &Dmtcp) {
+    let (stops, reads) = assert_reads_as_strace(dmtcp, "URG,WINCH");
+    assert!(stops > 2 * reads, "{stops} stops for {reads} reads");
+}
+
+/// Leaves a restart that has read all that it was given, 1 MiB, and its pid in `$loader`.
+const HELD: &str = r#"slow_gzip
+    traced dmtcp_restart ckpt_*.dmtcp
+    await test -e held
+    loader_is() { loader=$(pgrep -x -r "$1" mtcp_restart); }
+    await loader_is S
+"#;
+
+fn signals_take_their_course(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        "{CHECKPOINTED}{HELD}
+        kill -URG $loader
+        kill -STOP $loader
+        await loader_is t
+        touch release
+        sleep 0.3
+        await loader_is t
+        kill -CONT $loader
+        step 2
+        finish
+        report whole"
+    ));
+    let restart = only_restart(&scene);
+    assert_eq!(restart["status"], "restored");
+    assert_eq!(restart["logical_bytes"], scene.sizes("images").into_values().next().unwrap().logical);
+}
+
+fn a_killed_restart_keeps_its_reads(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        "{CHECKPOINTED}{HELD}
+        kill -KILL $loader
+        touch release
+        wait $job || true
+        report whole"
+    ));
+    let restart = only_restart(&scene);
+    assert_eq!((&restart["status"], number(&restart["signal"])), (&"failed".into(), libc::SIGKILL as u64));
+    assert_eq!(restart["logical_bytes"], 1 << 20);
+}
+
+/// The observer is killed before its first step, then before its second, and so on until it gets through.
+fn nothing_stays_on_the_job_wherever_its_observer_dies(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.compile("mortal_observer.c", &["-shared", "-fPIC"]);
+    scene.play(&format!(
+        r#"{}
+        state() {{
+            local process=/proc/$(pgrep stepper)
+            grep -E '^(Sig[PBIC]|ShdPnd|TracerPid|Seccomp|NoNewPrivs|Cpus_allowed|Threads)' $process/status
+            grep -E ' /dev/zero|mtcp_restart' $process/maps | cut -d ' ' -f 1,2
+            ls $process/fd
+            readlink $process/exe
+            cat $process/task/*/children
+        }}
+        # The job may be caught with a file open.
+        has_settled() {{ state >$1 && sleep 0.1 && state | cmp -s - $1; }}
+        restart() {{
+            rm -f step-2 done-2 died
+            "$@" dmtcp_restart ckpt_*.dmtcp
+            step 2
+        }}
+        restart in_background
+        await has_settled untraced.txt
+        finish
+        touch died
+        for ((steps = 0; ; steps++)); do
+            [[ -e died ]] || break
+            OBSERVER_STEPS=$steps LD_PRELOAD=$PWD/mortal_observer restart traced
+            await has_settled traced.txt
+            diff untraced.txt traced.txt
+            finish
+        done
+        echo $steps >steps.txt"#,
+        CHECKPOINTED.replace("traced dmtcp_launch", "in_background dmtcp_launch --no-gzip")
+    ));
+    // It attaches, plants two probes, sets up the log and detaches.
+    assert!(scene.sandbox.read("steps.txt").trim().parse::<u32>().unwrap() > 12);
+    assert!(scene.sandbox.read("untraced.txt").contains("---s"));
 }
 
 fn the_job_outlives_its_observer(dmtcp: &Dmtcp) {
