@@ -1,9 +1,11 @@
 //! `report` and `summarize`, on synthetic traces.
 
 mod checkpoints;
+mod churn;
 mod damage;
 mod files;
 mod following;
+mod folders;
 mod restarts;
 mod shards;
 mod shared_files;
@@ -18,9 +20,11 @@ use crate::support::{Sandbox, list, real};
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     let suites = [
         checkpoints::tests,
+        churn::tests,
         damage::tests,
         files::tests,
         following::tests,
+        folders::tests,
         restarts::tests,
         shards::tests,
         shared_files::tests,

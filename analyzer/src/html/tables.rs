@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::room::Room;
 use super::table::{Cell, Table};
-use crate::model::{Checkpoint, File, Process, Report, Restart, RoleFiles, State, paths};
+use crate::model::{Checkpoint, File, FileList, Outline, Process, Report, Restart, RoleFiles, State, paths};
 use crate::{render, text};
 
 pub struct Tables {
@@ -20,13 +20,12 @@ pub struct Tables {
 impl Tables {
     pub fn of(report: &Report, room: Room) -> Self {
         let last_complete = report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete);
-        let (system, others): (Vec<_>, Vec<_>) = report.files.iter().partition(|file| file.system);
         Self {
             checkpoints: checkpoints(&report.checkpoints, room),
             restarts: restarts(&report.restarts, room),
             roles: last_complete.and_then(|checkpoint| Some((checkpoint.generation, roles(checkpoint)?))),
-            files: files("files", &others, room),
-            system_files: files("system-files", &system, room),
+            files: files("files", &report.files, false, room),
+            system_files: files("system-files", &report.files, true, room),
             processes: processes(&report.processes, room),
         }
     }
@@ -117,8 +116,8 @@ fn roles(checkpoint: &Checkpoint) -> Option<Table> {
     Table::new("roles", headings, checkpoint.roles.iter().map(row), checkpoint.roles.len())
 }
 
-fn files(id: &'static str, all: &[&File], room: Room) -> Option<Table> {
-    let row = |file: &&File| {
+fn files(id: &'static str, all: &FileList, of_system: bool, room: Room) -> Option<Table> {
+    let row = |file: &File| {
         [
             Cell::words(&file.path),
             Cell::words(&text::ranges(&file.ranks)),
@@ -131,7 +130,9 @@ fn files(id: &'static str, all: &[&File], room: Room) -> Option<Table> {
         ]
     };
     let headings = ["path", "ranks", ">written", ">writes", ">read", ">reads", ">in calls", "pattern"];
-    Table::new(id, headings, all.iter().take(room.rows).map(row), all.len())
+    let is_meant = |file: &Outline| file.system == of_system;
+    let rows = all.matching(is_meant).take(room.rows).map(|file| row(&file));
+    Table::new(id, headings, rows, all.outlines().filter(is_meant).count())
 }
 
 fn processes(all: &[Process], room: Room) -> Option<Table> {

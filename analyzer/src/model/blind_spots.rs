@@ -8,7 +8,7 @@ use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::job::{Job, Member};
-use super::{BlindSpot, BlindSpotKind as Kind, File, FileClass, State, paths};
+use super::{BlindSpot, BlindSpotKind as Kind, FileClass, FileList, State, paths};
 use crate::read::Remark;
 use crate::text;
 
@@ -25,7 +25,7 @@ impl Spots {
     }
 }
 
-pub fn find(job: &Job, files: &[File]) -> Vec<BlindSpot> {
+pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
     let mut spots = Spots::default();
     let mut named = FxHashSet::default();
     for member in &job.members {
@@ -45,13 +45,14 @@ pub fn find(job: &Job, files: &[File]) -> Vec<BlindSpot> {
         spots.add(Kind::UntracedProgram, program, description);
     }
 
-    let mapped = files.iter().filter(|file| file.maps > 0 && file.class == FileClass::Data);
-    let mapped: FxHashMap<_, _> =
-        mapped.flat_map(|file| file.renamed_from.iter().chain([&file.path]).map(|name| (name, &file.path))).collect();
+    let mapped: Vec<_> = files.matching(|file| file.is_mapped && file.class == FileClass::Data).collect();
+    let mapped: FxHashMap<_, _> = mapped
+        .iter()
+        .flat_map(|file| file.renamed_from.iter().chain([&file.path]).map(|name| (name.as_str(), &file.path)))
+        .collect();
     // mtcp_restart maps again whatever the checkpointed process had mapped, its program included.
     for (_, member) in job.processes().filter(|(_, member)| member.kind != ProgramKind::Restarter) {
-        let uses = member.uses.iter().filter(|file| file.calls.maps > 0);
-        for path in uses.filter_map(|file| mapped.get(file.path.as_ref()?)) {
+        for path in member.mapped_paths().into_iter().filter_map(|path| mapped.get(path)) {
             let description = format!("{path} was mapped; what moved through the mapping is not counted");
             spots.add(Kind::MappedFile, path, description);
         }

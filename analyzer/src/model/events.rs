@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 use ckptrace_shared::event::{Event, Layer, NO_OFFSET, Op};
 use rustc_hash::FxHashMap;
 
+use super::lives::FinalNames;
 use super::{Analysis, Options, Process, Report, processes};
 use crate::progress::Progress;
-use crate::read::{Contents, Inputs, Time};
+use crate::read::{Contents, Inputs};
 use crate::text;
 
 /// A trace that has been analyzed, and can be read again event by event.
@@ -58,20 +59,13 @@ impl Trace {
     /// order of the events' ends. The filters of the options do not apply.
     pub fn for_each_event(&self, mut visit: impl FnMut(&Process, &TraceEvent) -> Result<()>) -> Result<()> {
         let Analysis { job, lives, files, .. } = &self.analysis;
-        let mut final_names: Vec<FxHashMap<u64, Vec<(Time, &str)>>> = vec![FxHashMap::default(); job.members.len()];
-        for life in lives {
-            for &(member, file) in &life.uses {
-                let file = &job.members[member].uses[file];
-                final_names[member].entry(file.key).or_default().push((file.since, &life.path));
-            }
-        }
+        let final_names = FinalNames::new(job, lives);
         let mut unopened: FxHashMap<_, _> = files.values().map(|file| (&file.path, file.bytes)).collect();
         let progress = Progress::over_bytes("reading the events", unopened.values().sum());
         // A file is indexed once, and its other streams wait here for their turns.
         let mut waiting = FxHashMap::default();
         for (place, member) in job.processes() {
-            let (process, final_names) = (processes::describe(job, member), &mut final_names[place]);
-            final_names.values_mut().for_each(|names| names.sort_unstable());
+            let (process, mut final_name) = (processes::describe(job, member), final_names.of_member(place));
             let file = files.get(&member.identity.stream).context("a stream has no file")?;
             if unopened.remove(&file.path).is_some() {
                 for mut stream in Contents::open(file)?.streams {
@@ -93,14 +87,11 @@ impl Trace {
                 }
                 subtick += u64::from(op.layer() == Layer::Posix);
                 let original_path = names.get(&file).map(|name| name.path.as_str());
-                let final_name = final_names
-                    .get(&file)
-                    .map(|names| names[names.partition_point(|&(since, _)| since <= call.start()).saturating_sub(1)].1);
                 let start_ns = member.aligned(call.start()).saturating_sub(job.origin);
                 let event = TraceEvent {
                     op,
                     thread: call.thread,
-                    path: final_name.or(original_path),
+                    path: final_name(call, names).or(original_path),
                     original_path,
                     target: names.get(&aux).filter(|_| op == Op::Rename).map(|name| name.path.as_str()),
                     is_pipe: names.get(&file).is_some_and(|name| name.is_pipe()),

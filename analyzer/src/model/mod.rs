@@ -3,6 +3,7 @@
 //! Each stream is reduced to a summary on its own (`summary`). The summaries together form a `job`, in which ranks
 //! and clocks are settled, and from which files, checkpoints and restarts are described.
 
+mod aside;
 mod blind_spots;
 mod checkpoints;
 mod clocks;
@@ -13,8 +14,8 @@ mod gather;
 mod generations;
 mod images;
 mod job;
+mod lives;
 mod load;
-mod names;
 mod options;
 pub mod paths;
 mod processes;
@@ -22,9 +23,11 @@ mod ranks;
 mod report;
 mod restarts;
 mod shard;
+mod sum;
 mod summary;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
@@ -36,31 +39,28 @@ pub use shard::{MAX_SHARDS, Shard};
 
 use self::checkpoints::History;
 use self::job::Job;
+use self::lives::Lives;
 use self::load::Loaded;
 use self::summary::{Settings, Summary};
 use crate::read::{Identity, Inputs, Remark, Stream, Time, TraceFile};
 
 /// The report on `paths`: trace directories, trace files or shard summaries.
 pub fn analyze(paths: &[impl AsRef<Path>], options: &Options) -> Result<Report> {
-    let analysis = Analysis::of(&Inputs::find(paths)?, options)?;
-    let report = analysis.report(options);
-    // Freeing a large job's summaries takes a second, which nobody should wait for.
-    _ = std::thread::Builder::new().spawn(move || drop(analysis));
-    Ok(report)
+    Ok(Analysis::of(&Inputs::find(paths)?, options)?.report(options))
 }
 
 /// The report on `streams`, which are distinct and already in memory. Time filters do not apply to their files.
 pub fn analyze_streams(streams: Vec<Stream>, options: &Options) -> Report {
     let settings = gather::settings(options, streams.len());
     let summaries = streams.into_iter().map(|stream| Summary::of(stream, settings.clone(), &|_| ())).collect();
-    Analysis::new(Loaded { summaries, ..Loaded::default() }).report(options)
+    Analysis::new(Loaded { summaries, ..Loaded::default() }, options).report(options)
 }
 
 struct Analysis {
-    job: Job,
+    job: Arc<Job>,
     offsets: Vec<Option<Time>>,
     history: History,
-    lives: Vec<names::Life>,
+    lives: Arc<Lives>,
     files: FxHashMap<u64, TraceFile>,
     sources: Vec<String>,
     warnings: Vec<String>,
@@ -71,31 +71,34 @@ struct Analysis {
 impl Analysis {
     fn of(inputs: &Inputs, options: &Options) -> Result<Self> {
         let settings = gather::settings(options, inputs.traces.len());
-        let whole = || Ok::<_, anyhow::Error>(Self::new(load::load(inputs, options, |_| settings.clone())?));
+        let whole = || Ok::<_, anyhow::Error>(Self::new(load::load(inputs, options, |_| settings.clone())?, options));
         if !options.filters_time() {
             return whole();
         }
         ensure!(inputs.shards.is_empty(), "shard summaries hold no events to filter by time; give the trace directory");
         // The span counts from the start of the trace on the aligned clock, which only a first reading can tell.
-        let Self { job: Job { hosts, origin, members, .. }, offsets, .. } = whole()?;
-        ensure!(members.iter().all(|member| member.identity.has_starts()), "the trace has no times to filter by");
-        drop(members);
+        let Self { job, offsets, .. } = { whole()? };
+        ensure!(job.members.iter().all(|member| member.identity.has_starts()), "the trace has no times to filter by");
+        let (hosts, origin) = (job.hosts.clone(), job.origin);
+        drop(job);
         let in_span = |identity: &Identity| {
             let shift = hosts.binary_search(&identity.host).map_or(0, |host| clocks::shift(offsets[host]));
             let on_host = |time_s| origin.saturating_add(shift).saturating_add(gather::nanoseconds(time_s));
             let window = options.from_s.map_or(Time::MIN, on_host)..options.until_s.map_or(Time::MAX, on_host);
             Settings { window, ..settings.clone() }
         };
-        Ok(Self::new(load::load(inputs, options, in_span)?))
+        Ok(Self::new(load::load(inputs, options, in_span)?, options))
     }
 
-    fn new(Loaded { summaries, files, sources, warnings, unreadable, gap_s }: Loaded) -> Self {
+    fn new(Loaded { summaries, files, sources, mut warnings, unreadable, gap_s }: Loaded, options: &Options) -> Self {
         let mut job = Job::new(summaries);
         let generations = generations::find(&job);
         let offsets = clocks::offsets(&job, &generations);
         job.align(&offsets.iter().map(|&offset| clocks::shift(offset)).collect::<Vec<_>>());
-        let (history, lives) = (History::of(&job, generations), names::lives(&job));
-        Self { job, offsets, history, lives, files, sources, warnings, unreadable, gap_s }
+        let history = History::of(&job, generations);
+        let lives = Lives::of(&job, &Options { gap_s: gap_s.unwrap_or(options.gap_s), ..options.clone() });
+        warnings.extend(lives.warning.clone());
+        Self { job: job.into(), offsets, history, lives: lives.into(), files, sources, warnings, unreadable, gap_s }
     }
 
     fn report(&self, options: &Options) -> Report {

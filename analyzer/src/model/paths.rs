@@ -48,7 +48,8 @@ pub fn base(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn is_under(path: &str, folder: &str) -> bool {
+/// Whether `path` is `folder`, or lies in it.
+pub fn is_under(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 

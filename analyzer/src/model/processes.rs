@@ -10,7 +10,15 @@ use crate::read::Time;
 pub fn describe(job: &Job, member: &Member) -> Process {
     let (identity, fate) = (&member.identity, &member.fate);
     let (exit_status, signal) = member.status();
-    let files = || member.uses.iter().filter(|file| !file.is_pipe);
+    let (mut bytes, mut moved) = (member.past.bytes, Vec::from_iter(member.past.moved.iter().map(Some)));
+    for file in member.uses.iter().filter(|file| !file.is_pipe) {
+        let gist = file.usage.gist();
+        bytes = [READ, WRITE].map(|way| bytes[way] + gist.bytes[way]);
+        // A name is forgotten only once the past has its path.
+        moved.extend(
+            Some(file.path.as_ref()).filter(|path| gist.moves_data && (path.is_some() || !member.past.has_uses)),
+        );
+    }
     Process {
         stream: format!("{:016x}", identity.stream),
         host: identity.host.clone(),
@@ -40,9 +48,9 @@ pub fn describe(job: &Job, member: &Member) -> Process {
         events: fate.events,
         lost_events: fate.lost,
         mpi_calls: member.last_tick,
-        files: sorted(files().filter(|file| file.moves_data()).map(|file| &file.path)).len() as u64,
-        bytes_read: files().map(|file| file.bytes(READ)).sum(),
-        bytes_written: files().map(|file| file.bytes(WRITE)).sum(),
+        files: sorted(moved).len() as u64,
+        bytes_read: bytes[READ],
+        bytes_written: bytes[WRITE],
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -19,10 +19,13 @@ use super::{Options, gather, job};
 use crate::read::{Inputs, SHARD_SUFFIX, Shortfall, TraceFile};
 use crate::text;
 
-/// Summaries are working files: their layout changes freely, so only the release that wrote one reads it.
-const SIGNATURE: &str = concat!("ckptrace summary ", env!("CARGO_PKG_VERSION"));
-/// The summary of a process that used a million files is shorter.
-const MAX_LINE_BYTES: u64 = 1 << 30;
+/// Shards are stored data: a field that a summary gains needs a default, and a release that changes this must go on
+/// reading the earlier ones.
+const SIGNATURE: &str = "ckptrace summary 0.1.0";
+/// The summary of a process that used ten million files is shorter.
+const MAX_LINE_BYTES: u64 = 16 << 30;
+/// A longer line is parsed as it is read, which is slower.
+const MAX_HELD_BYTES: u64 = 1 << 20;
 pub const MAX_SHARDS: u32 = 1 << 20;
 
 /// Which part of a trace to summarize.
@@ -108,8 +111,30 @@ pub fn read(path: &Path) -> Result<(Header, Vec<Summary>)> {
 
 fn next_line<T: DeserializeOwned>(lines: &mut impl BufRead) -> Result<T> {
     let mut line = Vec::new();
-    lines.take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
-    Ok(serde_json::from_slice(&line)?)
+    lines.take(MAX_HELD_BYTES).read_until(b'\n', &mut line)?;
+    if line.ends_with(b"\n") {
+        return Ok(serde_json::from_slice(&line)?);
+    }
+    let rest = RestOfLine { lines: lines.take(MAX_LINE_BYTES), has_ended: false };
+    Ok(serde_json::from_reader(BufReader::new(line.chain(rest)))?)
+}
+
+struct RestOfLine<R> {
+    lines: R,
+    has_ended: bool,
+}
+
+impl<R: BufRead> Read for RestOfLine<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let ready = if self.has_ended { &[] } else { self.lines.fill_buf()? };
+        let ready = &ready[..ready.len().min(buffer.len())];
+        let end = memchr::memchr(b'\n', ready);
+        let count = end.map_or(ready.len(), |end| end + 1);
+        buffer[..count].copy_from_slice(&ready[..count]);
+        self.has_ended |= end.is_some();
+        self.lines.consume(count);
+        Ok(count)
+    }
 }
 
 /// Names the shards that are missing from `shards`, or are there twice.

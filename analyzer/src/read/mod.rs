@@ -24,7 +24,7 @@ pub use facts::{Fate, Identity, Remark, Shortfall};
 pub use follow::Follower;
 pub use inputs::{Inputs, SHARD_SUFFIX, TraceFile};
 pub use lanes::Call;
-pub use names::{Name, Names};
+pub use names::{Name, Names, SharedPath};
 pub use stream::Stream;
 
 /// Nanoseconds since the Unix epoch, by the clock of one host.

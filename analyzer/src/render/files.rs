@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::page::{Page, cell_if, few, moment, time};
 use super::{Detail, requests};
-use crate::model::{Access, File, FileClass, PatternShares, Report, Sizes, Totals};
+use crate::model::{Access, File, FileClass, Outline, PatternShares, Report, Sizes, Totals};
 use crate::text;
 
 /// Rows on the first screen: fewer when checkpoints share it.
@@ -18,29 +18,31 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     // A file that a filter asks for is never folded away.
     let is_asked_for = report.filters.iter().any(|filter| filter.starts_with("path "));
     let has_images = !report.checkpoints.is_empty() || !report.restarts.is_empty();
-    let is_unfolded = |file: &&File| match file.class {
+    let is_unfolded = |file: &Outline| match file.class {
         _ if is_asked_for => true,
         _ if is_background(file) => detail.system,
         FileClass::Image | FileClass::Checkpoint => detail.files || !has_images,
-        FileClass::Data | FileClass::System => detail.files || moves_data(file),
+        FileClass::Data | FileClass::System => detail.files || file.moves_data,
     };
-    let (files, folded): (Vec<_>, Vec<_>) = report.files.iter().partition(is_unfolded);
     let room = match has_images {
         _ if detail.files || detail.system => usize::MAX,
         true => ROWS_BESIDE_CHECKPOINTS,
         false => ROWS,
     };
-    let (shown, rest) = files.split_at(room.min(files.len()));
+    let shown = || report.files.matching(is_unfolded).take(room);
     let (read, written) = (text::bytes(report.totals.bytes_read), text::bytes(report.totals.bytes_written));
     let images = cell_if(has_images && !is_asked_for, ", images included".into());
     page.heading(&format!("Files: {written} written and {read} read in all{images}"));
     let headings = [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "ranks", "node", "path"];
-    page.table(&headings, shown.iter().map(|file| row(report, file)));
+    page.table(&headings, shown().map(|file| row(report, &file)));
 
-    let (system, others): (Vec<&File>, Vec<_>) = folded.into_iter().partition(|file| is_background(file));
-    not_listed(page, rest.len() + others.len(), &system);
+    let is_folded_system = |file: &Outline| !is_unfolded(file) && is_background(file);
+    let system = || report.files.outlines().filter(is_folded_system);
+    let listed = report.files.outlines().filter(is_unfolded).take(room).count();
+    let (system, moved) = (system().count(), system().map(|file| file.bytes).sum());
+    not_listed(page, report.files.len() - listed - system, system, moved);
     if detail.files {
-        shown.iter().for_each(|file| describe(page, report, file));
+        shown().for_each(|file| describe(page, report, &file));
     }
     if detail.system && !report.pipes.is_empty() {
         page.heading("Pipes, which are in no total");
@@ -52,28 +54,21 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     }
 }
 
-fn not_listed(page: &mut Page, others: usize, system: &[&File]) {
-    let moved = text::bytes(system.iter().map(|file| file.totals.bytes_read + file.totals.bytes_written).sum());
+/// The `system` files have `moved` so many bytes.
+fn not_listed(page: &mut Page, others: usize, system: usize, moved: u64) {
+    let moved = text::bytes(moved);
     let parts = [
         (others > 0).then(|| format!("{} (--files)", text::counted(others as u64, "other file"))),
-        (!system.is_empty()).then(|| {
-            format!("{} with {moved} of those bytes (--system)", text::counted(system.len() as u64, "system file"))
-        }),
+        (system > 0)
+            .then(|| format!("{} with {moved} of those bytes (--system)", text::counted(system as u64, "system file"))),
     ];
     if let Some(parts) = parts.into_iter().flatten().reduce(|first, second| format!("{first}, {second}")) {
         page.line(&format!("Not listed: {parts}."));
     }
 }
 
-/// A system file, or a path that was only looked for, as in a search of `PATH`.
-fn is_background(file: &File) -> bool {
-    let changes = file.opens + file.syncs + file.resizes + file.maps + file.deletions;
-    file.system || (changes == 0 && file.renamed_from.is_empty() && file.mpi_io.is_none() && !moves_data(file))
-}
-
-fn moves_data(file: &File) -> bool {
-    let layers = [file.stdio.as_ref().map(|stdio| stdio.totals), file.mpi_io.as_ref().map(|mpi| mpi.totals)];
-    layers.into_iter().flatten().chain([file.totals]).any(|totals| totals.reads + totals.writes > 0)
+fn is_background(file: &Outline) -> bool {
+    file.system || file.is_only_sought
 }
 
 fn amounts(totals: &Totals) -> [String; 5] {
@@ -209,7 +204,8 @@ fn other_calls(page: &mut Page, file: &File) {
         page.line(&format!("Other calls: {}{}.", calls.join(", "), busy.unwrap_or_default()));
     }
     if !file.renamed_from.is_empty() {
-        page.line(&format!("Renamed from {}.", few(&file.renamed_from)));
+        let more = cell_if(file.renamed_from_partial, ", not counting later names of its folders".into());
+        page.line(&format!("Renamed from {}{more}.", few(&file.renamed_from)));
     }
     if file.generations > 1 {
         page.line(&format!("{} files had this name in turn.", text::count(file.generations)));

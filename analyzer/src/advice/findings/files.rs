@@ -2,7 +2,7 @@
 
 use super::trace_words;
 use crate::advice::{Finding, FindingKind};
-use crate::model::{File, FileClass, Pattern, PatternShares, Report, SMALL_BYTES};
+use crate::model::{File, FileClass, Outline, Pattern, PatternShares, Report, SMALL_BYTES};
 use crate::text;
 
 const MANY_REQUESTS: u64 = 1000;
@@ -10,8 +10,9 @@ const MANY_REQUESTS: u64 = 1000;
 const BULK_BYTES: u64 = 1 << 20;
 
 /// The reads, or the writes, of one file.
-struct Traffic<'a> {
-    file: &'a File,
+struct Traffic {
+    path: String,
+    processes: u64,
     noun: &'static str,
     ops: u64,
     bytes: u64,
@@ -20,11 +21,19 @@ struct Traffic<'a> {
     pattern: Option<PatternShares>,
 }
 
-impl<'a> Traffic<'a> {
-    fn of(file: &'a File) -> [Self; 2] {
+impl Traffic {
+    fn of(file: &File) -> [Self; 2] {
         let totals = file.totals;
-        let direction =
-            |noun, ops, bytes, small, seconds, pattern| Self { file, noun, ops, bytes, small, seconds, pattern };
+        let direction = |noun, ops, bytes, small, seconds, pattern| Self {
+            path: file.path.clone(),
+            processes: file.processes,
+            noun,
+            ops,
+            bytes,
+            small,
+            seconds,
+            pattern,
+        };
         [
             direction(
                 "reads",
@@ -47,21 +56,21 @@ impl<'a> Traffic<'a> {
 
     /// The time that one process spent in `requests` of these.
     fn stake(&self, requests: u64) -> Option<f64> {
-        Some(self.seconds? * requests as f64 / self.ops as f64 / self.file.processes.max(1) as f64)
+        Some(self.seconds? * requests as f64 / self.ops as f64 / self.processes.max(1) as f64)
     }
 }
 
-struct Worst<'a> {
-    traffic: Traffic<'a>,
+struct Worst {
+    traffic: Traffic,
     stake: Option<f64>,
     evidence: String,
 }
 
 /// The traffic whose `faulty` requests, which are `described`, took longest, if they took long enough to matter.
-fn worst<'a>(report: &'a Report, faulty: impl Fn(&Traffic) -> u64, described: &str) -> Option<Worst<'a>> {
+fn worst(report: &Report, faulty: impl Fn(&Traffic) -> u64, described: &str) -> Option<Worst> {
     let matters_s = report.duration_s.map_or(0.0, |duration| duration / 100.0).min(1.0);
-    let data = report.files.iter().filter(|file| file.class == FileClass::Data && !file.system);
-    let candidates = data.flat_map(Traffic::of).filter_map(|traffic| {
+    let is_busy = |file: &Outline| file.class == FileClass::Data && !file.system && file.requests >= MANY_REQUESTS;
+    let candidates = report.files.matching(is_busy).flat_map(|file| Traffic::of(&file)).filter_map(|traffic| {
         let requests = faulty(&traffic);
         let stake = traffic.stake(requests);
         let matters = stake.map_or(requests >= 10 * MANY_REQUESTS, |seconds| seconds >= matters_s);
@@ -75,11 +84,11 @@ fn worst<'a>(report: &'a Report, faulty: impl Fn(&Traffic) -> u64, described: &s
         text::count(requests),
         text::count(traffic.ops),
         traffic.noun,
-        traffic.file.path,
+        traffic.path,
         text::bytes(traffic.bytes / traffic.ops.max(1)),
     );
     let mut others: Vec<_> =
-        candidates.iter().map(|other| &other.0.file.path).filter(|path| **path != traffic.file.path).collect();
+        candidates.iter().map(|other| &other.0.path).filter(|path| **path != traffic.path).collect();
     others.sort();
     others.dedup();
     if !others.is_empty() {
@@ -88,18 +97,14 @@ fn worst<'a>(report: &'a Report, faulty: impl Fn(&Traffic) -> u64, described: &s
     Some(Worst { traffic, stake, evidence })
 }
 
-impl Worst<'_> {
+impl Worst {
     fn finding(self, report: &Report, kind: FindingKind, adjective: &str, advice: &str) -> Finding {
         Finding {
             kind,
             title: format!("Many {adjective} {}", self.traffic.noun),
             evidence: self.evidence,
             advice: advice.into(),
-            command: format!(
-                "ckptrace report {} --path {}",
-                trace_words(report),
-                text::shell_word(&self.traffic.file.path)
-            ),
+            command: format!("ckptrace report {} --path {}", trace_words(report), text::shell_word(&self.traffic.path)),
             seconds_at_stake: self.stake,
         }
     }
@@ -115,7 +120,7 @@ pub fn random_requests(report: &Report) -> Option<Finding> {
     let random = |traffic: &Traffic| match traffic.pattern {
         Some(shares) if shares.pattern == Pattern::Random && traffic.bytes / traffic.ops.max(1) < BULK_BYTES => {
             // The shares leave out each process's first request.
-            (shares.random * traffic.ops.saturating_sub(traffic.file.processes) as f64).round() as u64
+            (shares.random * traffic.ops.saturating_sub(traffic.processes) as f64).round() as u64
         }
         _ => 0,
     };

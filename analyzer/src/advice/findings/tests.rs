@@ -128,7 +128,7 @@ fn writing(writes: u64, size: u64, seconds: f64, pattern: Pattern) -> Report {
         write_pattern: Some(PatternShares { pattern, sequential: 1.0 - random, strided: 0.0, random, stride: None }),
         ..File::default()
     };
-    Report { files: vec![file], ..history([]) }
+    Report { files: vec![file].into(), ..history([]) }
 }
 
 #[test]

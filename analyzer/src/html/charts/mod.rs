@@ -11,7 +11,7 @@ use self::passes::Pass;
 use self::requests::Requests;
 use super::efficiency::Efficiency;
 use super::room::Room;
-use crate::model::{File, FileClass, Report, Sizes};
+use crate::model::{File, FileClass, Outline, Report, Sizes};
 use crate::text;
 
 #[derive(Serialize)]
@@ -60,8 +60,8 @@ fn featured(report: &Report) -> Option<u32> {
 }
 
 fn files(report: &Report, room: Room) -> Vec<FileRequests> {
-    let is_charted = |file: &&File| file.class == FileClass::Data && file.totals.reads + file.totals.writes > 0;
-    let busiest: Vec<_> = report.files.iter().filter(is_charted).take(room.charted_files).collect();
+    let is_charted = |file: &Outline| file.class == FileClass::Data && file.requests > 0;
+    let busiest: Vec<_> = report.files.matching(is_charted).take(room.charted_files).collect();
     let points = room.points / 4 / (2 * busiest.len()).max(1);
     let describe = |file: &File| {
         let one_way = |is_write, sizes: &Sizes| {
@@ -71,7 +71,7 @@ fn files(report: &Report, room: Room) -> Vec<FileRequests> {
         let (write, read) = (one_way(true, &file.write_sizes), one_way(false, &file.read_sizes));
         FileRequests { path: text::printable(&file.path), write, read }
     };
-    busiest.into_iter().map(describe).collect()
+    busiest.iter().map(|file| describe(file)).collect()
 }
 
 /// To the nanosecond, which keeps the JSON short.

@@ -37,6 +37,8 @@ pub struct File {
     /// Files that were written and had this name in turn.
     pub generations: u64,
     pub renamed_from: Vec<String>,
+    /// Its folders gave it more than a hundred names, and `renamed_from` leaves later ones out.
+    pub renamed_from_partial: bool,
     pub deletions: u64,
     /// The last that happened to the name was its deletion.
     pub deleted: bool,

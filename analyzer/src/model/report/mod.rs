@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod file;
+mod file_list;
 mod requests;
 mod restart;
 
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use checkpoint::*;
 pub use file::*;
+pub(super) use file_list::FileSource;
+pub use file_list::{FileList, Outline};
 pub use requests::*;
 pub use restart::*;
 
@@ -42,7 +45,7 @@ pub struct Report {
     pub checkpoints: Vec<Checkpoint>,
     pub restarts: Vec<Restart>,
     /// Most bytes moved first.
-    pub files: Vec<File>,
+    pub files: FileList,
     pub pipes: Vec<Pipe>,
     pub processes: Vec<Process>,
     pub blind_spots: Vec<BlindSpot>,

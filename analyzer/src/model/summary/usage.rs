@@ -11,18 +11,11 @@ pub type Both<T> = [T; 2];
 pub const READ: usize = Direction::Read as usize;
 pub const WRITE: usize = Direction::Write as usize;
 
+/// Past this many bursts and samples, a usage is too slow to unpack for each open.
+const LONG_LISTS: usize = 32;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct FileUse {
-    pub key: u64,
-    /// `None` if its name was lost.
-    pub path: Option<String>,
-    pub is_pipe: bool,
-    pub is_device: bool,
-    /// The key holds the file's inode, and not only its path.
-    pub has_identity: bool,
-    /// When the process opened it, or else first used it.
-    pub since: Time,
-    pub opened: bool,
+pub struct Usage {
     pub calls: Calls,
     pub data: Option<Box<Data>>,
     pub stdio: Option<Box<LayerUse>>,
@@ -76,13 +69,13 @@ pub struct LayerUse {
     pub calls: Calls,
 }
 
-impl FileUse {
+impl Usage {
     #[inline]
-    pub fn add(&mut self, call: &Call, settings: &Settings) {
+    pub fn add(&mut self, call: &Call, settings: &Settings, is_pipe: bool) {
         let op = call.event.op;
         match (op.layer(), op.direction()) {
             (Layer::Posix, Some(direction)) if call.event.result >= 0 => {
-                self.data.get_or_insert_default().add(call, direction, settings, self.is_pipe);
+                self.data.get_or_insert_default().add(call, direction, settings, is_pipe);
             }
             (Layer::Stdio, _) => self.stdio.get_or_insert_default().add(call),
             (Layer::MpiIo, _) => self.mpi_io.get_or_insert_default().add(call),
@@ -106,6 +99,10 @@ impl FileUse {
     /// Whether it read or wrote, at any layer.
     pub fn moves_data(&self) -> bool {
         self.data.is_some() || [&self.stdio, &self.mpi_io].into_iter().flatten().any(|layer| layer.moves_data())
+    }
+
+    pub fn has_long_lists(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data.bursts.len() + data.samples.kept.len() > LONG_LISTS)
     }
 
     /// Whether it did more than to close or duplicate a descriptor.
