@@ -1,7 +1,9 @@
-//! DMTCP saves each mapping of the library with a 4 KiB header, so the library has as few as it can.
+//! Links the library with its own layout, and with nothing that it does not need.
 
 fn main() {
-    for option in ["-nostartfiles", "-Wl,-z,norelro", "-Wl,-z,noseparate-code", "-Wl,-z,nodelete", "-lc"] {
+    let layout = concat!(env!("CARGO_MANIFEST_DIR"), "/layout.ld");
+    println!("cargo::rerun-if-changed={layout}");
+    for option in ["-nostartfiles", "-Wl,-z,norelro", "-Wl,-z,nodelete", "-T", layout, "-lc"] {
         println!("cargo::rustc-cdylib-link-arg={option}");
     }
 }

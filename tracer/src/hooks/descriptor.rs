@@ -1,11 +1,13 @@
 //! Calls on an open descriptor that move no data.
 
-use ckptrace_shared::event::{Event, Op, unseen};
+use ckptrace_shared::event::{Event, unseen};
 
-use super::request::{Request, form};
-use crate::call::{self, int_outcome, outcome};
+use super::libraries::mark_unseen;
+use super::request::{Request, form, int_outcome, outcome};
+use crate::files::stdio::StdioRequests;
 use crate::files::{self, File};
-use crate::{descriptors, record};
+use crate::process;
+use crate::recorder::LIVE;
 
 /// `posix_fallocate`, which returns its error and takes no mode.
 pub const PORTABLE: u8 = form::FIRST_CHOICE;
@@ -13,10 +15,10 @@ pub const PORTABLE: u8 = form::FIRST_CHOICE;
 pub const TO_THE_END: u8 = form::FIRST_CHOICE;
 
 pub extern "C" fn close(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     let fd = request.descriptor();
     if request.slot.has(form::STREAM) {
-        thread.stdio_closes.set(thread.stdio_closes.get().wrapping_add(1));
+        StdioRequests::current().closes.update(|closes| closes.wrapping_add(1));
     }
     let Some(file) = File::closing(thread, fd) else { return request.forward() };
     let (call, returned) = request.timed(thread);
@@ -25,7 +27,7 @@ pub extern "C" fn close(request: &Request) -> isize {
 }
 
 pub extern "C" fn close_range(request: &Request) -> isize {
-    let Some(thread) = call::enter().filter(|thread| !thread.borrowed.get()) else { return request.forward() };
+    let Some(thread) = process::enter().filter(|thread| !thread.in_vfork_child.get()) else { return request.forward() };
     let [first, last, flags] = [0, 1, 2].map(|index| request.argument(index) as u32);
     let (call, returned) = request.timed(thread);
     let closed = match request.slot.has(TO_THE_END) {
@@ -38,21 +40,21 @@ pub extern "C" fn close_range(request: &Request) -> isize {
 }
 
 pub extern "C" fn close_directory(request: &Request) -> isize {
-    if request.argument(0) != 0 && call::enter().is_some_and(|thread| !thread.borrowed.get()) {
+    if let Some(thread) = process::enter().filter(|_| request.argument(0) != 0) {
         // SAFETY: `closedir` is about to read the same field.
-        descriptors::forget(unsafe { libc::dirfd(request.argument(0) as *mut libc::DIR) });
+        files::forget(thread, unsafe { libc::dirfd(request.argument(0) as *mut libc::DIR) });
     }
     request.forward()
 }
 
 pub extern "C" fn duplicate(request: &Request) -> isize {
-    let Some(thread) = call::enter().filter(|thread| !thread.borrowed.get()) else { return request.forward() };
+    let Some(thread) = process::enter().filter(|thread| !thread.in_vfork_child.get()) else { return request.forward() };
     let old = request.descriptor();
     let file = File::find(thread, old);
     let (call, returned) = request.timed(thread);
     let result = int_outcome(returned);
     if result >= 0 && result != old.into() {
-        descriptors::duplicate(old, result as i32);
+        files::duplicate(old, result as i32);
     }
     call.finish(&file, &request.event(old, result));
     returned
@@ -76,7 +78,17 @@ pub extern "C" fn change_flags(request: &Request) -> isize {
 /// A call in which glibc replaces descriptors by itself.
 pub extern "C" fn replace_some(request: &Request) -> isize {
     let returned = request.forward();
-    files::doubt_all();
+    LIVE.doubt_files();
+    returned
+}
+
+/// `pidfd_getfd`, whose descriptor shares its position with another process's, or with one of ours.
+pub extern "C" fn take_over(request: &Request) -> isize {
+    let returned = request.forward();
+    if let Some(thread) = process::enter().filter(|_| returned as i32 >= 0) {
+        files::forget(thread, returned as i32);
+        files::share_all();
+    }
     returned
 }
 
@@ -110,7 +122,7 @@ pub extern "C" fn allocate(request: &Request) -> isize {
 }
 
 pub extern "C" fn sync_everything(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
     call.finish(&File::NONE, &request.event(0, 0));
     returned
@@ -131,8 +143,8 @@ pub extern "C" fn map(request: &Request) -> isize {
 pub extern "C" fn ioctl(request: &Request) -> isize {
     let returned = request.forward();
     let clones = [libc::FICLONE, libc::FICLONERANGE].contains(&(request.argument(1) as u32).into());
-    if let Some(thread) = (clones && returned as i32 == 0).then(call::enter).flatten() {
-        record::mark(thread, Op::Unseen, 0, unseen::CLONE);
+    if clones && returned as i32 == 0 {
+        mark_unseen(unseen::CLONE);
     }
     returned
 }

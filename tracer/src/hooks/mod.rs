@@ -1,25 +1,21 @@
-//! The functions that the library exports. `table` lists them, and each other module serves one family.
+//! The entry points of the C library, MPI and DMTCP. `table` and `mpi_table` list them, and most other modules serve one
+//! family each.
 
 mod aio;
 mod characters;
 mod descriptor;
-mod entry;
+mod dmtcp;
 mod exec;
-mod launch;
+mod libraries;
 mod mpi;
-mod mpi_files;
+mod mpi_table;
 mod open;
 mod path;
 mod process;
-mod remote;
 mod request;
+mod start;
 mod stdio;
 mod syscall;
 mod table;
 mod transfer;
 mod under_stdio;
-
-pub use aio::{count_unfinished_requests, forget_parents_requests};
-pub use characters::{CharacterRun, has_character_runs, record_character_runs};
-pub use process::end_stream_at_exit;
-pub use under_stdio::follow_stdio;

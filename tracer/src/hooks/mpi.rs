@@ -1,18 +1,14 @@
 //! Counts MPI calls and records MPI-IO, for any MPI library: handles are passed on as they came, and never looked into.
 
-use core::ffi::CStr;
+use ckptrace_shared::event::{Direction, Event, NO_FILE, NO_OFFSET};
 
-use ckptrace_shared::event::{Direction, Event, NO_OFFSET};
-
-use super::mpi_files;
 use super::request::{Request, form};
-use crate::call::{self, Call};
-use crate::files::File;
-use crate::foreign::{self, Reader};
-use crate::live::Address;
-use crate::record::{self, MPI_TICK};
-use crate::symbols;
-use crate::thread::{Thread, stack_pointer};
+use crate::files::{File, mpi_handles};
+use crate::os::foreign::{self, Reader};
+use crate::process;
+use crate::process::mpi::{self, Outermost};
+use crate::recorder::call::TimedCall;
+use crate::recorder::record;
 
 /// The count is 64 bits wide.
 pub const LARGE: u8 = form::FIRST_CHOICE;
@@ -20,32 +16,6 @@ pub const LARGE: u8 = form::FIRST_CHOICE;
 pub const NONBLOCKING: u8 = form::SECOND_CHOICE;
 
 const FAILED: i64 = -(libc::EIO as i64);
-
-/// An MPI call that the program made itself. A Fortran binding, a profiler and the library make more within it.
-struct Outermost {
-    thread: &'static Thread,
-    tick: u64,
-}
-
-impl Outermost {
-    #[inline(always)]
-    fn begin() -> Option<Self> {
-        let (thread, here) = (Thread::current(), stack_pointer());
-        // A frame that lies deeper was left by an exception or a jump.
-        if here < thread.mpi_frame.get() {
-            return None;
-        }
-        thread.mpi_frame.set(here);
-        thread.mpi_io_tick.set(0);
-        Some(Self { thread, tick: MPI_TICK.add(1) + 1 })
-    }
-
-    #[inline(always)]
-    fn end(self) {
-        self.thread.mpi_frame.set(0);
-        self.thread.mpi_io_tick.set(0);
-    }
-}
 
 pub extern "C" fn count(request: &Request) -> isize {
     let outermost = Outermost::begin();
@@ -64,7 +34,7 @@ pub extern "C" fn count(request: &Request) -> isize {
 /// `MPI_Init` and `MPI_Finalize`.
 pub extern "C" fn mark(request: &Request) -> isize {
     let Some(outermost) = Outermost::begin() else { return request.forward() };
-    call::enter().inspect(|thread| record::mark(thread, request.slot.op, 0, 0));
+    process::enter().inspect(|thread| record::mark(thread, request.slot.op, NO_FILE, (0, 0)));
     let returned = request.forward();
     outermost.end();
     returned
@@ -72,10 +42,10 @@ pub extern "C" fn mark(request: &Request) -> isize {
 
 /// Makes an MPI-IO call. `finish` is given whether it succeeded, and records it.
 #[inline(never)]
-fn file_call(request: &Request, finish: &dyn Fn(&Call, bool)) -> isize {
+fn file_call(request: &Request, finish: &dyn Fn(&TimedCall, bool)) -> isize {
     let Some(outermost) = Outermost::begin() else { return request.forward() };
-    outermost.thread.mpi_io_tick.set(outermost.tick);
-    let returned = match call::enter() {
+    outermost.mark_as_io();
+    let returned = match process::enter() {
         Some(thread) => {
             let (call, returned) = request.timed(thread);
             let errno = foreign::errno();
@@ -97,7 +67,8 @@ pub extern "C" fn open(request: &Request) -> isize {
     let [_, name, _, _, handle_address, _] = request.arguments;
     file_call(request, &|call, succeeded| {
         let handle = Reader::wary().word(handle_address).filter(|_| succeeded);
-        let file = Reader::wary().string(name).map_or(File::NONE, |name| mpi_files::opened(call.thread, handle, name));
+        let file =
+            Reader::wary().string(name).map_or(File::NONE, |name| mpi_handles::opened(call.thread, handle, name));
         call.finish(&file, &event(request, succeeded));
     })
 }
@@ -105,14 +76,14 @@ pub extern "C" fn open(request: &Request) -> isize {
 pub extern "C" fn close(request: &Request) -> isize {
     let handle = Reader::wary().word(request.argument(0)).unwrap_or(0);
     file_call(request, &|call, succeeded| {
-        call.finish(&mpi_files::find(call.thread, handle), &event(request, succeeded));
-        mpi_files::forget(handle);
+        call.finish(&mpi_handles::find(call.thread, handle), &event(request, succeeded));
+        mpi_handles::forget(handle);
     })
 }
 
 pub extern "C" fn sync(request: &Request) -> isize {
     file_call(request, &|call, succeeded| {
-        call.finish(&mpi_files::find(call.thread, request.argument(0)), &event(request, succeeded));
+        call.finish(&mpi_handles::find(call.thread, request.argument(0)), &event(request, succeeded));
     })
 }
 
@@ -123,62 +94,18 @@ pub extern "C" fn transfer(request: &Request) -> isize {
     let count = if slot.has(LARGE) { count as i64 } else { (count as i32).into() };
     // Only its status tells how much a read got before the end of the file.
     let has_status = slot.op.direction() == Some(Direction::Read) && !slot.has(NONBLOCKING);
-    let library = has_status.then(Library::find).flatten();
-    let is_ignored = library.is_some_and(|library| library.ignored_status == given_status);
-    let status = if is_ignored { own_status.as_mut_ptr() as usize } else { given_status };
+    let ignored_status = mpi::ignored_status().filter(|_| has_status);
+    let status = if ignored_status == Some(given_status) { own_status.as_mut_ptr() as usize } else { given_status };
     request.arguments[4 + usize::from(has_offset)] = status;
 
     file_call(&request, &|call, succeeded| {
         let mut event = Event { aux: slot.has(NONBLOCKING).into(), ..event(&request, succeeded) };
         event.offset = if has_offset { request.argument(1) as u64 } else { NO_OFFSET };
-        // Asking about a bad datatype would end the job.
         if succeeded && count > 0 {
-            let asked = TYPE_SIZE.ask(&[datatype]).unwrap_or(0).saturating_mul(count);
-            let got = library.and_then(|library| ELEMENTS.ask(&[status, library.byte_type]));
+            let asked = mpi::type_size(datatype).unwrap_or(0).saturating_mul(count);
+            let got = ignored_status.and_then(|_| mpi::bytes_in(status));
             (event.size, event.result) = (asked as u64, got.filter(|&got| got <= asked).unwrap_or(asked));
         }
-        call.finish(&mpi_files::find(call.thread, request.argument(0)), &event);
+        call.finish(&mpi_handles::find(call.thread, request.argument(0)), &event);
     })
-}
-
-/// A symbol of the MPI library, looked for once.
-struct Symbol(&'static CStr, Address);
-
-static TYPE_SIZE: Symbol = Symbol(c"PMPI_Type_size_x", Address::new());
-static ELEMENTS: Symbol = Symbol(c"PMPI_Get_elements_x", Address::new());
-static OPEN_MPI_BYTE: Symbol = Symbol(c"ompi_mpi_byte", Address::new());
-static MPICH_ONLY: Symbol = Symbol(c"MPIR_Dup_fn", Address::new());
-
-impl Symbol {
-    fn address(&self) -> Option<usize> {
-        if self.1.get() == 0 {
-            self.1.set(symbols::first(self.0).unwrap_or(usize::MAX));
-        }
-        Some(self.1.get()).filter(|&address| address != usize::MAX)
-    }
-
-    /// Calls a function that takes one or two arguments and then a place for a count.
-    fn ask(&self, arguments: &[usize]) -> Option<i64> {
-        let mut count = -1i64;
-        let [a, b, c] = [0, 1, 2].map(|index| arguments.get(index).copied().unwrap_or(&raw mut count as usize));
-        // SAFETY: the MPI standard fixes the signature, and the library has just accepted the same arguments.
-        let status = unsafe {
-            core::mem::transmute::<usize, extern "C" fn(usize, usize, usize) -> i32>(self.address()?)(a, b, c)
-        };
-        Some(count).filter(|&count| status == 0 && count >= 0)
-    }
-}
-
-/// The two constants that differ between the families of MPI libraries.
-#[derive(Clone, Copy)]
-struct Library {
-    byte_type: usize,
-    ignored_status: usize,
-}
-
-impl Library {
-    fn find() -> Option<Self> {
-        let open_mpi = OPEN_MPI_BYTE.address().map(|byte_type| Self { byte_type, ignored_status: 0 });
-        open_mpi.or_else(|| MPICH_ONLY.address().map(|_| Self { byte_type: 0x4c00_010d, ignored_status: 1 }))
-    }
 }

@@ -4,26 +4,29 @@ use core::ffi::CStr;
 
 use ckptrace_shared::event::Event;
 
-use super::request::{Request, form};
-use crate::call::{self, int_outcome};
-use crate::files::File;
-use crate::foreign::Reader;
-use crate::thread::Thread;
-use crate::{dmtcp, names, recent};
+use super::request::{Request, form, int_outcome};
+use crate::files::{self, File, names};
+use crate::os::foreign::Reader;
+use crate::process::{self, checkpoint};
+use crate::recorder::call::Subject;
+use crate::recorder::{Thread, flush_now};
 
 /// `renameat2`.
 pub const WITH_FLAGS: u8 = form::FIRST_CHOICE;
 
+#[inline(never)]
 fn entry(thread: &Thread, (directory, path): (i32, usize), result: i64) -> File {
-    Reader::after(result).string(path).map_or(File::NONE, |path| names::of_entry(thread, directory, path))
+    Reader::trusting_if(result >= 0)
+        .string(path)
+        .map_or(File::NONE, |path| names::of_entry(thread, directory, path).into())
 }
 
 pub extern "C" fn stat(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
     let ((directory, path), result) = (request.path(), int_outcome(returned));
-    match Reader::after(result).string(path).filter(|path| !CStr::is_empty(path)) {
-        Some(path) => call.finish(&names::of_path(thread, directory, path), &request.event(0, result)),
+    match Reader::trusting_if(result >= 0).string(path).filter(|path| !CStr::is_empty(path)) {
+        Some(path) => call.finish(&File::from(names::of_path(thread, directory, path)), &request.event(0, result)),
         None if directory >= 0 => call.finish(&File::find(thread, directory), &request.event(directory, result)),
         None => call.finish(&File::NONE, &request.event(0, result)),
     }
@@ -31,7 +34,7 @@ pub extern "C" fn stat(request: &Request) -> isize {
 }
 
 pub extern "C" fn truncate(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
     let event = Event { size: request.argument(1) as u64, ..request.event(0, int_outcome(returned)) };
     call.finish(&entry(thread, request.path(), event.result), &event);
@@ -39,22 +42,22 @@ pub extern "C" fn truncate(request: &Request) -> isize {
 }
 
 pub extern "C" fn unlink(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
-    recent::paths_changed();
+    files::paths_changed();
     let result = int_outcome(returned);
     call.finish(&entry(thread, request.path(), result), &request.event(0, result));
     returned
 }
 
 pub extern "C" fn rename(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     // Whoever sees an image's final name may kill the job at once, and its shared memory may go with it.
-    if dmtcp::is_checkpointing() {
-        dmtcp::flush_now();
+    if checkpoint::is_under_way() {
+        flush_now();
     }
     let (call, returned) = request.timed(thread);
-    recent::paths_changed();
+    files::paths_changed();
     let result = int_outcome(returned);
     let [_, second, third, fourth, flags, _] = request.arguments;
     let new_path = if request.slot.has(form::AT) { (third as i32, fourth) } else { (libc::AT_FDCWD, second) };
@@ -62,7 +65,7 @@ pub extern "C" fn rename(request: &Request) -> isize {
     let exchanged = request.slot.has(WITH_FLAGS) && flags as u32 & libc::RENAME_EXCHANGE != 0;
     call.finish(&old, &Event { size: exchanged.into(), aux: new.key, ..request.event(0, result) });
     if new.is_vital() {
-        dmtcp::flush_now();
+        flush_now();
     }
     returned
 }
@@ -70,6 +73,6 @@ pub extern "C" fn rename(request: &Request) -> isize {
 /// A call after which a path may mean another file.
 pub extern "C" fn change_meaning(request: &Request) -> isize {
     let returned = request.forward();
-    recent::paths_changed();
+    files::paths_changed();
     returned
 }

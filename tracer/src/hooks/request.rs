@@ -1,20 +1,23 @@
 //! One call of the program's, as a handler sees it.
 
 use core::ffi::CStr;
+use core::mem::offset_of;
 
 use ckptrace_shared::event::{Event, Op};
 
-use super::stdio::Stream;
-use crate::call::Call;
 use crate::files::File;
-use crate::live::Address;
-use crate::thread::Thread;
-use crate::{foreign, symbols};
+use crate::files::stdio::StdioStream;
+use crate::os::arch::{slot, stubs};
+use crate::os::cells::Address;
+use crate::os::{foreign, symbols};
+use crate::process;
+use crate::recorder::Thread;
+use crate::recorder::call::{TimedCall, changes_a_file};
 
 /// What tells apart the functions that share a handler.
 pub mod form {
     /// The place of the argument that the handler cares about.
-    pub const INDEX: u8 = 7;
+    pub const INDEX: u8 = super::slot::INDEX;
     /// That argument is a directory and the path follows it; in MPI-IO, the call has an explicit offset.
     pub const AT: u8 = 1 << 3;
     /// The descriptor is that of a `FILE`.
@@ -26,17 +29,25 @@ pub mod form {
     pub const RAW: u8 = 1 << 7;
 }
 
-/// The data of one hook, as `entry::stub` lays it out.
+/// The data of one hook, as its stub lays it out.
 #[repr(C)]
 pub struct Slot {
     next: Address,
     /// Relative to this field.
-    pub handler: i32,
+    handler: i32,
     pub op: Op,
     pub form: u8,
     /// The start of the name of the function to call.
     name: [u8; 2],
 }
+
+const _: () = assert!(
+    offset_of!(Slot, handler) == slot::HANDLER
+        && offset_of!(Slot, form) == slot::FORM
+        && size_of::<Slot>() == slot::BYTES
+);
+
+pub type Handler = extern "C" fn(&Request) -> isize;
 
 /// Variadic, so that it may stand for `open` and `fcntl` too.
 type Function = unsafe extern "C" fn(usize, ...) -> isize;
@@ -47,9 +58,30 @@ extern "C" fn missing() -> isize {
 }
 
 impl Slot {
+    pub const fn unused() -> Self {
+        Self { next: Address::new(), handler: 0, op: Op::Write, form: 0, name: [0; 2] }
+    }
+
+    /// Makes a slot of a pool, which must stay where it is, that of the hook on `function`.
+    pub fn fill(&mut self, handler: Handler, op: Op, form: u8, function: usize) {
+        self.handler = (handler as usize).wrapping_sub(&raw const self.handler as usize) as i32;
+        (self.op, self.form) = (op, form);
+        self.lead_to(function);
+    }
+
+    pub fn lead_to(&self, function: usize) {
+        self.next.set(function);
+    }
+
+    /// Only for the slot of a stub of its own.
+    pub fn name(&self) -> &CStr {
+        // SAFETY: the stub put a whole name here, ended by a zero byte.
+        unsafe { CStr::from_ptr((self as *const Self as usize + offset_of!(Self, name)) as _) }
+    }
+
     pub fn for_syscall(syscall: usize, number: u16, op: Op, form: u8) -> Self {
         let slot = Self { next: Address::new(), handler: 0, op, form: form | form::RAW, name: number.to_le_bytes() };
-        slot.next.set(syscall);
+        slot.lead_to(syscall);
         slot
     }
 
@@ -63,10 +95,9 @@ impl Slot {
     }
 
     #[cold]
+    #[inline(never)]
     fn find_next(&self) -> usize {
-        // SAFETY: the stub put a whole name here, ended by a zero byte.
-        let name = unsafe { CStr::from_ptr((self as *const Self as usize + core::mem::offset_of!(Self, name)) as _) };
-        symbols::after_tracer(name).inspect(|&address| self.next.set(address)).unwrap_or(missing as *const () as usize)
+        symbols::after_tracer(self.name()).inspect(|&next| self.lead_to(next)).unwrap_or(missing as *const () as usize)
     }
 
     #[inline(always)]
@@ -108,7 +139,7 @@ impl Request<'_> {
     /// The descriptor at the slot's index.
     pub fn descriptor(&self) -> i32 {
         let argument = self.indexed(0);
-        if self.slot.has(form::STREAM) { Stream(argument).descriptor().unwrap_or(-1) } else { argument as i32 }
+        if self.slot.has(form::STREAM) { StdioStream(argument).descriptor().unwrap_or(-1) } else { argument as i32 }
     }
 
     /// The directory and the address of the path, at the slot's index.
@@ -123,9 +154,9 @@ impl Request<'_> {
     /// The arguments that did not fit in registers, and then whatever the caller's frame holds.
     ///
     /// # Safety
-    /// The request must be the one that `entry` built, and not a copy.
+    /// The request must be the one that the stub built, and not a copy.
     pub unsafe fn stack_arguments<const N: usize>(&self) -> [usize; N] {
-        let past_return_address = self as *const Self as usize + size_of::<Self>() + 8;
+        let past_return_address = self as *const Self as usize + stubs::STACK_ARGUMENTS;
         // SAFETY: the caller's frame lies there, and a thread's first frames lie above that.
         unsafe { (past_return_address as *const [usize; N]).read_volatile() }
     }
@@ -144,10 +175,10 @@ impl Request<'_> {
         }
     }
 
-    /// Makes the program's call and times it. The [`Call`] must then be left.
+    /// Makes the program's call and times it. The [`TimedCall`] must then be left.
     #[inline(never)]
-    pub fn timed(&self, thread: &'static Thread) -> (Call, isize) {
-        let mut call = Call::begin(thread);
+    pub fn timed(&self, thread: &'static Thread) -> (TimedCall, isize) {
+        let mut call = TimedCall::begin(thread, changes_a_file(self.slot.op));
         let returned = self.forward();
         call.stop();
         (call, returned)
@@ -162,8 +193,12 @@ impl Request<'_> {
     /// Makes a call on the descriptor at the slot's index. `describe` is given what the call returned.
     #[inline(never)]
     pub fn on_descriptor(&self, describe: &dyn Fn(&File, i32, isize) -> Event) -> isize {
-        let Some(thread) = crate::call::enter() else { return self.forward() };
-        let fd = self.descriptor();
+        self.on_file(self.descriptor(), describe)
+    }
+
+    #[inline(never)]
+    pub fn on_file(&self, fd: i32, describe: &dyn Fn(&File, i32, isize) -> Event) -> isize {
+        let Some(thread) = process::enter() else { return self.forward() };
         let file = File::find(thread, fd);
         if file.is_ignored() {
             return self.forward();
@@ -172,4 +207,37 @@ impl Request<'_> {
         call.finish(&file, &describe(&file, fd, returned));
         returned
     }
+}
+
+/// The whole fast path of a call on `fd`, in one frame. `describe` is given what the call returned.
+#[inline(always)]
+pub fn directly(
+    fd: i32,
+    changes_a_file: bool,
+    forward: impl Fn() -> isize,
+    describe: impl FnOnce(&File, isize) -> Event,
+) -> isize {
+    let Some(thread) = process::enter() else { return forward() };
+    let file = File::of(thread, fd);
+    if file.is_ignored() {
+        return forward();
+    }
+    let mut call = TimedCall::begin(thread, changes_a_file);
+    // A checkpoint saves this very memory by such calls.
+    let returned = if changes_a_file { thread.without_lease(forward) } else { forward() };
+    call.stop();
+    call.finish_inline(&file, describe(&file, returned));
+    returned
+}
+
+/// What an event stores for a call that returns a count or -1.
+#[inline(always)]
+pub fn outcome(returned: isize) -> i64 {
+    if returned >= 0 { returned as i64 } else { -i64::from(foreign::errno()) }
+}
+
+/// As [`outcome`], for a function that returns an `int`.
+#[inline(never)]
+pub fn int_outcome(returned: isize) -> i64 {
+    outcome(returned as i32 as isize)
 }

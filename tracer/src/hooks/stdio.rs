@@ -4,77 +4,40 @@ use core::ffi::c_char;
 
 use ckptrace_shared::event::{Event, Op};
 
-use super::request::{Request, Slot, form};
-use crate::call;
-use crate::files::File;
-use crate::thread::Thread;
-use crate::{descriptors, foreign};
+use super::request::{self, Request, Slot, form, int_outcome};
+use crate::files::stdio::{StdioRequests, StdioStream};
+use crate::files::{self, File};
+use crate::process;
+use crate::recorder::Thread;
 
 /// The stream is `stdout` or `stdin`, and no argument.
 pub const STANDARD: u8 = form::FIRST_CHOICE;
 
-unsafe extern "C" {
-    static stdin: usize;
-    static stdout: usize;
-}
-
-/// The address of a `FILE` that glibc is about to use, or has just made.
-#[derive(Clone, Copy)]
-pub struct Stream(pub usize);
-
-impl Stream {
-    const IS_FILE: i32 = 0x2000;
-    const HAS_ERROR: i32 = 0x20;
-    const DESCRIPTOR_OFFSET: usize = 112;
-
-    #[inline(always)]
-    pub fn standard(op: Op) -> Self {
-        // SAFETY: reads one pointer that glibc owns.
-        Self(unsafe { if op == Op::StdioRead { stdin } else { stdout } })
-    }
-
-    #[inline(always)]
-    fn field(self, offset: usize) -> i32 {
-        // SAFETY: the layout of a `FILE` is part of glibc's binary interface.
-        if self.0 == 0 { 0 } else { unsafe { *((self.0 + offset) as *const i32) } }
-    }
-
-    /// `None` for a stream in memory.
-    #[inline(always)]
-    pub fn descriptor(self) -> Option<i32> {
-        (self.field(0) & Self::IS_FILE != 0).then(|| self.field(Self::DESCRIPTOR_OFFSET)).filter(|&fd| fd >= 0)
-    }
-
-    /// The result of a call that moved nothing: the end of the file, or an error.
-    fn failure(self) -> i64 {
-        if self.field(0) & Self::HAS_ERROR != 0 { -i64::from(foreign::errno()) } else { 0 }
+fn stream_at(request: &Request, index: usize) -> StdioStream {
+    if request.slot.has(STANDARD) {
+        StdioStream::standard(request.slot.op)
+    } else {
+        StdioStream(request.argument(index))
     }
 }
 
-fn stream_at(request: &Request, index: usize) -> Stream {
-    if request.slot.has(STANDARD) { Stream::standard(request.slot.op) } else { Stream(request.argument(index)) }
-}
+/// The bytes that a call asked for, and those that it moved unless it says that it could move none.
+type Measure = (usize, Option<usize>);
 
-/// `measure` turns what the call returned into the bytes asked for and moved.
 #[inline(always)]
-fn directly(
-    op: Op,
-    stream: Stream,
-    forward: impl Fn() -> isize,
-    measure: impl FnOnce(isize) -> (usize, usize),
-) -> isize {
-    let Some(fd) = stream.descriptor() else { return forward() };
-    call::directly(fd, forward, |_, returned| {
-        let (asked, moved) = measure(returned);
-        let result = if moved > 0 { moved as i64 } else { stream.failure() };
-        Event { size: asked as u64, result, ..Event::new(op) }
-    })
+fn event(op: Op, stream: StdioStream, (asked, moved): Measure) -> Event {
+    Event {
+        size: asked as u64,
+        result: moved.map_or_else(|| stream.failure(op), |moved| moved as i64),
+        ..Event::new(op)
+    }
 }
 
-/// [`directly`], for hooks where size matters more than speed.
+/// For hooks where size matters more than speed. `measure` is given what the call returned.
 #[inline(never)]
-fn on_stream(request: &Request, stream: Stream, measure: &dyn Fn(isize) -> (usize, usize)) -> isize {
-    directly(request.slot.op, stream, || request.forward(), measure)
+fn on_stream(request: &Request, stream: StdioStream, measure: &dyn Fn(isize) -> Measure) -> isize {
+    let Some(fd) = stream.descriptor() else { return request.forward() };
+    request.on_file(fd, &|_, _, returned| event(request.slot.op, stream, measure(returned)))
 }
 
 /// `fwrite` and `fread`. The slot's index is that of the size of an item.
@@ -84,8 +47,11 @@ pub extern "C" fn items(buffer: usize, b: usize, c: usize, d: usize, e: usize, s
     let forward = || unsafe { function(buffer, b, c, d, e) };
     let asked = size.wrapping_mul(count);
     // With nothing to move, glibc does not look at the stream.
-    let stream = Stream(if asked == 0 { 0 } else { stream });
-    directly(slot.op, stream, forward, |returned| (asked, size.wrapping_mul(returned as usize)))
+    let stream = StdioStream(if asked == 0 { 0 } else { stream });
+    let Some(fd) = stream.descriptor() else { return forward() };
+    request::directly(fd, false, forward, |_, items| {
+        event(slot.op, stream, (asked, (items != 0).then(|| size.wrapping_mul(items as usize))))
+    })
 }
 
 fn length_of(text: usize) -> usize {
@@ -93,59 +59,66 @@ fn length_of(text: usize) -> usize {
     unsafe { libc::strlen(text as *const c_char) }
 }
 
+/// A line has no size that was asked for, and a format none that is known beforehand.
+fn unasked(moved: Option<usize>) -> Measure {
+    (moved.unwrap_or(0), moved)
+}
+
 pub extern "C" fn put_text(request: &Request) -> isize {
     on_stream(request, stream_at(request, 1), &|returned| {
         // `puts` adds a newline.
         let length = length_of(request.argument(0)) + usize::from(request.slot.has(STANDARD));
-        (length, if returned as i32 >= 0 { length } else { 0 })
+        (length, (returned as i32 >= 0).then_some(length))
     })
 }
 
-/// `fgets`. A line has no size that was asked for.
+/// `fgets`. The size comes before the stream.
 pub extern "C" fn get_text(request: &Request) -> isize {
-    on_stream(request, stream_at(request, request.slot.index()), &|returned| {
-        let length = if returned == 0 { 0 } else { length_of(returned as usize) };
-        (length, length)
+    // With no room for a character, glibc need not look at the stream.
+    if request.argument(request.slot.index() - 1) as i32 <= 1 {
+        return request.forward();
+    }
+    on_stream(request, stream_at(request, request.slot.index()), &|line| {
+        unasked((line != 0).then(|| length_of(line as usize)))
     })
 }
 
 pub extern "C" fn get_line(request: &Request) -> isize {
-    on_stream(request, stream_at(request, request.slot.index()), &|length| {
-        (length.max(0) as usize, length.max(0) as usize)
-    })
-}
-
-fn printed(returned: isize) -> usize {
-    (returned as i32).max(0) as usize
+    // glibc refuses these before it looks at the stream.
+    if request.argument(0) == 0 || request.argument(1) == 0 {
+        return request.forward();
+    }
+    on_stream(request, stream_at(request, request.slot.index()), &|length| unasked(length.try_into().ok()))
 }
 
 pub extern "C" fn print(request: &Request) -> isize {
-    on_stream(request, stream_at(request, 0), &|returned| (printed(returned), printed(returned)))
+    on_stream(request, stream_at(request, 0), &|length| unasked((length as i32).try_into().ok()))
 }
 
 /// `dprintf`. From glibc 2.37 on it writes without a stream, and so without passing `under_stdio`.
 pub extern "C" fn print_to_descriptor(request: &Request) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
-    let (fd, writes_before) = (request.argument(0) as i32, thread.stdio_writes.get());
-    let file = File::find(thread, fd);
+    let Some(thread) = process::enter() else { return request.forward() };
+    let (fd, writes) = (request.argument(0) as i32, &StdioRequests::current().writes);
+    let (file, writes_before) = (File::find(thread, fd), writes.get());
     let (call, returned) = request.timed(thread);
-    let event = Event { size: printed(returned) as u64, ..request.event(0, call::int_outcome(returned)) };
-    if thread.stdio_writes.get() == writes_before && event.result != 0 {
-        call.record(&file, &Event { op: Op::Write, offset: file.advance(fd, event.result), aux: fd as u64, ..event });
+    let result = int_outcome(returned);
+    let event = Event { size: result.max(0) as u64, ..request.event(0, result) };
+    if writes.get() == writes_before && result != 0 {
+        call.record(&file, &Event { op: Op::Write, offset: file.advance(fd, result), aux: fd as u64, ..event });
     }
     call.finish(&file, &event);
     returned
 }
 
 pub extern "C" fn flush(request: &Request) -> isize {
-    on_stream(request, Stream(request.argument(0)), &|_| (0, 0))
+    on_stream(request, StdioStream(request.argument(0)), &|returned| (0, (returned as i32 == 0).then_some(0)))
 }
 
 /// `fclose` and `pclose`. Most streams close by way of `under_stdio`, but not all.
 pub extern "C" fn close(request: &Request) -> isize {
-    let thread = call::enter().unwrap_or_else(Thread::current);
-    let (fd, closes_before) = (Stream(request.argument(0)).descriptor(), thread.stdio_closes.get());
+    let (thread, closes) = (process::enter().unwrap_or_else(Thread::current), &StdioRequests::current().closes);
+    let (fd, closes_before) = (StdioStream(request.argument(0)).descriptor(), closes.get());
     let returned = request.forward();
-    fd.filter(|_| thread.stdio_closes.get() == closes_before).inspect(|&fd| descriptors::forget(fd));
+    fd.filter(|_| closes.get() == closes_before).inspect(|&fd| files::forget(thread, fd));
     returned
 }

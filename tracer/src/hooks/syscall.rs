@@ -2,56 +2,59 @@
 
 use ckptrace_shared::event::{Op, unseen};
 
-use super::entry::stub;
-use super::request::{Request, Slot, form::AT};
-use super::{aio, descriptor, exec, open, path, process, transfer};
-
-type Handler = extern "C" fn(&Request) -> isize;
+use super::libraries::mark_unseen;
+use super::request::{Handler, Request, Slot, form::AT};
+use super::{descriptor, exec, open, path, transfer};
+use crate::os::arch::legacy;
+use crate::os::arch::stubs::stub;
+use crate::process::{children, life};
 
 macro_rules! system_calls {
-    ($($handler:path, $op:ident, $form:expr => $($number:ident)+;)*) => {
+    ($($handler:path, $op:ident, $form:expr => $($number:path),+;)*) => {
+        #[inline(never)]
         fn handler_of(number: i64) -> Option<(Handler, Op, u8)> {
-            match number { $($(libc::$number)|+ => Some(($handler, Op::$op, $form)),)* _ => None }
+            match number { $($($number)|+ => Some(($handler, Op::$op, $form)),)* _ => None }
         }
     };
 }
 
 system_calls! {
-    transfer::general, Write, 0 => SYS_write;
-    transfer::general, Read, 0 => SYS_read;
-    transfer::general, Pwrite, 0 => SYS_pwrite64;
-    transfer::general, Pread, 0 => SYS_pread64;
-    transfer::general, Writev, 0 => SYS_writev;
-    transfer::general, Readv, 0 => SYS_readv;
-    transfer::general, Pwritev, 0 => SYS_pwritev;
-    transfer::general, Preadv, 0 => SYS_preadv;
-    transfer::general, Pwritev, transfer::WITH_FLAGS => SYS_pwritev2;
-    transfer::general, Preadv, transfer::WITH_FLAGS => SYS_preadv2;
-    transfer::sendfile, CopyWrite, 0 => SYS_sendfile;
-    transfer::copy_range, CopyWrite, 0 => SYS_copy_file_range SYS_splice;
-    open::by_path, Open, 0 => SYS_open;
-    open::by_path, Open, AT => SYS_openat;
-    open::by_path, Open, open::CREATES => SYS_creat;
-    open::unnamed, Open, 0 => SYS_openat2 SYS_memfd_create;
-    open::pipe, Pipe, 0 => SYS_pipe SYS_pipe2;
-    descriptor::close, Close, 0 => SYS_close;
-    descriptor::close_range, Close, 0 => SYS_close_range;
-    descriptor::duplicate, Dup, 0 => SYS_dup SYS_dup2 SYS_dup3;
-    descriptor::fcntl, Dup, 0 => SYS_fcntl;
-    descriptor::seek, Seek, 0 => SYS_lseek;
-    descriptor::plain, Fsync, 0 => SYS_fsync;
-    descriptor::plain, Fdatasync, 0 => SYS_fdatasync;
-    descriptor::truncate, Truncate, 0 => SYS_ftruncate;
-    descriptor::allocate, Allocate, 0 => SYS_fallocate;
-    path::stat, Stat, AT => SYS_statx;
-    path::rename, Rename, 0 => SYS_rename;
-    path::rename, Rename, AT => SYS_renameat;
-    path::rename, Rename, AT | path::WITH_FLAGS => SYS_renameat2;
-    path::unlink, Unlink, 0 => SYS_unlink;
-    path::unlink, Unlink, AT => SYS_unlinkat;
-    path::change_meaning, Stat, 0 => SYS_chdir SYS_fchdir;
-    exec::exec, Exec, 0 => SYS_execve;
-    exec::exec, Exec, AT => SYS_execveat;
+    transfer::general, Write, 0 => libc::SYS_write;
+    transfer::general, Read, 0 => libc::SYS_read;
+    transfer::general, Pwrite, 0 => libc::SYS_pwrite64;
+    transfer::general, Pread, 0 => libc::SYS_pread64;
+    transfer::general, Writev, 0 => libc::SYS_writev;
+    transfer::general, Readv, 0 => libc::SYS_readv;
+    transfer::general, Pwritev, 0 => libc::SYS_pwritev;
+    transfer::general, Preadv, 0 => libc::SYS_preadv;
+    transfer::general, Pwritev, transfer::WITH_FLAGS => libc::SYS_pwritev2;
+    transfer::general, Preadv, transfer::WITH_FLAGS => libc::SYS_preadv2;
+    transfer::sendfile, CopyWrite, 0 => libc::SYS_sendfile;
+    transfer::copy_range, CopyWrite, 0 => libc::SYS_copy_file_range, libc::SYS_splice;
+    open::by_path, Open, 0 => legacy::SYS_open;
+    open::by_path, Open, AT => libc::SYS_openat;
+    open::by_path, Open, open::CREATES => legacy::SYS_creat;
+    open::unnamed, Open, 0 => libc::SYS_openat2, libc::SYS_memfd_create;
+    open::pipe, Pipe, 0 => legacy::SYS_pipe, libc::SYS_pipe2;
+    descriptor::close, Close, 0 => libc::SYS_close;
+    descriptor::close_range, Close, 0 => libc::SYS_close_range;
+    descriptor::duplicate, Dup, 0 => libc::SYS_dup, legacy::SYS_dup2, libc::SYS_dup3;
+    descriptor::fcntl, Dup, 0 => libc::SYS_fcntl;
+    descriptor::take_over, Dup, 0 => libc::SYS_pidfd_getfd;
+    descriptor::seek, Seek, 0 => libc::SYS_lseek;
+    descriptor::plain, Fsync, 0 => libc::SYS_fsync;
+    descriptor::plain, Fdatasync, 0 => libc::SYS_fdatasync;
+    descriptor::truncate, Truncate, 0 => libc::SYS_ftruncate;
+    descriptor::allocate, Allocate, 0 => libc::SYS_fallocate;
+    path::stat, Stat, AT => libc::SYS_statx;
+    path::rename, Rename, 0 => legacy::SYS_rename;
+    path::rename, Rename, AT => libc::SYS_renameat;
+    path::rename, Rename, AT | path::WITH_FLAGS => libc::SYS_renameat2;
+    path::unlink, Unlink, 0 => legacy::SYS_unlink;
+    path::unlink, Unlink, AT => libc::SYS_unlinkat;
+    path::change_meaning, Stat, 0 => libc::SYS_chdir, libc::SYS_fchdir;
+    exec::exec, Exec, 0 => libc::SYS_execve;
+    exec::exec, Exec, AT => libc::SYS_execveat;
 }
 
 stub!(recorded, around, record, Op::Unseen, 0, "syscall");
@@ -60,11 +63,11 @@ stub!(recorded, around, record, Op::Unseen, 0, "syscall");
 pub extern "C" fn sort(request: &Request) -> usize {
     let [number, first, ..] = request.arguments;
     match number as i64 {
-        libc::SYS_fork | libc::SYS_clone3 => process::prepare_clone(0),
-        libc::SYS_clone => process::prepare_clone(first as i32),
-        libc::SYS_exit_group => process::end_stream_at_once(first as u8),
-        libc::SYS_io_uring_setup => aio::mark_unseen(unseen::IO_URING),
-        libc::SYS_io_setup => aio::mark_unseen(unseen::KERNEL_AIO),
+        legacy::SYS_fork | libc::SYS_clone3 => children::prepare_clone(0),
+        libc::SYS_clone => children::prepare_clone(first as i32),
+        libc::SYS_exit_group => life::exit_at_once(first as u8),
+        libc::SYS_io_uring_setup => mark_unseen(unseen::IO_URING),
+        libc::SYS_io_setup => mark_unseen(unseen::KERNEL_AIO),
         number if handler_of(number).is_some() => return recorded as *const () as usize,
         _ => {}
     }

@@ -1,13 +1,13 @@
-//! Every hook. A row reads: entry, handler, operation, form => the functions that it serves.
+//! Every hook but those of MPI. A row reads: entry, handler, operation, form => the functions that it serves.
 //!
 //! `a(b)` exports `a` and goes on to `b`. A number in a form is the place of the argument that the handler needs.
 
 use ckptrace_shared::event::{Op, unseen};
 
-use super::entry::stub;
 use super::request::form::AT;
 use super::stdio::STANDARD;
-use super::{aio, characters, descriptor, exec, mpi, open, path, process, stdio, syscall, transfer};
+use super::{aio, characters, descriptor, exec, libraries, open, path, process, stdio, syscall, transfer};
+use crate::os::arch::stubs::stub;
 
 macro_rules! hook {
     ($entry:ident, $handler:path, $op:ident, $form:expr, $name:expr) => {
@@ -34,21 +34,14 @@ macro_rules! hooks {
     };
 }
 
-/// Fortran bindings call the `PMPI_` names, so each function is hooked under both.
-macro_rules! mpi_hooks {
-    ($($handler:path, $op:ident, $form:expr => $($name:ident)+;)*) => {$($(
-        hook!(around, $handler, $op, $form, concat!("MPI_", stringify!($name)));
-        hook!(around, $handler, $op, $form, concat!("PMPI_", stringify!($name)));
-    )+)*};
-}
-
-/// Each also has a form with a 64-bit count.
-macro_rules! mpi_transfers {
-    ($($op:ident, $form:expr => $($name:ident)+;)*) => {$($(
-        mpi_hooks! { mpi::transfer, $op, $form => $name; }
-        hook!(around, mpi::transfer, $op, $form | mpi::LARGE, concat!("MPI_", stringify!($name), "_c"));
-        hook!(around, mpi::transfer, $op, $form | mpi::LARGE, concat!("PMPI_", stringify!($name), "_c"));
-    )+)*};
+/// The functions of other libraries, which `libraries` hooks where they are defined.
+macro_rules! not_exported {
+    ($($entry:ident $handler:path, $op:ident, $form:expr => $($name:ident)+;)*) => {
+        pub const NOT_EXPORTED: &[extern "C" fn()] = &[$($({
+            stub!(hook, $entry, $handler, Op::$op, $form, stringify!($name));
+            hook
+        }),+),*];
+    };
 }
 
 hooks! {
@@ -70,9 +63,6 @@ hooks! {
     around aio::ask, AioRead, 0 => aio_error aio_error64 aio_return aio_return64;
     around aio::list, AioRead, 0 => aio_suspend aio_suspend64;
     around aio::list, AioRead, 1 | aio::SUBMITS => lio_listio lio_listio64;
-    before aio::unseen, Unseen, unseen::IO_URING as u8 =>
-        io_uring_queue_init io_uring_queue_init_params io_uring_queue_init_mem;
-    before aio::unseen, Unseen, unseen::KERNEL_AIO as u8 => io_setup io_queue_init;
 
     around open::by_path, Open, 0 => open open64 __open __open64 __open_2 __open64_2;
     around open::by_path, Open, AT => openat openat64 __openat_2 __openat64_2;
@@ -93,6 +83,7 @@ hooks! {
     around descriptor::fcntl, Dup, 0 => fcntl fcntl64 __fcntl;
     around descriptor::change_flags, Dup, 0 => fdopen;
     around descriptor::replace_some, Dup, 0 => login_tty daemon;
+    around descriptor::take_over, Dup, 0 => pidfd_getfd;
     around descriptor::seek, Seek, 0 => lseek lseek64 __lseek;
     around descriptor::plain, Fsync, 0 => fsync;
     around descriptor::plain, Fdatasync, 0 => fdatasync;
@@ -160,44 +151,13 @@ hooks! {
     listed exec::with_last_argument, Exec, 0 => execle(execve);
     around exec::spawn, Spawn, 0 => posix_spawn;
     around exec::spawn, Spawn, exec::SEARCHES => posix_spawnp;
+    before libraries::load, Unseen, 0 => dlopen;
+    before libraries::load, Unseen, 1 => dlmopen;
     before syscall::sort, Unseen, 0 => syscall;
 }
 
-// Calls that only ask or poll, such as `MPI_Comm_rank` and `MPI_Test`, are left out: how often they run is chance.
-mpi_hooks! {
-    mpi::mark, MpiInit, 0 => Init Init_thread;
-    mpi::mark, MpiFinalize, 0 => Finalize;
-    mpi::open, MpiOpen, 0 => File_open;
-    mpi::close, MpiClose, 0 => File_close;
-    mpi::sync, MpiSync, 0 => File_sync;
-    mpi::count, Unseen, 0 =>
-        Send Ssend Bsend Rsend Recv Mrecv Isend Issend Ibsend Irsend Irecv Sendrecv Sendrecv_replace Probe Mprobe
-        Start Startall Wait Waitall Waitany Waitsome
-        Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Alltoallw
-        Reduce Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan
-        Ibarrier Ibcast Igather Iscatter Iallgather Ialltoall Ialltoallv Ireduce Iallreduce
-        Put Get Accumulate Win_create Win_allocate Win_fence Win_free
-        Comm_dup Comm_split Comm_split_type Comm_create Comm_free Cart_create
-        File_delete File_set_view File_set_size File_preallocate File_seek File_seek_shared
-        File_read_all_end File_read_at_all_end File_read_ordered_end
-        File_write_all_end File_write_at_all_end File_write_ordered_end;
-}
-
-mpi_transfers! {
-    MpiWrite, 0 => File_write File_write_shared;
-    MpiWrite, AT => File_write_at;
-    MpiWrite, mpi::NONBLOCKING => File_iwrite File_iwrite_shared;
-    MpiWrite, AT | mpi::NONBLOCKING => File_iwrite_at;
-    MpiWriteAll, 0 => File_write_all File_write_ordered;
-    MpiWriteAll, AT => File_write_at_all;
-    MpiWriteAll, mpi::NONBLOCKING => File_iwrite_all File_write_all_begin File_write_ordered_begin;
-    MpiWriteAll, AT | mpi::NONBLOCKING => File_iwrite_at_all File_write_at_all_begin;
-    MpiRead, 0 => File_read File_read_shared;
-    MpiRead, AT => File_read_at;
-    MpiRead, mpi::NONBLOCKING => File_iread File_iread_shared;
-    MpiRead, AT | mpi::NONBLOCKING => File_iread_at;
-    MpiReadAll, 0 => File_read_all File_read_ordered;
-    MpiReadAll, AT => File_read_at_all;
-    MpiReadAll, mpi::NONBLOCKING => File_iread_all File_read_all_begin File_read_ordered_begin;
-    MpiReadAll, AT | mpi::NONBLOCKING => File_iread_at_all File_read_at_all_begin;
+not_exported! {
+    before libraries::unseen, Unseen, unseen::IO_URING as u8 =>
+        io_uring_queue_init io_uring_queue_init_params io_uring_queue_init_mem;
+    before libraries::unseen, Unseen, unseen::KERNEL_AIO as u8 => io_setup io_queue_init;
 }

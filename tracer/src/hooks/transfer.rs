@@ -2,10 +2,10 @@
 
 use ckptrace_shared::event::{Direction, Event, Op};
 
-use super::request::{Request, Slot, form};
-use crate::call::{self, outcome};
+use super::request::{self, Request, Slot, form, outcome};
 use crate::files::File;
-use crate::foreign::Reader;
+use crate::os::foreign::Reader;
+use crate::process;
 
 /// The flags of `preadv2` and `pwritev2` are the fifth argument, or the sixth of the system call.
 pub const WITH_FLAGS: u8 = form::FIRST_CHOICE;
@@ -16,7 +16,7 @@ fn directly(arguments: [usize; 5], slot: &Slot, place: impl FnOnce(&File, i32, i
     // SAFETY: these are the program's own arguments.
     let forward = || unsafe { function(fd, buffer, size, d, e) };
     let fd = fd as i32;
-    call::directly(fd, forward, |file, returned| {
+    request::directly(fd, matches!(slot.op, Op::Write | Op::Pwrite), forward, |file, returned| {
         let result = outcome(returned);
         Event { offset: place(file, fd, result), size: size as u64, result, aux: fd as u64, ..Event::new(slot.op) }
     })
@@ -57,7 +57,7 @@ pub extern "C" fn general(request: &Request) -> isize {
 }
 
 fn total_length(vectors: usize, count: i32, result: i64) -> u64 {
-    let mut reader = Reader::after(result);
+    let mut reader = Reader::trusting_if(result > 0);
     let count = if (0..=libc::UIO_MAXIOV).contains(&count) { count as usize } else { 0 };
     let lengths = (0..count).map_while(|index| reader.word(vectors.wrapping_add(16 * index + 8)));
     lengths.fold(0, |total, length| total.saturating_add(length as u64))
@@ -76,12 +76,12 @@ pub extern "C" fn copy_range(request: &Request) -> isize {
 
 /// Each end is a descriptor and the address of its offset, which is 0 if the position is used.
 fn copy(request: &Request, ends: [(usize, usize); 2], size: usize) -> isize {
-    let Some(thread) = call::enter() else { return request.forward() };
+    let Some(thread) = process::enter() else { return request.forward() };
     let files = ends.map(|(fd, _)| File::find(thread, fd as i32));
     let (call, returned) = request.timed(thread);
     let result = outcome(returned);
     for ((file, (fd, offset_address)), op) in files.iter().zip(ends).zip([Op::CopyRead, Op::CopyWrite]) {
-        let offset = match Reader::after(result).word(offset_address) {
+        let offset = match Reader::trusting_if(result > 0).word(offset_address) {
             Some(after) => (after as u64).wrapping_sub(result.max(0) as u64),
             None => file.advance(fd as i32, result),
         };

@@ -6,14 +6,14 @@
 use core::ffi::CStr;
 
 use ckptrace_shared::event::{Op, unseen};
-use ckptrace_shared::ring::PAGE_BYTES;
 
-use super::entry::stub;
+use super::libraries::mark_unseen;
 use super::request::{Request, form::STREAM};
 use super::{descriptor, transfer};
-use crate::live::Address;
-use crate::thread::Thread;
-use crate::{call, record, symbols, sys};
+use crate::files::stdio::StdioRequests;
+use crate::os::arch::stubs::stub;
+use crate::os::patch::Editor;
+use crate::os::symbols;
 
 stub!(write, around, count_write, Op::Write, STREAM, "_IO_file_write");
 stub!(read, around, transfer::general, Op::Read, STREAM, "_IO_file_read");
@@ -21,51 +21,45 @@ stub!(seek, around, descriptor::seek, Op::Seek, STREAM, "_IO_file_seek");
 stub!(close, around, descriptor::close, Op::Close, STREAM, "_IO_file_close");
 
 extern "C" fn count_write(request: &Request) -> isize {
-    let writes = &Thread::current().stdio_writes;
-    writes.set(writes.get().wrapping_add(1));
+    StdioRequests::current().writes.update(|writes| writes.wrapping_add(1));
     transfer::general(request)
 }
 
 const TABLE_BYTES: usize = 21 * 8;
 
 pub fn follow_stdio() {
-    if redirect_tables().is_none()
-        && let Some(thread) = call::enter()
-    {
-        record::mark(thread, Op::Unseen, 0, unseen::STDIO);
+    if redirect_tables().is_none() {
+        mark_unseen(unseen::STDIO);
     }
 }
 
 fn redirect_tables() -> Option<()> {
-    let library = symbols::c_library()?;
-    let pair = |name: &CStr, hook: extern "C" fn()| Some((library.find(name)?, hook as usize));
+    let library = symbols::c_library()?.object();
+    let find = |name: &CStr| library.symbols.find(name);
     let pairs = [
-        pair(c"_IO_file_write", write)?,
-        pair(c"_IO_file_read", read)?,
-        pair(c"_IO_file_seek", seek)?,
-        pair(c"_IO_file_close", close)?,
+        (find(c"_IO_file_write")?, write as extern "C" fn()),
+        (find(c"_IO_file_read")?, read),
+        (find(c"_IO_file_seek")?, seek),
+        (find(c"_IO_file_close")?, close),
     ];
-    let (narrow, (start, length)) = (library.find(c"_IO_file_jumps")?, library.relocated_constants()?);
-    // SAFETY: each range is data of glibc's that the loader has relocated, and is writable while it is changed.
-    let count = unsafe {
-        if narrow.wrapping_sub(start) >= length {
-            // Older versions keep the tables among writable data, and name only the two that matter most.
-            redirect(narrow, TABLE_BYTES, &pairs) + redirect(library.find(c"_IO_wfile_jumps")?, TABLE_BYTES, &pairs)
-        } else {
-            let [first_page, end_page] = [start, start + length].map(|address| address & !(PAGE_BYTES - 1));
-            sys::protect(first_page, end_page - first_page, sys::READ_WRITE).ok()?;
-            let count = redirect(start, length, &pairs);
-            _ = sys::protect(first_page, end_page - first_page, libc::PROT_READ);
-            count
-        }
+    let (narrow, wide, constants) =
+        (find(c"_IO_file_jumps")?, find(c"_IO_wfile_jumps")?, library.relocated_constants());
+    // Older versions keep the tables among writable data, and name only the two that matter most.
+    let tables = if constants.contains(&narrow) {
+        [constants, 0..0]
+    } else {
+        [narrow..narrow + TABLE_BYTES, wide..wide + TABLE_BYTES]
     };
+    let (mut editor, mut count) = (Editor::new(&library), 0);
+    for table in tables {
+        for word in (table.start.div_ceil(8)..table.end / 8).map(|index| 8 * index) {
+            // SAFETY: the word is data of glibc's. A thread that reads it gets one working function or the other.
+            unsafe {
+                if let Some(&(_, hook)) = pairs.iter().find(|(original, _)| *original == *(word as *const usize)) {
+                    count += usize::from(editor.write(word, hook as usize));
+                }
+            }
+        }
+    }
     (count >= pairs.len()).then_some(())
-}
-
-/// Replaces each word that equals the first of a pair by the second, and counts them.
-unsafe fn redirect(start: usize, length: usize, pairs: &[(usize, usize)]) -> usize {
-    // SAFETY: the caller vouches for the range. Another thread that reads a word gets one working function or the other.
-    let words = unsafe { core::slice::from_raw_parts(start.next_multiple_of(8) as *const Address, length / 8) };
-    let hook_for = |word: &Address| pairs.iter().find(|(original, _)| *original == word.get());
-    words.iter().filter_map(|word| hook_for(word).map(|&(_, hook)| word.set(hook))).count()
 }

@@ -1,0 +1,13 @@
+//! Which file a descriptor, a path, a stdio stream or a handle stands for, and where its next request starts.
+
+pub mod aio;
+pub mod characters;
+mod descriptors;
+mod file;
+pub mod mpi_handles;
+pub mod names;
+mod recent;
+pub mod stdio;
+
+pub use file::{File, duplicate, forget, forget_closed, recheck_appending, share_all};
+pub use recent::{Opening, paths_changed};

@@ -1,0 +1,87 @@
+//! x86-64.
+
+use core::arch::asm;
+
+pub mod stubs;
+
+pub use ckptrace_shared::clock::counter_ticks;
+
+/// What the kernel calls its clock source when that is the counter of [`counter_ticks`].
+pub const COUNTER_NAME: &[u8] = b"tsc\n";
+/// The unit in which memory is mapped and protected.
+pub const PAGE_BYTES: usize = 4096;
+
+/// System calls that newer CPUs do without.
+pub mod legacy {
+    pub use libc::{SYS_creat, SYS_dup2, SYS_fork, SYS_open, SYS_pipe, SYS_rename, SYS_unlink};
+}
+
+/// Returns the result, or the negated error.
+///
+/// # Safety
+/// As for the call.
+#[inline(always)]
+pub unsafe fn system_call<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
+    let [a, b, c, d, e, f] = core::array::from_fn(|index| if index < N { arguments[index] } else { 0 });
+    let mut result = number as isize;
+    // SAFETY: the caller vouches for the call, and the kernel changes no other register.
+    unsafe {
+        if N <= 3 {
+            asm!("syscall", inout("rax") result, in("rdi") a, in("rsi") b, in("rdx") c,
+                lateout("rcx") _, lateout("r11") _, options(nostack));
+        } else {
+            asm!("syscall", inout("rax") result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e,
+                in("r9") f, lateout("rcx") _, lateout("r11") _, options(nostack));
+        }
+    }
+    result
+}
+
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: only copies a register.
+    unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
+}
+
+#[cfg(panic = "abort")]
+pub fn trap() -> ! {
+    // SAFETY: the instruction only raises SIGILL.
+    unsafe { asm!("ud2", options(noreturn)) }
+}
+
+/// Gives each thread a `$type` of its own, as `$type::current()`. Zeros must be a valid one, and it must not be `Sync`.
+///
+/// Stable Rust has only the kind of thread-local that calls `__tls_get_addr`, which may allocate.
+macro_rules! one_for_each_thread {
+    ($type:ident) => {
+        core::arch::global_asm!(
+            ".pushsection .tbss,\"awT\",@nobits",
+            ".balign 8",
+            concat!(".globl ckptrace_", stringify!($type)),
+            concat!(".hidden ckptrace_", stringify!($type)),
+            concat!("ckptrace_", stringify!($type), ": .zero {size}"),
+            ".popsection",
+            size = const size_of::<$type>(),
+        );
+
+        impl $type {
+            #[inline(always)]
+            pub fn current() -> &'static Self {
+                let own: *const Self;
+                // SAFETY: the loader gives every thread these zeroed bytes, and the reference cannot reach another.
+                unsafe {
+                    core::arch::asm!(
+                        "mov {0}, qword ptr fs:[0]",
+                        concat!("add {0}, qword ptr [rip + ckptrace_", stringify!($type), "@GOTTPOFF]"),
+                        out(reg) own,
+                        options(pure, nomem, nostack),
+                    );
+                    &*own
+                }
+            }
+        }
+    };
+}
+pub(crate) use one_for_each_thread;

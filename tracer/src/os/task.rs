@@ -1,0 +1,43 @@
+//! Who and where this thread is, by the kernel's word: a checkpointer may give the program other numbers.
+
+use super::Errno;
+
+pub fn process_id() -> u32 {
+    // SAFETY: takes no pointer.
+    unsafe { raw!(SYS_getpid) }.unwrap_or(0) as u32
+}
+
+pub fn parent_id() -> u32 {
+    // SAFETY: takes no pointer.
+    unsafe { raw!(SYS_getppid) }.unwrap_or(0) as u32
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: takes no pointer.
+    unsafe { raw!(SYS_gettid) }.unwrap_or(0) as u32
+}
+
+pub fn thread_is_gone(process: u32, thread: u32) -> bool {
+    // SAFETY: takes no pointer, and signal 0 is only a question.
+    unsafe { raw!(SYS_tgkill, process, thread, 0) == Err(Errno(libc::ESRCH)) }
+}
+
+pub fn sleep_a_millisecond() {
+    let time = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+    // SAFETY: the kernel only reads `time`.
+    _ = unsafe { raw!(SYS_nanosleep, &raw const time, 0) };
+}
+
+pub fn random() -> Option<u64> {
+    let mut value = 0u64;
+    // SAFETY: the kernel writes the 8 bytes of `value`.
+    unsafe { raw!(SYS_getrandom, &raw mut value, 8, libc::GRND_NONBLOCK) }.ok().map(|_| value)
+}
+
+/// Ended by a zero byte.
+pub fn host_name() -> [u8; 65] {
+    let mut fields = [[0; 65]; 6];
+    // SAFETY: `fields` has the layout of `struct utsname`.
+    _ = unsafe { raw!(SYS_uname, &raw mut fields) };
+    fields[1]
+}

@@ -1,0 +1,142 @@
+//! Rewrites the arguments and environment of a program that is about to start, so that tracing follows it.
+
+use core::ffi::CStr;
+
+use ckptrace_shared::programs::{base_name, is_among};
+use ckptrace_shared::settings as names;
+
+use super::environment::{self, PRELOAD};
+use super::{lineage, remote, settings};
+use crate::os::foreign::{Reader, Strings};
+use crate::os::memory::Mapping;
+use crate::os::text::{Text, value_of};
+use crate::os::{file, symbols};
+
+/// Room for the settings and the library's path, each escaped for a shell, and the lineage.
+const OWN_TEXT_BYTES: usize = 32 << 10;
+/// Entries that a list may gain, with its closing null.
+const OWN_ENTRIES: usize = 16;
+
+/// The addresses that a call takes to start a program.
+#[derive(Clone, Copy)]
+pub struct Command {
+    /// `None` for the program that the call names.
+    pub other_program: Option<usize>,
+    pub arguments: usize,
+    pub variables: usize,
+}
+
+pub struct Launch {
+    pub command: Command,
+    /// To be tried first: the same, by way of the restart observer.
+    pub observed: Option<Command>,
+    mapping: Mapping,
+}
+
+/// A list of strings such as `argv`. The memory is zeroed, so it is always closed.
+struct List<'a> {
+    words: &'a mut [[u8; 8]],
+    length: usize,
+}
+
+impl<'a> List<'a> {
+    fn take_from(memory: &mut &'a mut [u8], entries: usize) -> Option<Self> {
+        Some(Self { words: memory.split_off_mut(..8 * (entries + OWN_ENTRIES))?.as_chunks_mut().0, length: 0 })
+    }
+
+    #[inline(never)]
+    fn push(&mut self, string: &CStr) {
+        if let Some([word, _, ..]) = self.words.get_mut(self.length..) {
+            *word = (string.as_ptr() as usize).to_ne_bytes();
+            self.length += 1;
+        }
+    }
+
+    fn address(&self) -> usize {
+        self.words.as_ptr() as usize
+    }
+}
+
+impl Launch {
+    /// `heir` is as for [`lineage::write_entry`]. `None` leaves the call as it is.
+    #[inline(never)]
+    pub fn prepare(program: &CStr, given: Command, heir: u32) -> Option<Self> {
+        let arguments = Reader::wary().strings(given.arguments)?;
+        let variables = Reader::wary().strings(given.variables)?;
+        let name = base_name(program.to_bytes());
+        let remote_command = is_among(name, "ssh rsh").then(|| remote::find_command(arguments)).flatten();
+        let copied_bytes = variables.variable(PRELOAD).map_or(0, <[u8]>::len)
+            + remote_command.map_or(0, |command| command.before.len() + command.rest.len());
+        let list_bytes = 8 * (arguments.count() + variables.count() + 2 * OWN_ENTRIES);
+
+        let mut mapping = Mapping::new(list_bytes + copied_bytes + OWN_TEXT_BYTES).ok()?;
+        let mut memory = mapping.bytes();
+        let mut new_arguments = List::take_from(&mut memory, arguments.count())?;
+        let mut new_variables = List::take_from(&mut memory, variables.count())?;
+        let mut text = Text::new(memory);
+        let library = symbols::tracer()?.path();
+        write_environment(&mut new_variables, &mut text, variables, library, heir)?;
+
+        let (mut command, mut observed) = (Command { variables: new_variables.address(), ..given }, None);
+        if let Some(remote) = remote_command
+            && let Some(rewritten) = remote.with_variables(&mut text, library)
+        {
+            let replace = |(index, argument)| if index == remote.index { rewritten } else { argument };
+            arguments.iter().enumerate().map(replace).for_each(|argument| new_arguments.push(argument));
+            command.arguments = new_arguments.address();
+        } else if let Some(observer) = settings::get().value(names::OBSERVER)
+            && name == b"mtcp_restart"
+            && heir != 0
+        {
+            let words = [c"ckptrace", c"observe", c"--", program].into_iter().chain(arguments.iter().skip(1));
+            words.for_each(|argument| new_arguments.push(argument));
+            let other_program = Some(observer.as_ptr() as usize);
+            observed = Some(Command { other_program, arguments: new_arguments.address(), ..command });
+        }
+        Some(Self { command, observed, mapping })
+    }
+
+    pub fn memory(&self) -> (usize, usize) {
+        self.mapping.range()
+    }
+}
+
+/// Keeps what the program chose, and adds what tracing needs. A program that was to run without it will not see it.
+fn write_environment(list: &mut List, text: &mut Text, given: Strings, library: &CStr, heir: u32) -> Option<()> {
+    let preloads = given.variable(PRELOAD);
+    let is_tracer = |preload: &[u8]| base_name(preload) == base_name(library.to_bytes());
+    let has_tracer = preloads.unwrap_or_default().split(|byte| b": ".contains(byte)).any(is_tracer);
+    // In a container or a chroot the loader would complain of a library that is not there.
+    let adds_tracer = !has_tracer && file::may_access(libc::AT_FDCWD, library, libc::R_OK);
+    if !has_tracer && !adds_tracer {
+        given.iter().for_each(|entry| list.push(entry));
+        return Some(());
+    }
+    let directory = given.variable(names::DIR.as_bytes());
+    let replaces_directory = directory.is_none_or(environment::is_inherited_directory);
+    for entry in given.iter() {
+        let sets = |name: &[u8]| value_of(entry.to_bytes(), name).is_some();
+        if adds_tracer && sets(PRELOAD) {
+            list.push(preload_entry(text, value_of(entry.to_bytes(), PRELOAD), library)?);
+        } else if !(sets(names::LINEAGE.as_bytes()) || replaces_directory && sets(names::DIR.as_bytes())) {
+            list.push(entry);
+        }
+    }
+    if adds_tracer && preloads.is_none() {
+        list.push(preload_entry(text, None, library)?);
+    }
+    // The directory is first among the settings. The others were cleared only if it was.
+    let count = if directory.is_none() { usize::MAX } else { replaces_directory.into() };
+    settings::get().entries().take(count).for_each(|entry| list.push(entry));
+    lineage::write_entry(text, heir, adds_tracer);
+    list.push(text.split_off()?);
+    Some(())
+}
+
+fn preload_entry<'a>(text: &mut Text<'a>, others: Option<&[u8]>, library: &CStr) -> Option<&'a CStr> {
+    text.push(PRELOAD).push(b"=");
+    if let Some(others) = others {
+        text.push(others).push(b":");
+    }
+    text.push(library.to_bytes()).split_off()
+}

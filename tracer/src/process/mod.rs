@@ -1,0 +1,44 @@
+//! The life of a process: its start, forks, execs, checkpoints and exit, and its rank and settings.
+
+pub mod checkpoint;
+pub mod children;
+pub mod environment;
+pub mod exec;
+mod launch;
+pub mod life;
+mod lineage;
+pub mod mpi;
+mod remote;
+mod settings;
+
+use crate::files::characters;
+use crate::os::arch::stack_pointer;
+use crate::recorder::{LIVE, Phase, Thread, call};
+
+/// The calling thread, if its calls are to be recorded. Every hook begins here.
+#[inline(always)]
+pub fn enter() -> Option<&'static Thread> {
+    let (thread, here) = (Thread::current(), stack_pointer());
+    (thread.may_enter_directly(here) || admit(thread, here)).then_some(thread)
+}
+
+#[cold]
+#[inline(never)]
+fn admit(thread: &Thread, here: usize) -> bool {
+    let is_recording = join(thread);
+    if is_recording {
+        call::recover_from_jump(thread, here);
+        characters::end_runs(thread);
+    }
+    is_recording
+}
+
+/// Starts the stream if no hook has yet, and says whether `thread` can record in it.
+#[inline(never)]
+pub fn join(thread: &Thread) -> bool {
+    children::notice_vfork(thread);
+    if LIVE.phase() == Phase::New {
+        life::start_in_new_process();
+    }
+    thread.join_stream()
+}
