@@ -15,6 +15,7 @@ mod formats;
 mod html;
 mod image;
 mod import;
+mod mana;
 mod mpi;
 mod replay;
 mod report;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
         html::tests(),
         image::tests(),
         import::tests(),
+        mana::tests(),
         mpi::tests(),
         replay::tests(),
         report::tests(),

@@ -1,4 +1,4 @@
-//! Finds the outside programs that tests need: DMTCP, MPI and the NAS benchmarks.
+//! Finds the outside programs that tests need: DMTCP, MANA, MPI and the NAS benchmarks.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -96,6 +96,19 @@ impl Mpi {
         let mut wrapper = sandbox.command(self.bin.join(if source.ends_with(".f90") { "mpif90" } else { "mpicc" }));
         wrapper.envs([("MPICH_CC", "gcc"), ("MPICH_FC", "gfortran"), ("OMPI_CC", "gcc"), ("OMPI_FC", "gfortran")]);
         sandbox.compile_with(wrapper, source, flags);
+    }
+}
+
+pub struct Mana {
+    pub bin: PathBuf,
+    pub mpi: &'static Mpi,
+}
+
+impl Mana {
+    /// The one in `MANA_ROOT`, which must be built with [`Mpi::mpich`].
+    pub fn find() -> Option<Self> {
+        let bin = PathBuf::from(std::env::var_os("MANA_ROOT")?).join("bin");
+        bin.join("lower-half").exists().then_some(Self { bin, mpi: Mpi::mpich()? })
     }
 }
 
