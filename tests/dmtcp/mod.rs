@@ -19,10 +19,19 @@ mod history;
 mod interrupted;
 mod restarts;
 pub mod scene;
+mod trace_files;
 mod variants;
 mod whole_job;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let suites = [whole_job::tests, history::tests, interrupted::tests, restarts::tests, variants::tests, busy::tests];
+    let suites = [
+        whole_job::tests,
+        history::tests,
+        interrupted::tests,
+        restarts::tests,
+        variants::tests,
+        busy::tests,
+        trace_files::tests,
+    ];
     suites.into_iter().flat_map(|suite| suite()).collect()
 }

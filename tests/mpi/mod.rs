@@ -1,5 +1,7 @@
 //! Ranks, ticks and MPI-IO, under MPICH and Open MPI.
 
+mod loading;
+
 use libtest_mimic::Trial;
 use serde_json::json;
 
@@ -8,7 +10,7 @@ use crate::support::witness::{STRACE, assert_agrees};
 use crate::support::{Sandbox, list, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    let mut trials = Vec::new();
+    let mut trials = loading::tests();
     for (library, mpi) in [("mpich", Mpi::mpich()), ("open_mpi", Mpi::open_mpi())] {
         let mut add = |name: &str, needs: &[&str], test: fn(&Mpi)| {
             let can_run = mpi.is_some() && all_installed(needs);

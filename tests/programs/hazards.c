@@ -119,7 +119,9 @@ static void forks_in_handlers(void) {
     int fd = create("data");
     every_100_microseconds(fork_in_handler);
     // Each child finishes the call that the signal interrupted.
-    while (writes < 300) put(fd, 1);
+    long own = 0;
+    for (; writes < 300; own++) put(fd, 1);
+    if (writes == 300) printf("%ld", own);
 }
 
 static void clean_up(void *fd) { put((long)fd, 11); }
@@ -216,13 +218,14 @@ static void fails_to_exec(void) {
 
 #define SHOW(call) (errno = 0, printf("%s: %ld", #call, (long)(call)), printf(" %d\n", errno))
 
-static void bad_arguments(void) {
+static void pass_as_pointer(long address) {
     // Volatile, or the compiler would refuse them.
-    void *volatile bad = (void *)8, *volatile null = NULL;
+    void *volatile bad = (void *)address, *volatile null = NULL;
     volatile size_t huge = -1;
     volatile int negative = -1;
-    int fd = create("data");
+    int fd = open("data", O_RDWR | O_CREAT, 0644);
     struct stat status;
+    MUST(lseek(fd, 0, SEEK_END) >= 0);
     put(fd, 10);
     SHOW(write(fd, bad, 5)), SHOW(pread(fd, bad, 5, 0)), SHOW(write(fd, data, huge)), SHOW(pwrite(fd, data, 1, -5));
     SHOW(write(-1, data, 1)), SHOW(read(1 << 30, data, 1)), SHOW(close(-7)), SHOW(close(900)), SHOW(dup(900));
@@ -231,11 +234,15 @@ static void bad_arguments(void) {
     SHOW(open(bad, O_RDONLY)), SHOW(open(null, O_RDONLY)), SHOW(open(bad, O_TMPFILE)), SHOW(openat(900, "x", 0));
     SHOW(stat(bad, &status)), SHOW(stat("data", bad)), SHOW(fstatat(fd, bad, &status, -1)), SHOW(unlink(bad));
     SHOW(rename(bad, "x")), SHOW(rename("missing/x", bad)), SHOW(truncate(bad, -1)), SHOW(fopen("data", "?"));
+    SHOW(renameat(AT_FDCWD, "missing/x", AT_FDCWD, bad)), SHOW(renameat2(AT_FDCWD, "missing/x", AT_FDCWD, bad, 0));
     SHOW(copy_file_range(fd, bad, fd, bad, 1, 0)), SHOW(splice(fd, bad, fd, bad, 0, 0)), SHOW(fwrite(data, 0, 1, bad));
     SHOW(execve(bad, ECHO, environ)), SHOW(execve("/bin/echo", bad, environ)), SHOW(execve("/bin/echo", ECHO, bad));
     SHOW(execve("/bin/echo", (char *[]){bad, NULL}, environ)), SHOW(execvp("", ECHO)), SHOW(fexecve(900, ECHO, environ));
     put(fd, 10);
 }
+
+// One that no process can map, and one that this process merely has not.
+static void bad_arguments(void) { pass_as_pointer(8), pass_as_pointer(0x10000); }
 
 // The tracer holds no descriptor, and may find none to borrow.
 static void no_free_descriptor(void) {

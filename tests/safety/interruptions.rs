@@ -3,6 +3,7 @@
 use libtest_mimic::Trial;
 
 use crate::support::cases::Case;
+use crate::support::{list, number};
 
 pub fn tests() -> Vec<Trial> {
     trials![
@@ -30,7 +31,12 @@ fn a_jump_out_of_a_hook_costs_one_counted_event() {
 
 fn a_handler_may_fork() {
     let case = Case::run("hazards", "forks_in_handlers");
-    assert!(case.sandbox.size("data") - case.count("data", "bytes_written") <= case.lost());
+    let (size, kept) = (case.sandbox.size("data"), case.count("data", "bytes_written"));
+    // Each of the 300 children may finish one write, and may count that one as lost.
+    assert!(kept <= size && size - kept <= case.lost() && case.lost() <= 300, "{kept} of {size}, {} lost", case.lost());
+    let parent = list(&case.report["processes"]).iter().find(|process| process["origin"] != "fork").unwrap();
+    let by_parent = case.sandbox.transfers("data").iter().filter(|seen| parent["pid"] == seen.pid).count() as u64;
+    assert_eq!((by_parent, number(&parent["lost_events"])), (case.printed()[0], 0));
 }
 
 fn a_cancelled_thread_cleans_up() {

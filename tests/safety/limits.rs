@@ -8,6 +8,7 @@ use crate::support::{Outcome, Sandbox, number};
 pub fn tests() -> Vec<Trial> {
     trials![
         bad_arguments_fail_as_they_do_untraced: ["gcc"],
+        a_kernel_without_statx_is_traced_exactly: ["gcc"],
         a_bad_setting_gets_one_line_and_a_default,
         settings_are_read_as_people_type_them,
         past_the_size_limit_every_output_shows_the_loss,
@@ -20,8 +21,14 @@ pub fn tests() -> Vec<Trial> {
 
 fn bad_arguments_fail_as_they_do_untraced() {
     let case = Case::whole("hazards", "bad_arguments");
-    assert_eq!(case.outcome.stdout, case.sandbox.shell("./hazards bad_arguments").stdout);
     case.assert_written_as_on_disk("data");
+    assert_eq!(case.outcome.stdout, case.sandbox.shell("rm data; ./hazards bad_arguments").stdout);
+}
+
+fn a_kernel_without_statx_is_traced_exactly() {
+    let case = Case::whole("refused_calls", "without_statx");
+    assert_eq!([case.count("data", "bytes_written"), case.count("data", "bytes_read")], [8, 8]);
+    case.assert_written_as_on_disk("copy");
 }
 
 /// Makes 20,000 writes to `data`, from a shell, under a bare preload.

@@ -2,8 +2,11 @@
 
 pub mod cases;
 pub mod events;
+pub mod glibc;
 pub mod handmade;
+pub mod hooks;
 pub mod job;
+pub mod losses;
 pub mod python;
 pub mod synthetic;
 pub mod tools;
