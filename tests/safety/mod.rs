@@ -1,5 +1,6 @@
 //! The tracer harms no program, and counts whatever it has to drop.
 
+mod differential;
 mod endings;
 mod interruptions;
 mod limits;
@@ -21,6 +22,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         lookups::tests,
         storage::tests,
         round_trips::tests,
+        differential::tests,
     ];
     suites.into_iter().flat_map(|suite| suite()).collect()
 }

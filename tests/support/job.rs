@@ -53,6 +53,8 @@ impl Sandbox {
         let path = bins.iter().map(|bin| bin.to_path_buf()).chain(std::env::split_paths(usual.unwrap()));
         let path = std::env::join_paths(path).unwrap();
         command.env_remove("CKPTRACE_SHM_DIR").env("PATH", path).env("SCRIPTS", in_repository("scripts"));
+        // Open MPI names its folder after the host and a pid, which are the same in every job.
+        command.env("PRTE_MCA_prte_tmpdir_base", "/dev/shm").env("OMPI_MCA_orte_tmpdir_base", "/dev/shm");
         command.arg(in_repository("scripts/isolate.sh")).arg("600").args(wrapper);
         // MPICH's mpiexec can die of SIGPIPE when it passes the end of its input on to a rank that has exited.
         let (input, _kept_open) = std::io::pipe().unwrap();
