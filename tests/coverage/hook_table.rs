@@ -13,7 +13,8 @@ pub fn tests() -> Vec<Trial> {
 
 /// Names that contain one of these may do I/O, or make or end a descriptor or a process.
 const STEMS: &str = "read write open close creat dup seek sync stat trunc fallocate rename unlink exec spawn fork \
-                     clone splice sendfile copy_file aio_ lio_ pipe stemp tmpfile printf putc puts getc fgets getline getfd";
+                     clone splice sendfile copy_file aio_ lio_ pipe stemp tmpfile printf putc puts getc fgets \
+                     getline getfd";
 
 /// What DMTCP, AddressSanitizer and every object's start-up code look for.
 const ASKED_FOR: [&str; 4] =

@@ -19,7 +19,8 @@ static void *write_bytes(void *index) {
 }
 
 static void start_writers(void) {
-    for (long index = 0; index < WRITERS; index++) MUST(pthread_create(&writers[index], NULL, write_bytes, (void *)index) == 0);
+    for (long index = 0; index < WRITERS; index++)
+        MUST(pthread_create(&writers[index], NULL, write_bytes, (void *)index) == 0);
     while (busy < WRITERS) usleep(200);
 }
 

@@ -4,8 +4,8 @@
 #include <mpi.h>
 
 void work(void *handle) {
-    int rank;
-    MPI_File file;
+    int rank = -1;
+    MPI_File file = MPI_FILE_NULL;
     FOUND(MPI_Init)(NULL, NULL);
     FOUND(MPI_Comm_rank)(MPI_COMM_WORLD, &rank);
     MUST(FOUND(MPI_File_open)(MPI_COMM_WORLD, "shared", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file) == 0);

@@ -3,15 +3,17 @@
 
 static const char *volatile empty = "";
 
+static FILE *for_writing(void) { return fdopen(create("data"), "w"); }
+
 static void flushes_after_an_error(void) {
-    FILE *stream = fopen("data", "w");
+    FILE *stream = for_writing();
     MUST(fgetc(stream) == EOF && ferror(stream));
     for (int count = 0; count < 100; count++) MUST(fflush(stream) == 0);
 }
 
 // The first call fails, and the last.
 static void empty_writes_after_an_error(void) {
-    FILE *stream = fopen("data", "w");
+    FILE *stream = for_writing();
     MUST(fread(data, 1, 1, stream) == 0 && ferror(stream));
     for (int count = 0; count < 100; count++) MUST(fputs(empty, stream) >= 0 && fprintf(stream, "%s", empty) == 0);
     MUST(fread(data, 1, 1, stream) == 0 && errno == EBADF);
@@ -22,8 +24,9 @@ static void reads_at_the_end_after_an_error(void) {
     char *line = NULL;
     size_t room = 0;
     put(create("data"), 10);
-    FILE *stream = fopen("data", "r");
-    MUST(fwrite(data, 1, 1, stream) == 0 && ferror(stream) && fread(data, 1, 10, stream) == 10);
+    FILE *stream = fdopen(open("data", O_RDONLY), "r");
+    MUST(fwrite(data, 1, 1, stream) == 0 && ferror(stream) && fseek(stream, 0, SEEK_SET) == 0);
+    MUST(fread(data, 1, 10, stream) == 10);
     for (int count = 0; count < 100; count++) MUST(fread(data, 1, 1, stream) == 0 && feof(stream));
     for (int count = 0; count < 100; count++) MUST(!fgets(data, 9, stream) && getline(&line, &room, stream) == -1);
     MUST(fputs("x", stream) == EOF && errno == EBADF);

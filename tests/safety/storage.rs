@@ -108,7 +108,7 @@ fn a_deleted_directory_is_told_once(launch: &str) {
     // The writer has flushed most of its events by then, and outlives the directory.
     let first = "'./write_then data 300000 wait & until [ -e written ]; do :; done'";
     let second = "': >stop; wait; ./write_then later 10 exit'";
-    play(&sandbox, &format!("interrupt {launch} {first} 'rm -r disk/trace' {second}\nlist_rings\nreport after"));
+    play(&sandbox, &format!("interrupt {launch} {first} delete_trace {second}\nlist_rings\nreport after"));
     let report = saved(&sandbox, "after");
     assert!(writes(&sandbox, &report, "data") < 300_000 && is_partial(&report));
     assert_eq!((writes(&sandbox, &report, "later"), &*sandbox.read("rings")), (10, ""));

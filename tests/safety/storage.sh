@@ -29,7 +29,13 @@ use_up_space() {
 
 use_up_inodes() {
     local count=0
-    while true 2>/dev/null >"disk/filler$((++count))"; do :; done
+    while true 2>/dev/null >"disk/filler$count"; do count=$((count + 1)); done
+}
+
+# At once, so that no process can add to it halfway.
+delete_trace() {
+    mv disk/trace disk/doomed
+    rm -r disk/doomed
 }
 
 # report NAME: writes the report, as it is now, to NAME.json.

@@ -16,11 +16,10 @@ static struct {
 } *logged;
 
 static inline long raw_call(long number, const long given[6]) {
-    register long r10 __asm__("r10") = given[3], r8 __asm__("r8") = given[4], r9 __asm__("r9") = given[5];
-    __asm__ volatile("syscall"
+    __asm__ volatile("mov 24(%1), %%r10; mov 32(%1), %%r8; mov 40(%1), %%r9; syscall"
                      : "+a"(number)
-                     : "D"(given[0]), "S"(given[1]), "d"(given[2]), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
+                     : "b"(given), "D"(given[0]), "S"(given[1]), "d"(given[2])
+                     : "rcx", "r8", "r9", "r10", "r11", "memory");
     return number;
 }
 

@@ -59,9 +59,8 @@ static void note_memory(void) {
     const struct stat *status = (struct stat *)status_page;
     const struct statx *extended = (struct statx *)status_page;
     int is_extended = extended->stx_blksize == PAGE;
-    note("  memory: %x %x, line %x, status %o %ld\n", digest(buffer, BUFFER_BYTES), digest(small, PAGE),
-         line ? digest(line, strlen(line)) : 0, is_extended ? extended->stx_mode : status->st_mode,
-         is_extended ? (long)extended->stx_size : status->st_size);
+    note("  memory: %x %x, status %o %ld\n", digest(buffer, BUFFER_BYTES), digest(small, PAGE),
+         is_extended ? extended->stx_mode : status->st_mode, is_extended ? (long)extended->stx_size : status->st_size);
     memset(status_page, 0, PAGE);
     note_stream("stdin", stdin), note_stream("stdout", stdout);
     for (int slot = 0; slot < SLOTS; slot++) note_stream("stream", streams[slot]);
@@ -84,6 +83,7 @@ static void perform(struct call *call) {
     // Its name is random.
     if (template[0]) RAW(unlink, (long)template), template[0] = 0;
     note("  result %ld, errno %d\n", result, error);
+    if (call->count && is(call->words[0], "line") && result > 0) note("  line: %x\n", digest(line, result));
     note_memory();
     note_state();
 }
@@ -114,7 +114,8 @@ static void play(char *text, ...) {
     va_list items;
     va_start(items, text);
     note("%s\n", text);
-    call.way = strtok_r(text, " ", &rest), call.result = strtok_r(NULL, " ", &rest), call.name = strtok_r(NULL, " ", &rest);
+    call.way = strtok_r(text, " ", &rest), call.result = strtok_r(NULL, " ", &rest);
+    call.name = strtok_r(NULL, " ", &rest);
     while ((call.words[call.count] = strtok_r(NULL, " ", &rest))) call.count++;
     if (!prepare(&call, &items))
         note("  skipped\n");

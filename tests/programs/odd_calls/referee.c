@@ -74,7 +74,8 @@ static void run(char *list, const char *side, const char *library) {
     note("afterwards\n  status %x\n", status);
     note_files(".");
     MUST(chdir(HOME_FOLDER) == 0);
-    MUST(umount2("arena", MNT_DETACH) == 0 && umount2("trace", MNT_DETACH) == 0 && umount2("/dev/shm", MNT_DETACH) == 0);
+    MUST(umount2("arena", MNT_DETACH) == 0 && umount2("trace", MNT_DETACH) == 0);
+    MUST(umount2("/dev/shm", MNT_DETACH) == 0);
 
     snprintf(data, sizeof data, "%s.%s", list, side);
     int fd = create(data);
@@ -85,5 +86,8 @@ int main(int argc, char **argv) {
     int fd = create(LOG_PATH);
     MUST(ftruncate(fd, sizeof *logged) == 0 && close(fd) == 0);
     open_log();
-    for (int index = 1; index < argc; index++) run(argv[index], "untraced", "empty.so"), run(argv[index], "traced", "tracer.so");
+    for (int index = 1; index < argc; index++) {
+        run(argv[index], "untraced", "empty.so");
+        run(argv[index], "traced", "tracer.so");
+    }
 }

@@ -26,21 +26,24 @@ static void note_signals(void) {
         ignored |= (uint64_t)(action[0] == 1) << (signal - 1);
         handled |= (uint64_t)(action[0] > 1) << (signal - 1);
     }
-    note("  signals: blocked %lx, pending %lx, ignored %lx, handled %lx, stack %d\n", blocked, pending, ignored, handled,
-         stack.ss_flags);
+    note("  signals: blocked %lx, pending %lx, ignored %lx, handled %lx, stack %d\n", blocked, pending, ignored,
+         handled, stack.ss_flags);
 }
 
 // The first few are spelled out.
 static void note_strings(const char *what, char **strings) {
-    unsigned count = 0, hash = 0;
+    unsigned count = 0, hash = 0, settings = 0;
     note("  %s:", what);
     for (; strings && *strings; strings++) {
-        // Where the user's own variables show the tracer, it may keep this one beside them.
-        if (strncmp(*strings, "CKPTRACE_LINEAGE=", 17) == 0 && !logged->is_cleared) continue;
+        // Where the user's own variables show the tracer, it may add its lineage, and move its settings.
+        if (strncmp(*strings, "CKPTRACE_", 9) == 0 && !logged->is_cleared) {
+            if (strncmp(*strings, "CKPTRACE_LINEAGE=", 17) != 0) settings += digest(*strings, strlen(*strings));
+            continue;
+        }
         if (count++ < 8) note(" [%.30s]", *strings);
         hash = hash * 31 + digest(*strings, strlen(*strings));
     }
-    note(", %u in all, digest %x\n", count, hash);
+    note(", %u in all, digest %x, settings %x\n", count, hash, settings);
 }
 
 static void note_state(void) {
