@@ -7,6 +7,7 @@ mod daly;
 pub(crate) mod examples;
 mod finding;
 mod findings;
+mod image;
 mod interval;
 mod spread;
 
@@ -15,6 +16,7 @@ pub use costs::{CostBasis, Costs};
 pub use daly::{FailureModel, WallTime};
 pub use finding::{Finding, FindingKind};
 pub use findings::findings;
+pub use image::{ImageAdvice, on_images};
 pub use interval::{IntervalAdvice, interval};
 pub use spread::Spread;
 

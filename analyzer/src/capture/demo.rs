@@ -13,6 +13,7 @@ use ckptrace_shared::settings;
 
 use super::environment::{Setup, traceable_self};
 use super::supervise::Supervisor;
+use crate::dmtcp;
 
 pub const DESCRIPTION: &str = "\
 This is a built-in workload, traced as any job would be. No MPI or DMTCP is involved, and nothing is really
@@ -61,8 +62,8 @@ pub fn conduct(supervisor: &Supervisor, setup: &Setup, folder: &Path) -> Result<
 pub fn play(rank: u64) -> io::Result<()> {
     let mut link = UnixStream::from(std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned()?);
     let mut barrier = || link.write_all(&[0]).and_then(|()| link.read_exact(&mut [0]));
-    let image = format!("ckpt_imitation_demo-{}-0.dmtcp", 40_000 + 1000 * rank);
-    let draft = format!("{image}.temp");
+    let image = dmtcp::name_image("imitation", &format!("demo-{}-0", 40_000 + 1000 * rank));
+    let draft = dmtcp::draft_path(&image);
     let mut output = Output::open(rank)?;
     for round in 0..ROUNDS {
         if round > 0 {

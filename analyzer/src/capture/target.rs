@@ -12,6 +12,8 @@ use goblin::container::Ctx;
 use goblin::elf::{Elf, ProgramHeader, header, program_header};
 use nix::unistd::{getgid, getuid};
 
+use crate::dmtcp;
+
 /// Linkers put the program headers at the front of the file.
 const HEADER_BYTES: u64 = 16 << 10;
 
@@ -83,7 +85,7 @@ pub fn application(command: &[OsString]) -> Option<PathBuf> {
 
 /// Whether `program` starts a job, and so is no rank even where a rank's variables are set.
 pub fn starts_a_job(program: &OsStr) -> bool {
-    kind_of(program).is_infrastructure() || base_name(program.as_bytes()).starts_with(b"dmtcp_")
+    kind_of(program).is_infrastructure() || dmtcp::is_command(program.as_bytes())
 }
 
 /// Whether DMTCP would checkpoint this process.

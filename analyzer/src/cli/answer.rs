@@ -38,14 +38,3 @@ pub fn analyze(trace: &[impl AsRef<Path>]) -> Result<Report> {
     }
     Ok(report)
 }
-
-pub fn paragraph(words: &str) -> String {
-    let options = textwrap::Options::new(110).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&text::printable(words), options) + "\n"
-}
-
-/// The notes, then the line to type.
-pub fn ending(notes: &[String], command: &str) -> String {
-    let notes: String = notes.iter().map(|note| paragraph(note)).collect();
-    format!("{notes}{}Next:\n  {command}\n", if notes.is_empty() { "" } else { "\n" })
-}

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::answer::{self, Format};
 use crate::advice::{self, Comparison, CostBasis, RunFigures, Spread};
 use crate::model::Report;
+use crate::render::answer::{ending, paragraph};
 use crate::{text, timespan};
 
 #[derive(clap::Args)]
@@ -33,17 +34,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn show(comparison: &Comparison) -> String {
-    let mut shown = format!("{}\n{}\n", answer::paragraph(&comparison.reason), figures(comparison));
+    let mut shown = format!("{}\n{}\n", paragraph(&comparison.reason), figures(comparison));
     if let Some(speed) = comparison.gzip_pays_below {
         let mut words =
             format!("gzip pays on storage slower than an estimated {}, for the whole job.", text::rate(speed));
         for run in comparison.runs.iter().filter(|run| !run.compressed) {
             words.extend(run.bandwidth.map(|speed| format!(" {} wrote at {}.", run.name, text::rate(speed))));
         }
-        shown += &answer::paragraph(&words);
+        shown += &paragraph(&words);
         shown.push('\n');
     }
-    shown + &answer::ending(&comparison.notes, &comparison.command)
+    shown + &ending(&comparison.notes, &comparison.command)
 }
 
 fn figures(comparison: &Comparison) -> String {

@@ -8,6 +8,7 @@ use clap::ArgGroup;
 
 use super::answer::{self, Format};
 use crate::advice::{self, Costs, FailureModel, IntervalAdvice, Spread};
+use crate::render::answer::ending;
 use crate::{text, timespan};
 
 #[derive(clap::Args)]
@@ -69,7 +70,7 @@ fn show(advice: &IntervalAdvice, args: &Args) -> String {
         shown += &section;
         shown.push('\n');
     }
-    shown + &answer::ending(&advice.notes, &advice.command)
+    shown + &ending(&advice.notes, &advice.command)
 }
 
 fn inputs(advice: &IntervalAdvice, args: &Args) -> String {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::answer::{self, Format};
+use crate::render::answer::{ending, paragraph};
 use crate::replay::{self, Plan, Replay, Selection, Side};
 use crate::text;
 
@@ -43,7 +44,7 @@ fn show(replay: &Replay) -> String {
     let Replay { write, read, .. } = replay;
     let speed =
         |bytes: u64, seconds: f64| format!("{} ({})", text::seconds(seconds), text::rate(bytes as f64 / seconds));
-    let mut shown = answer::paragraph(&format!(
+    let mut shown = paragraph(&format!(
         "In {}, the {} of checkpoint {} took {} to write and sync, and {} to read back.",
         replay.target,
         text::counted(replay.images, "image"),
@@ -70,5 +71,5 @@ fn show(replay: &Replay) -> String {
     }
     let restart = replay.estimated_restart_s.map(text::seconds);
     estimates.extend(restart.map(|time| format!("A restart with a cold cache would take an estimated {time}.")));
-    shown + &answer::ending(&[estimates, replay.notes.clone()].concat(), &replay.command)
+    shown + &ending(&[estimates, replay.notes.clone()].concat(), &replay.command)
 }

@@ -50,14 +50,14 @@ pub struct Area {
 }
 
 /// Hands out the uncompressed image a page at a time.
-pub struct Stream<'a> {
+pub struct ImageReader<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
     page: [u8; PAGE],
     pub compressed: bool,
     pub offset: u64,
 }
 
-impl<'a> Stream<'a> {
+impl<'a> ImageReader<'a> {
     pub fn open(mut file: impl Read + 'a) -> Result<Self, ImageError> {
         let mut magic = Vec::new();
         file.by_ref().take(2).read_to_end(&mut magic).map_err(ImageError::Unreadable)?;

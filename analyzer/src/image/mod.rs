@@ -6,6 +6,7 @@ mod category;
 mod error;
 #[cfg(test)]
 mod examples;
+mod files;
 mod format;
 mod gauge;
 mod regions;
@@ -16,6 +17,7 @@ mod tests;
 
 pub use category::Category;
 pub use error::ImageError;
+pub use files::{SurveyedFile, SurveyedFiles};
 pub use format::Identity;
 pub use regions::Region;
 pub use survey::{Anatomy, Surveyor, Usage};

@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use serde::Serialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::format::{PAGE, Stream};
+use super::format::{ImageReader, PAGE};
 use super::gauge::Gauge;
 use super::regions::{DMTCP_POOL, Divider, is_zero};
 use super::sameness::{MOST_HASHES, Sameness};
@@ -108,7 +108,7 @@ impl Surveyor {
 
     pub fn survey(&mut self, file: impl Read) -> Result<Anatomy, ImageError> {
         let mut file = Counted { inner: file, bytes: 0 };
-        let surveyed = Stream::open(&mut file).and_then(|stream| Survey::run(self, stream));
+        let surveyed = ImageReader::open(&mut file).and_then(|reader| Survey::run(self, reader));
         match &surveyed {
             Ok(anatomy) => self.processes.push(anatomy.identity.process.clone()),
             Err(_) => {
@@ -132,8 +132,8 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn run(surveyor: &'a mut Surveyor, mut stream: Stream) -> Result<Anatomy, ImageError> {
-        let identity = stream.identity()?;
+    fn run(surveyor: &'a mut Surveyor, mut reader: ImageReader) -> Result<Anatomy, ImageError> {
+        let identity = reader.identity()?;
         let has_earlier = surveyor.compares && !surveyor.processes.is_empty();
         let has_own = has_earlier && identity.process.is_some() && surveyor.processes.contains(&identity.process);
         let mut survey = Self {
@@ -146,20 +146,20 @@ impl<'a> Survey<'a> {
                 ..Usage::default()
             },
             process_hash: xxh3_64(identity.process.as_deref().unwrap_or("").as_bytes()),
-            anatomy: Anatomy { identity, compressed: stream.compressed, ..Anatomy::default() },
+            anatomy: Anatomy { identity, compressed: reader.compressed, ..Anatomy::default() },
         };
-        let estimated_gzip_bytes = survey.read_areas(&mut stream)?;
+        let estimated_gzip_bytes = survey.read_areas(&mut reader)?;
         let memory: u64 = survey.anatomy.by_category.values().map(|usage| usage.bytes).sum();
-        let headers = Usage { bytes: stream.offset - memory, estimated_gzip_bytes, ..Usage::default() };
-        let trailing = stream.finish()?;
+        let headers = Usage { bytes: reader.offset - memory, estimated_gzip_bytes, ..Usage::default() };
+        let trailing = reader.finish()?;
         Ok(survey.finish(headers, trailing))
     }
 
     /// Returns the estimated gzip size of the areas' headers.
-    fn read_areas(&mut self, stream: &mut Stream) -> Result<u64, ImageError> {
+    fn read_areas(&mut self, reader: &mut ImageReader) -> Result<u64, ImageError> {
         let mut headers = Gauge::new();
-        while let Some(area) = stream.area()? {
-            headers.add(stream.page());
+        while let Some(area) = reader.area()? {
+            headers.add(reader.page());
             let (start, stored) = (area.start, area.stored);
             let omitted = if area.is_zero && area.accessible { area.end - area.start } else { 0 };
             if !area.is_run {
@@ -167,13 +167,13 @@ impl<'a> Survey<'a> {
                 self.close(ended);
             } else if !self.divider.holds(&area) {
                 let cause = "a run of pages lies outside its memory area".into();
-                return Err(ImageError::Damaged { offset: stream.offset - PAGE as u64, cause });
+                return Err(ImageError::Damaged { offset: reader.offset - PAGE as u64, cause });
             } else if stored == 0 {
                 let ended = self.divider.enter(start, &[]);
                 self.close(ended);
             }
             for offset in (0..stored).step_by(PAGE) {
-                self.count(start + offset, stream.read((stored - offset).min(PAGE as u64) as usize)?);
+                self.count(start + offset, reader.read((stored - offset).min(PAGE as u64) as usize)?);
             }
             self.divider.region.header_bytes += PAGE as u64;
             self.divider.region.usage += Usage { omitted_bytes: omitted, ..Usage::default() };

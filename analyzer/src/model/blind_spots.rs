@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::job::{Job, Member};
 use super::{BlindSpot, BlindSpotKind as Kind, FileClass, FileList, State, paths};
 use crate::read::Remark;
-use crate::text;
+use crate::{dmtcp, text};
 
 #[derive(Default)]
 struct Spots(BTreeMap<(Kind, String), BlindSpot>);
@@ -123,6 +123,6 @@ fn untraced_programs(job: &Job) -> Vec<&str> {
         programs.extend(unmatched.take(missing).map(|(_, program)| program.as_str()));
     }
     // The observer stands in for mtcp_restart, and the report on a restart says if it did not.
-    programs.retain(|program| !["mtcp_restart", "ckptrace"].contains(&paths::base(program)));
+    programs.retain(|program| ![dmtcp::LOADER, "ckptrace"].contains(&paths::base(program)));
     programs
 }

@@ -1,7 +1,9 @@
-//! Formats a report as text or JSON. Every figure comes from the model.
+//! Formats a report, or an answer, as text or JSON. Every figure comes from the model.
 
+pub mod answer;
 mod checkpoints;
 mod files;
+mod image;
 mod overview;
 mod page;
 mod processes;
@@ -11,6 +13,7 @@ mod restarts;
 use serde::Serialize;
 
 pub use checkpoints::remarks as checkpoint_remarks;
+pub use image::images;
 pub use overview::{answers, cautions, losses, summary};
 pub use requests::owner;
 pub use restarts::outcome as restart_outcome;

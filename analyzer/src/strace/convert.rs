@@ -81,9 +81,11 @@ pub fn run(run: &Run, surroundings: &Surroundings, dir: &Path, watch: &Watch, su
     machine.finish().context(CANNOT_WRITE)?;
 
     let counts = machine.counts;
-    if counts.transfers == 0 {
-        let lack =
-            if counts.unnamed > 0 { "does not say which files it reads and writes" } else { "has no reads or writes" };
+    if counts.transfers == 0 && counts.opens == 0 {
+        let lack = match counts.unnamed {
+            0 => "has no opens, reads or writes",
+            _ => "does not say which files it reads and writes",
+        };
         bail!("{name} {lack}\nmake a log with: {ADVISED_COMMAND}");
     }
     if counts.compresses_images && counts.hides_pipes && !counts.has_labels {
@@ -116,6 +118,8 @@ fn gaps(run: &Run, counts: Counts, directory: &Directory) -> impl Iterator<Item 
     let missing = if first.has_pids { 0 } else { children.saturating_sub(run.logs.len() - run.roots) };
     let gaps = [
         run.any(|survey: &Survey| survey.cut_short).then(|| "the gzip data is cut short".into()),
+        (counts.transfers == 0)
+            .then(|| "no reads or writes are shown, so only opens are counted; add %desc to -e trace=".into()),
         (missing > 0).then(|| {
             let missing = text::count(missing as u64);
             format!("no calls are shown for {missing} of the threads and child processes; give strace -f")
@@ -127,7 +131,7 @@ fn gaps(run: &Run, counts: Counts, directory: &Directory) -> impl Iterator<Item 
                 text::bytes(counts.unnamed_bytes)
             )
         }),
-        (!counts.has_labels && !run.any(|survey| survey.has_closes))
+        (counts.transfers > 0 && !counts.has_labels && !run.any(|survey| survey.has_closes))
             .then(|| "no close is shown, so a reused descriptor may count for the wrong file; give strace -y".into()),
         (first.has_pids && counts.processes > 1 && !counts.has_clones).then(|| {
             "no clone is shown, so threads count as processes, and offsets in shared files may be wrong; \

@@ -8,7 +8,7 @@ use ckptrace_shared::event::{Event, Op};
 use ckptrace_shared::metadata::{Ending, Timing};
 use rustc_hash::FxHashMap;
 
-use super::calls::{Call, Counts, Sequel};
+use super::calls::{Counts, LoggedCall, Sequel};
 use super::files::{self, Files, OpenFile};
 use super::process::{Directory, Launch, Process};
 use super::reader::Reader;
@@ -247,7 +247,7 @@ impl<'a> Machine<'a> {
         }
         let (files, counts, returned) = (&mut self.files, &mut self.counts, reader.result());
         let may_be_early = self.facts.is_merged && process.threads.len() > 1;
-        let call = Call { process, files, counts, tid, event, returned, closed: first.closed, may_be_early };
+        let call = LoggedCall { process, files, counts, tid, event, returned, closed: first.closed, may_be_early };
         match call.follow(first.call, arguments)? {
             Sequel::None => {}
             Sequel::Exec(launch) => {

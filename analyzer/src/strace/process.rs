@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::claims::{Claim, Claims};
 use super::files::{Descriptor, OpenFile, Table};
-use super::stream::{Beginning, Program, SOME_RANK, Stream, Streams};
+use super::stream::{Beginning, ImportedStream, Program, SOME_RANK, Streams};
 use super::values::{self, Arguments};
 use crate::dmtcp::{self, belongs_to_checkpoint};
 
@@ -25,7 +25,7 @@ pub struct Process {
     pub pid: u32,
     pub parent: u32,
     pub threads: FxHashSet<u32>,
-    pub stream: Stream,
+    pub stream: ImportedStream,
     /// Shared with its relatives until one of them changes it.
     pub table: Rc<Table>,
     pub claims: Claims,

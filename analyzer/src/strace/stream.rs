@@ -14,7 +14,7 @@ use crate::write::{self, TraceWriter};
 pub const SOME_RANK: u32 = u32::MAX;
 const REMEMBERED_NAMES: usize = 32;
 
-pub struct Stream {
+pub struct ImportedStream {
     pub writer: TraceWriter,
     pub id: u64,
     pub program: Program,
@@ -23,7 +23,7 @@ pub struct Stream {
     named: [u64; REMEMBERED_NAMES],
 }
 
-impl Stream {
+impl ImportedStream {
     pub fn name(&mut self, key: u64, kind: FileKind, path: &[u8]) {
         if std::mem::replace(&mut self.named[key as usize % REMEMBERED_NAMES], key) != key {
             self.writer.name(key, kind, path);
@@ -83,7 +83,7 @@ pub struct Streams<'a> {
 }
 
 impl Streams<'_> {
-    pub fn begin(&mut self, beginning: Beginning) -> io::Result<Stream> {
+    pub fn begin(&mut self, beginning: Beginning) -> io::Result<ImportedStream> {
         let Beginning { pid, parent, origin, predecessor, ancestor, rank, program, time } = beginning;
         let next = self.next_by_pid.get_mut(&pid).unwrap_or(&mut self.next);
         let id = std::mem::replace(next, next.wrapping_add(1));
@@ -105,7 +105,7 @@ impl Streams<'_> {
         self.first.get_or_insert_with(|| writer.path().into());
         // A launcher's own rank variable says nothing of the processes that it starts.
         let claim = if claim.standing == Standing::None { RankClaim { rank: None, ..claim } } else { claim };
-        Ok(Stream { writer, id, program, claim, named: [0; REMEMBERED_NAMES] })
+        Ok(ImportedStream { writer, id, program, claim, named: [0; REMEMBERED_NAMES] })
     }
 
     /// Adds notes to the first stream, which has ended by `time`.

@@ -15,7 +15,7 @@ pub struct Pass {
     #[serde(flatten)]
     summary: Summary,
     /// The slowest to be written first.
-    images: Vec<Image>,
+    images: Vec<ChartedImage>,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -37,7 +37,7 @@ struct Summary {
 }
 
 #[derive(Serialize)]
-struct Image {
+struct ChartedImage {
     lane: Option<usize>,
     #[serde(flatten)]
     figures: Figures,
@@ -155,7 +155,7 @@ impl<'a> Chosen<'a> {
     }
 
     pub fn describe(&self, lanes: &Lanes) -> Pass {
-        let describe = |image: &Candidate| Image {
+        let describe = |image: &Candidate| ChartedImage {
             lane: lanes.find(image.owner),
             figures: image.figures.clone(),
             detail: image.points.map(|points| image.detail(points)),

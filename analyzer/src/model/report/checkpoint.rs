@@ -4,10 +4,20 @@ use serde::Serialize;
 
 use super::{ImageBurst, Role, Sample};
 
+/// Who wrote a checkpoint. Nothing else in a [`Checkpoint`] depends on it, apart from fields that may be absent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CheckpointSource {
+    #[default]
+    Dmtcp,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Checkpoint {
     /// Counts from 1 through the whole history.
     pub generation: u32,
+    pub source: CheckpointSource,
     /// DMTCP's own number, which repeats after a restart from an earlier checkpoint.
     pub dmtcp_generation: Option<u64>,
     pub complete: bool,
@@ -19,9 +29,9 @@ pub struct Checkpoint {
     pub start_s: Option<f64>,
     /// From the first image's open to the last image's last write.
     pub duration_s: Option<f64>,
-    /// When DMTCP began to stop the application.
+    /// When the application began to be stopped.
     pub pause_start_s: Option<f64>,
-    /// PRESUSPEND to RESUME, the longest over the ranks.
+    /// How long the application stood still, the longest over the ranks.
     pub pause_s: Option<f64>,
     /// How long the application ran since the checkpoint before, if no restart lies between.
     pub since_previous_s: Option<f64>,
@@ -89,7 +99,7 @@ pub struct Node {
     pub fits_in_memory: Option<bool>,
 }
 
-/// A copy that DMTCP made of a file that a process had open.
+/// A copy, kept with the checkpoint, of a file that a process had open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct SavedFile {
     pub path: String,
@@ -130,7 +140,7 @@ pub struct Image {
     /// The end of its last write, gzip's included.
     pub end_s: Option<f64>,
     pub duration_s: Option<f64>,
-    /// This process's PRESUSPEND to its RESUME.
+    /// How long this process stood still.
     pub pause_s: Option<f64>,
     /// The process's time in writes to the file; 0 if compressed.
     pub write_s: Option<f64>,

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use bstr::ByteSlice;
 use ckptrace_shared::event::{Event, Op, unseen};
 
-use super::{Call, Sequel};
+use super::{LoggedCall, Sequel};
 use crate::strace::claims::Claim;
 use crate::strace::files::{Descriptor, OpenFile};
 use crate::strace::values::{self, Arguments, Fd, has_flag, number};
 
-impl Call<'_> {
+impl LoggedCall<'_> {
     /// This call found the number `fd` free, and gave it to `file`.
     fn hand_out(&mut self, fd: u32, file: Option<Rc<OpenFile>>, closes_on_exec: bool) {
         let descriptor = file.map(|file| Descriptor { file, closes_on_exec });
@@ -24,6 +24,7 @@ impl Call<'_> {
     pub(super) fn open(&mut self, path: Option<Vec<u8>>, flags: i32) -> io::Result<()> {
         let event = Event { op: Op::Open, size: u64::from(flags as u32), ..self.event };
         let fd = Fd::parse(self.returned);
+        self.counts.opens += 1;
         let Some(number) = fd.number else { return path.map_or(Ok(()), |path| self.record_at(&path, event)) };
         let is_directory = flags & libc::O_TMPFILE == libc::O_DIRECTORY;
         let file = match (fd.label, path) {

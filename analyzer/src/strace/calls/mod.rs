@@ -19,6 +19,7 @@ pub struct Counts {
     pub processes: u64,
     /// Reads and writes that became events.
     pub transfers: u64,
+    pub opens: u64,
     /// Reads and writes on descriptors of which the log tells nothing, and their bytes.
     pub unnamed: u64,
     pub unnamed_bytes: u64,
@@ -42,7 +43,7 @@ pub enum Sequel {
     Restored(Rc<OpenFile>),
 }
 
-pub struct Call<'a> {
+pub struct LoggedCall<'a> {
     pub process: &'a mut Process,
     pub files: &'a mut Files,
     pub counts: &'a mut Counts,
@@ -57,7 +58,7 @@ pub struct Call<'a> {
     pub may_be_early: bool,
 }
 
-impl Call<'_> {
+impl LoggedCall<'_> {
     pub fn follow(mut self, call: Syscall, text: &[u8]) -> io::Result<Sequel> {
         let mut arguments = Arguments::of(text);
         match call {

@@ -4,11 +4,11 @@ use std::io;
 
 use ckptrace_shared::event::{Event, Op};
 
-use super::{Call, Sequel};
+use super::{LoggedCall, Sequel};
 use crate::strace::process::Launch;
 use crate::strace::values::{self, Arguments, has_flag, number};
 
-impl Call<'_> {
+impl LoggedCall<'_> {
     fn resolved_path(&mut self, at: bool, arguments: &mut Arguments) -> Option<Vec<u8>> {
         self.path(at, arguments).map(|path| self.files.resolve_links(path))
     }

@@ -4,11 +4,11 @@ use std::io;
 
 use ckptrace_shared::event::{Direction, Event, FileKind, NO_OFFSET, Op};
 
-use super::Call;
+use super::LoggedCall;
 use crate::dmtcp::is_image;
 use crate::strace::values::{self, Arguments, Fd, has_flag, number};
 
-impl Call<'_> {
+impl LoggedCall<'_> {
     pub(super) fn transfer(&mut self, op: Op, arguments: Arguments) -> io::Result<()> {
         let [fd, data, count, offset, flags] = arguments.first();
         let size = match op {

@@ -1,0 +1,82 @@
+//! Finds the images that a user names, and surveys them in turn.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::{Anatomy, ImageError, Surveyor, Usage};
+use crate::dmtcp::{self, IMAGE_PATTERN};
+use crate::progress::Progress;
+use crate::text;
+
+#[derive(Serialize)]
+pub struct SurveyedFile {
+    pub path: String,
+    #[serde(flatten)]
+    pub anatomy: Anatomy,
+}
+
+#[derive(Default)]
+pub struct SurveyedFiles {
+    pub images: Vec<SurveyedFile>,
+    /// The files that could not be read as images.
+    pub failures: Vec<(PathBuf, ImageError)>,
+}
+
+impl SurveyedFiles {
+    /// `paths` are images or folders of them. Each image keeps its `most_regions` largest regions.
+    pub fn of(paths: &[PathBuf], most_regions: usize) -> Result<Self> {
+        let files = paths.iter().map(|path| images_at(path)).collect::<Result<Vec<_>>>()?.concat();
+        ensure!(!files.is_empty(), "those folders hold saved files; name the {IMAGE_PATTERN} images beside them");
+        let sizes = files.iter().filter_map(|file| fs::metadata(file).ok()).map(|metadata| metadata.len());
+        let progress = Progress::over_bytes("Reading images", sizes.fold(0, u64::saturating_add));
+        let (mut surveyor, mut surveyed) = (Surveyor::new(files.len() > 1), Self::default());
+        for path in files {
+            let opened = File::open(&path).map_err(ImageError::Unreadable);
+            match opened.and_then(|file| surveyor.survey(Watched(file, &progress))) {
+                Ok(mut anatomy) => {
+                    anatomy.regions.truncate(most_regions);
+                    surveyed.images.push(SurveyedFile { path: text::from_bytes(path.as_os_str().as_bytes()), anatomy });
+                }
+                Err(error) => surveyed.failures.push((path, error)),
+            }
+        }
+        Ok(surveyed)
+    }
+
+    pub fn total(&self) -> Usage {
+        let mut total = Usage::default();
+        self.images.iter().for_each(|image| total += image.anatomy.total);
+        total
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.images.iter().map(|image| image.anatomy.stored_bytes).sum()
+    }
+}
+
+fn images_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut images: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", text::path(path)))?;
+    images.retain(|image| dmtcp::is_image(image.as_os_str().as_bytes()));
+    images.sort();
+    // The pattern ckpt_* also matches the folders of saved files.
+    let saved_files = path.file_name().is_some_and(|name| dmtcp::belongs_to_checkpoint(name.as_bytes()));
+    ensure!(saved_files || !images.is_empty(), "{} is a folder with no {IMAGE_PATTERN} image", text::path(path));
+    Ok(images)
+}
+
+struct Watched<'a>(File, &'a Progress);
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+    }
+}
