@@ -15,6 +15,7 @@ mod formats;
 mod html;
 mod image;
 mod import;
+mod layers;
 mod mana;
 mod mpi;
 mod replay;
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
         html::tests(),
         image::tests(),
         import::tests(),
+        layers::tests(),
         mana::tests(),
         mpi::tests(),
         replay::tests(),

@@ -9,6 +9,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
         what_is_no_log_gets_the_command_to_use,
         a_log_without_the_needed_calls_gets_the_command_to_use: ["strace"],
+        a_log_of_opens_alone_gives_them_with_a_note: ["strace"],
         a_log_without_children_says_so: ["strace"],
         skipped_lines_are_counted_and_shown,
         a_result_that_lost_digits_is_not_believed,
@@ -44,12 +45,22 @@ fn a_log_without_the_needed_calls_gets_the_command_to_use() {
     let sandbox = Sandbox::new();
     for (options, cause) in [
         ("-c", "not an strace log of single calls"),
-        ("-e trace=openat,close", "has no reads or writes"),
+        ("-e trace=brk,close", "has no opens, reads or writes"),
         ("-e trace=read,write", "does not say which files"),
     ] {
         sandbox.shell(&format!("strace {options} -o log dd if=/dev/zero of=out count=1"));
         assert!(refusal(&sandbox, "log", cause).contains(ADVICE));
     }
+}
+
+fn a_log_of_opens_alone_gives_them_with_a_note() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("strace -e trace=openat -o log sh -c 'echo a >out; echo b >>out; echo c >>out'");
+    let (report, said) = import(&sandbox, "log");
+    let out = sandbox.file(&report, "out");
+    assert_eq!([&out["opens"], &out["writes"]], [3, 0]);
+    let note = "no reads or writes are shown";
+    assert!(said.contains(note) && report["warnings"].to_string().contains(note), "{said}");
 }
 
 fn a_log_without_children_says_so() {

@@ -32,6 +32,7 @@ fn each_restart_is_linked_to_the_checkpoint_that_it_restored() {
         restored.into_iter().for_each(Actor::exit);
     }
     let report = sandbox.report("trace");
+    assert_eq!(each(&report["checkpoints"], "source"), json!(vec!["dmtcp"; 4]));
     assert_eq!(each(&report["checkpoints"], "dmtcp_generation"), json!([1, 2, 3, 3]));
     assert_eq!(each(&report["checkpoints"][3]["images"], "rank"), json!([0, 1]));
     assert_eq!(each(&report["restarts"], "generation"), json!([2, 2]));
