@@ -15,6 +15,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     let others = [
         tools::with_each_dmtcp("image::generations_are_compared", can_run, generations_are_compared),
         tools::with_each_dmtcp("image::damage_is_named", can_run, damage_is_named),
+        tools::with_each_dmtcp("image::a_restored_program_is_recognized", can_run, a_restored_program_is_recognized),
         trials![other_files_are_named: ["gzip"]],
     ];
     of_job.into_iter().chain(others).flatten().collect()
@@ -87,6 +88,21 @@ fn generations_are_compared(dmtcp: &Dmtcp) {
     };
     assert_eq!([unchanged(16), unchanged(8)], [16 * MIB + 4096, 0]);
     assert!(sandbox.ckptrace(&["image", "1.dmtcp", "2.dmtcp"]).stdout.contains("is unchanged from an earlier one"));
+}
+
+fn a_restored_program_is_recognized(dmtcp: &Dmtcp) {
+    let sandbox = Sandbox::new();
+    sandbox.compile("static_array.c", &[]);
+    let script = "coordinator
+        dmtcp_launch --no-gzip ./static_array &
+        await test -e ready; checkpoint 1; kill_job; wait; cp ckpt_*.dmtcp first.dmtcp
+        dmtcp_restart ckpt_*.dmtcp &
+        checkpoint 1; kill_job; wait; mv ckpt_*.dmtcp second.dmtcp";
+    sandbox.job(&[&dmtcp.bin], script);
+    for image in list(&sandbox.json(&["image", "first.dmtcp", "second.dmtcp"])) {
+        assert_eq!(image["executable"], sandbox.path("static_array").to_str().unwrap());
+        assert!((30 * MIB..31 * MIB).contains(&number(&image["categories"]["program"])), "{}", image["regions"]);
+    }
 }
 
 fn damage_is_named(dmtcp: &Dmtcp) {

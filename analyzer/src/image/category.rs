@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::format::Area;
+use super::format::{Area, without_deleted};
 use crate::dmtcp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -59,7 +59,7 @@ impl Category {
     }
 
     pub(super) fn of(mapping: &Area, executable: Option<&str>) -> Self {
-        let path = without_deleted(&mapping.name);
+        let path = mapping.path();
         let file = path.rsplit('/').next().unwrap_or(path);
         let is_library = file.ends_with(".so") || file.contains(".so.");
         let in_memory = mapping.shared && (mapping.writable || path.starts_with("/dev/shm/"));
@@ -75,8 +75,4 @@ impl Category {
             _ => Self::SharedMemory,
         }
     }
-}
-
-fn without_deleted(name: &str) -> &str {
-    name.strip_suffix(" (deleted)").unwrap_or(name)
 }

@@ -7,7 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 
 use super::ImageError;
-use crate::text;
+use crate::{dmtcp, text};
 
 pub const PAGE: usize = 4096;
 pub const SIGNATURE: &[u8] = b"DMTCP_CHECKPOINT_IMAGE_";
@@ -28,10 +28,22 @@ pub struct Identity {
     /// `v2.0` from DMTCP 3.x, `v4.0` from 4.x.
     pub format: &'static str,
     pub program: Option<String>,
+    /// After a restart the header names the program that restored the process, so this is found among the mappings.
     pub executable: Option<String>,
     /// DMTCP's name for the process, which lasts through checkpoints and restarts.
     pub process: Option<String>,
     pub generation: Option<u32>,
+}
+
+impl Identity {
+    /// Takes `mapping` for the executable if that is not known yet and it has the program's name.
+    pub(super) fn look_for_executable(&mut self, mapping: &Area) {
+        let path = mapping.path();
+        let is_program = path.rsplit_once('/').is_some_and(|(_, file)| Some(file) == self.program.as_deref());
+        if self.executable.is_none() && is_program && !mapping.shared {
+            self.executable = Some(path.into());
+        }
+    }
 }
 
 pub struct Area {
@@ -47,6 +59,16 @@ pub struct Area {
     pub is_zero: bool,
     /// The bytes of data that follow.
     pub stored: u64,
+}
+
+impl Area {
+    pub fn path(&self) -> &str {
+        without_deleted(&self.name)
+    }
+}
+
+pub fn without_deleted(name: &str) -> &str {
+    name.strip_suffix(" (deleted)").unwrap_or(name)
 }
 
 /// Hands out the uncompressed image a page at a time.
@@ -209,7 +231,7 @@ fn identity_v4(header: &[u8; PAGE]) -> Identity {
     Identity {
         format: "v4.0",
         program: Some(c_string(&header[256..1280])),
-        executable: Some(c_string(&header[1280..2304])),
+        executable: Some(c_string(&header[1280..2304])).filter(|path| !dmtcp::is_loader(path)),
         process: Some(process_name(&header[32..])),
         generation: Some(word(header, 100) as u32),
     }
@@ -226,6 +248,7 @@ fn identity_v2(header: &[u8; PAGE]) -> Option<Identity> {
         Some(text::from_bytes(bytes))
     };
     let [program, executable, _host, _launch_folder, last] = std::array::from_fn(|_| string());
+    let executable = executable.filter(|path| !dmtcp::is_loader(path));
     let process = last.and(rest.get(..24)).map(process_name);
     Some(Identity { format: "v2.0", program, executable, process, generation: Some(word(numbers, 28) as u32) })
 }

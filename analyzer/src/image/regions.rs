@@ -34,7 +34,6 @@ impl Region {
 /// Follows the addresses of an image. A method that starts a new region returns the one that this ends.
 pub struct Divider {
     pub region: Region,
-    executable: Option<String>,
     mapping: Option<Area>,
     /// The mapping is anonymous, and has no known owner.
     unnamed: bool,
@@ -44,9 +43,9 @@ pub struct Divider {
 }
 
 impl Divider {
-    pub fn new(executable: Option<String>) -> Self {
+    pub fn new() -> Self {
         let region = Region::new(Category::Anonymous, "unnamed", 0);
-        Self { region, executable, mapping: None, unnamed: false, claimed_until: None, after_guard: false }
+        Self { region, mapping: None, unnamed: false, claimed_until: None, after_guard: false }
     }
 
     /// Whether `run` lies within the present mapping.
@@ -54,8 +53,8 @@ impl Divider {
         self.mapping.as_ref().is_some_and(|mapping| mapping.start <= run.start && run.end <= mapping.end)
     }
 
-    pub fn enter_mapping(&mut self, mapping: Area) -> Option<Region> {
-        let category = Category::of(&mapping, self.executable.as_deref());
+    pub fn enter_mapping(&mut self, mapping: Area, executable: Option<&str>) -> Option<Region> {
+        let category = Category::of(&mapping, executable);
         let neighbour = self.mapping.as_ref().filter(|last| last.end == mapping.start);
         let anonymous = mapping.name.is_empty();
         let is_static = anonymous

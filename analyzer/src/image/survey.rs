@@ -138,7 +138,7 @@ impl<'a> Survey<'a> {
         let has_own = has_earlier && identity.process.is_some() && surveyor.processes.contains(&identity.process);
         let mut survey = Self {
             surveyor,
-            divider: Divider::new(identity.executable.clone()),
+            divider: Divider::new(),
             gauge: Gauge::new(),
             nothing: Usage {
                 duplicate_bytes: has_earlier.then_some(0),
@@ -163,7 +163,8 @@ impl<'a> Survey<'a> {
             let (start, stored) = (area.start, area.stored);
             let omitted = if area.is_zero && area.accessible { area.end - area.start } else { 0 };
             if !area.is_run {
-                let ended = self.divider.enter_mapping(area);
+                self.anatomy.identity.look_for_executable(&area);
+                let ended = self.divider.enter_mapping(area, self.anatomy.identity.executable.as_deref());
                 self.close(ended);
             } else if !self.divider.holds(&area) {
                 let cause = "a run of pages lies outside its memory area".into();
