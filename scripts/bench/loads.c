@@ -7,12 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #ifdef WITH_MPI
 #include <mpi.h>
 #endif
 
-enum { THREADS = 8 };
+enum { THREADS = 8, FILES_IN_A_FOLDER = 1000 };
 
 static char data[256];
 static long calls;
@@ -48,9 +49,11 @@ static void at_random(void) {
 }
 
 static void open_and_close(int files) {
-    char names[files][16];
+    char names[files][32];
     for (int file = 0; file < files; file++) {
-        sprintf(names[file], "data%d", file);
+        sprintf(names[file], "%d", file / FILES_IN_A_FOLDER);
+        if (file % FILES_IN_A_FOLDER == 0) check(mkdir(names[file], 0700) == 0, "mkdir");
+        sprintf(names[file], "%d/data%d", file / FILES_IN_A_FOLDER, file);
         close(create(names[file]));
     }
     for (long call = 0; call < calls / 2; call++) check(close(open(names[call % files], O_RDONLY)) == 0, "open");
@@ -98,6 +101,7 @@ int main(int count, char **arguments) {
     if (!strcmp(load, "pwrite")) at_random();
     if (!strcmp(load, "open")) open_and_close(1);
     if (!strcmp(load, "open-many")) open_and_close(100);
+    if (!strcmp(load, "open-distinct")) open_and_close(10000);
     if (!strcmp(load, "threads")) threads();
     if (!strcmp(load, "fwrite")) buffered();
     if (!strcmp(load, "mpi")) barriers();

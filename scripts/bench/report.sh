@@ -2,7 +2,7 @@
 # Usage: report.sh [RUNS]
 #
 # Measures `ckptrace report` on traces of growing size: the median of RUNS runs (default 3), with a warm page cache,
-# on two cores, and with at most 1,024 open files. It needs GNU time, and 1 GB in TMPDIR.
+# on two cores, and with at most 1,024 open files. It needs GNU time, a C compiler, and 5 GB in TMPDIR.
 set -euo pipefail
 export LC_ALL=C
 cd "$(dirname "$0")/../.."
@@ -40,6 +40,14 @@ synthetic() {
     measure "$1"
 }
 
+# churn NAME LOAD COUNT: traces that load of the tests' program.
+churn() {
+    mkdir "$work/files"
+    env -C "$work/files" "$(realpath "$release/ckptrace")" run -q -o "$work/trace" -- "$work/churn" "$2" "$3"
+    rm -r "$work/files"
+    measure "$1"
+}
+
 printf '%-28s %11s %7s %7s %11s %9s\n' trace events 'wall s' 'CPU s' 'M events/s' 'peak MiB'
 synthetic '4 ranks' --writes 10000000
 synthetic '4 ranks, 10x the writes' --writes 100000000
@@ -49,3 +57,9 @@ synthetic '1,000 ranks' --writes 1000000 --ranks 1000
 synthetic '10,000 ranks' --writes 10000000 --ranks 10000
 "$release/ckptrace" run -o "$work/trace" -- dd if=/dev/zero of=/dev/null bs=64 count=10000000 2>/dev/null
 measure 'dd, really traced'
+cc -O1 tests/programs/churn.c -o "$work/churn"
+churn 'one file replaced, 1M times' replace 1000000
+churn 'made and deleted, 1M times' unlink 1000000
+churn '1M distinct files' distinct 1000000
+churn 'stat of 1M missing paths' missing 1000000
+churn '4,000 renames of 4,000 files' folder 4000
