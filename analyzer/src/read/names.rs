@@ -74,6 +74,12 @@ impl SharedPath {
     }
 }
 
+impl PartialEq<&str> for SharedPath {
+    fn eq(&self, other: &&str) -> bool {
+        *self.0 == **other
+    }
+}
+
 impl Deref for SharedPath {
     type Target = str;
 
