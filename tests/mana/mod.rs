@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Trial> {
         ("traced", [TRACED.into(), TRACED.into()]),
         ("untraced", [String::new(), String::new()]),
         ("untraced_and_then_traced", [String::new(), TRACED.into()]),
+        ("traced_and_then_untraced", [TRACED.into(), String::new()]),
         // A limit over 128 MiB moves the mappings. Traced or not, MANA then survives no further cycle.
         ("under_other_stack_limits", [other_stack(64 << 10, TRACED), other_stack(1 << 20, TRACED)]),
     ];

@@ -18,6 +18,7 @@ pub fn tests() -> Vec<Trial> {
 fn each_write_is_kept_or_counted(ending: &str) {
     let sandbox = Sandbox::new();
     sandbox.compile("endings_among_threads.c", &[]);
+    let endings = if ending == "fails_to_exec" { 20 } else { 1 };
     for run in 0..12 {
         let launch = ["ckptrace run -q -o trace --", r#"eval "$(ckptrace env -o trace)";"#][run % 2];
         let outcome = sandbox.shell(&format!("rm -rf trace; {launch} ./endings_among_threads {ending}"));
@@ -27,7 +28,10 @@ fn each_write_is_kept_or_counted(ending: &str) {
             sandbox.size(&name).checked_sub(number(&sandbox.file(&report, &name)["writes"])).expect("counted twice")
         });
         let missing: u64 = missing.sum();
-        assert!(missing <= lost && lost <= 2 * WRITERS, "run {run}: {missing} missing, {lost} lost");
+        assert!(
+            (missing..=missing + WRITERS).contains(&lost) && missing <= WRITERS * endings,
+            "run {run}: {missing} missing, {lost} lost"
+        );
         assert_undamaged(&report);
         assert_eq!((&*outcome.stderr, number(&report["incomplete_processes"])), ("", 0), "run {run}");
     }

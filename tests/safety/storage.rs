@@ -18,8 +18,8 @@ pub fn tests() -> Vec<Trial> {
         }
     };
     let both = ["bare", "wrapped"];
-    add("a_full_disk_is_told_once_and_recovered", &both, |launch| told_once_and_recovered(launch, "use_up_space"));
-    add("no_inodes_is_told_once_and_recovered", &both, |launch| told_once_and_recovered(launch, "use_up_inodes"));
+    add("a_full_disk_is_told_once_and_recovered", &both, a_full_disk_is_told_once_and_recovered);
+    add("ranks_that_get_no_inode_share_a_file", &both, ranks_that_get_no_inode_share_a_file);
     add("what_no_ring_can_hold_is_counted", &both, what_no_ring_can_hold_is_counted);
     add("a_deleted_directory_is_told_once", &["wrapped"], a_deleted_directory_is_told_once);
     add("full_shared_memory_loses_nothing_in_silence", &both, full_shared_memory_loses_nothing_in_silence);
@@ -59,14 +59,14 @@ fn assert_kept_or_counted(sandbox: &Sandbox, report: &Value, issued: u64) {
     assert_undamaged(report);
 }
 
-fn told_once_and_recovered(launch: &str, mishap: &str) {
+fn a_full_disk_is_told_once_and_recovered(launch: &str) {
     let sandbox = Sandbox::new();
     let writers = |range: &str| format!("'for n in {{{range}}}; do ./write_then data$n 10 exit; done'");
     let (first, second) = (writers("1..50"), writers("51..100"));
     play(
         &sandbox,
         &format!(
-            "interrupt {launch} {first} {mishap} {second}
+            "interrupt {launch} {first} use_up_space {second}
             report_without_rings partial
             rm disk/filler*
             ckptrace collect disk/trace
@@ -82,6 +82,16 @@ fn told_once_and_recovered(launch: &str, mishap: &str) {
     assert!(is_partial(&partial));
     assert_whole(&whole);
     assert_eq!((writes(&sandbox, &whole, "data"), &*sandbox.read("rings")), (1000, ""));
+}
+
+fn ranks_that_get_no_inode_share_a_file(launch: &str) {
+    let sandbox = Sandbox::new();
+    let ranks = "'for n in {0..9}; do PMI_RANK=$n ./write_then data$n 10 exit; done'";
+    play(&sandbox, &format!("interrupt {launch} true use_up_inodes {ranks}\nreport_without_rings after"));
+    let report = saved(&sandbox, "after");
+    assert_whole(&report);
+    assert_eq!((writes(&sandbox, &report, "data"), list(&report["ranks"]).len()), (100, 10));
+    assert_eq!(sandbox.read("job.err"), "");
 }
 
 fn what_no_ring_can_hold_is_counted(launch: &str) {
@@ -149,7 +159,13 @@ fn a_failed_close_loses_nothing_in_silence(launch: &str) {
                 report collected"
             ),
         );
-        assert_kept_or_counted(&sandbox, &saved(&sandbox, "collected"), sandbox.size("data"));
+        let (report, issued) = (saved(&sandbox, "collected"), sandbox.size("data"));
+        if aftermath.is_empty() {
+            // The writer cannot know that the server kept it all, and counts as lost what it had to let go.
+            assert_eq!(writes(&sandbox, &report, "data"), issued);
+        } else {
+            assert_kept_or_counted(&sandbox, &report, issued);
+        }
         assert_one_warning(&sandbox);
     }
 }

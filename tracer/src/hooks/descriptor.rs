@@ -69,7 +69,7 @@ pub extern "C" fn fcntl(request: &Request) -> isize {
 }
 
 /// A call that may turn `O_APPEND` on or off.
-pub extern "C" fn change_flags(request: &Request) -> isize {
+fn change_flags(request: &Request) -> isize {
     let returned = request.forward();
     files::recheck_appending(request.argument(0) as i32);
     returned

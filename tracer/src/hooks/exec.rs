@@ -48,7 +48,9 @@ pub extern "C" fn exec(request: &Request) -> isize {
         (true, _) => (request.argument(0) as i32, Some(c"")),
         (false, (directory, path)) => (directory, Reader::wary().string(path)),
     };
-    let Some(name) = name else { return request.forward() };
+    // Unlike the kernel, `fexecve` refuses a null list.
+    let is_refused = request.slot.has(BY_DESCRIPTOR) && request.argument(2) == 0;
+    let Some(name) = name.filter(|_| !is_refused) else { return request.forward() };
     let program = Program { directory, name, is_searched: request.slot.has(SEARCHES) };
     let lists = 1 + usize::from(request.slot.has(form::AT));
     exec::exec(thread, &program, command_of(request, lists), &|command| {
@@ -66,13 +68,19 @@ pub extern "C" fn spawn(request: &Request) -> isize {
     let Some(thread) = children::share_descriptors() else { return request.forward() };
     let Some(name) = Reader::wary().string(request.argument(1)) else { return request.forward() };
     let (file, _) = Program { directory: libc::AT_FDCWD, name, is_searched: request.slot.has(SEARCHES) }.find(thread);
-    let launch = Launch::prepare(name, command_of(request, LISTS), 0);
+    let given = command_of(request, LISTS);
+    let launch = Launch::prepare(name, given, 0);
     let mut request = launch.as_ref().map_or(*request, |launch| with_command(request, LISTS, &launch.command));
     let mut own_pid = 0i32;
     if request.arguments[0] == 0 {
         request.arguments[0] = &raw mut own_pid as usize;
     }
-    let (call, returned) = request.timed(thread);
+    let (mut call, mut returned) = request.timed(thread);
+    // What tracing adds may be all that is too much.
+    if returned as i32 == libc::E2BIG && launch.is_some() {
+        returned = with_command(&request, LISTS, &given).forward();
+        call.stop();
+    }
     let result = match int_outcome(returned) {
         // SAFETY: glibc has just stored the pid there.
         0 => unsafe { (request.arguments[0] as *const i32).read_volatile() }.into(),

@@ -50,32 +50,50 @@ pub extern "C" fn stream(request: &Request) -> isize {
         finish(&call, (libc::AT_FDCWD, 0), libc::O_RDWR | libc::O_CREAT | libc::O_EXCL, result);
         return returned;
     }
-    // glibc reads no further than this, so there may be no zero byte after it.
-    let (mut letters, mut reader) = ([0; 7], Reader::trusting_if(result >= 0));
-    let length = (0..letters.len()).take_while(|&place| {
-        letters[place] = reader.byte(mode.wrapping_add(place)).unwrap_or(0);
-        !matches!(letters[place], 0 | b',')
-    });
-    let length = length.count();
-    let (mode, flags) = (&letters[..length], flags_of_mode(&letters[..length]));
+    let (flags, is_mapped) = read_mode(mode, result >= 0);
     let file = finish(&call, (libc::AT_FDCWD, path), flags, result);
-    if result >= 0 && flags & libc::O_ACCMODE == libc::O_RDONLY && mode.contains(&b'm') {
-        // glibc will map the file and seek in it by calls of its own.
-        file.share();
-        call.record(&file, &Event { offset: 0, ..Event::new(Op::Map) });
+    if result >= 0 && is_mapped {
+        note_mapping(&call, &file);
     }
     returned
 }
 
-fn flags_of_mode(mode: &[u8]) -> i32 {
-    mode.iter().fold(0, |flags, letter| match letter {
-        b'w' => flags | libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC,
-        b'a' => flags | libc::O_WRONLY | libc::O_CREAT | libc::O_APPEND,
-        b'+' => flags & !libc::O_ACCMODE | libc::O_RDWR,
-        b'x' => flags | libc::O_EXCL,
-        b'e' => flags | libc::O_CLOEXEC,
-        _ => flags,
-    })
+/// `fdopen`, which may turn `O_APPEND` on.
+pub extern "C" fn stream_on_descriptor(request: &Request) -> isize {
+    let Some(thread) = process::enter() else { return request.forward() };
+    let (call, returned) = request.timed(thread);
+    files::recheck_appending(request.descriptor());
+    if returned != 0 && read_mode(request.argument(1), true).1 {
+        note_mapping(&call, &File::find(thread, request.descriptor()));
+    }
+    call.leave();
+    returned
+}
+
+/// glibc will map the file and seek in it by calls of its own.
+fn note_mapping(call: &TimedCall, file: &File) {
+    file.share();
+    call.record(file, &Event { offset: 0, ..Event::new(Op::Map) });
+}
+
+/// The flags that the mode at `address` stands for, and whether it has the file mapped.
+#[inline(never)]
+fn read_mode(address: usize, was_read: bool) -> (i32, bool) {
+    let (mut reader, mut flags, mut asks_for_mapping) = (Reader::trusting_if(was_read), 0, false);
+    // glibc reads no further than this, so there may be no zero byte after it.
+    for place in 0..7 {
+        match reader.byte(address.wrapping_add(place)).unwrap_or(0) {
+            0 | b',' => break,
+            b'w' => flags |= libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC,
+            b'a' => flags |= libc::O_WRONLY | libc::O_CREAT | libc::O_APPEND,
+            b'+' => flags = flags & !libc::O_ACCMODE | libc::O_RDWR,
+            b'x' => flags |= libc::O_EXCL,
+            b'e' => flags |= libc::O_CLOEXEC,
+            b'm' => asks_for_mapping = true,
+            _ => {}
+        }
+    }
+    (flags, asks_for_mapping && flags & libc::O_ACCMODE == libc::O_RDONLY)
 }
 
 #[inline(never)]

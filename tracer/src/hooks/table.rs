@@ -73,6 +73,7 @@ hooks! {
     around open::stream, Open, 0 => fopen fopen64;
     around open::stream, Open, open::REOPENS => freopen freopen64;
     around open::stream, Open, open::TEMPORARY => tmpfile tmpfile64;
+    around open::stream_on_descriptor, Map, 0 => fdopen;
     around open::pipe, Pipe, 0 => pipe pipe2 __pipe;
 
     around descriptor::close, Close, 0 => close __close;
@@ -81,7 +82,6 @@ hooks! {
     around descriptor::close_directory, Close, 0 => closedir;
     around descriptor::duplicate, Dup, 0 => dup dup2 dup3 __dup2;
     around descriptor::fcntl, Dup, 0 => fcntl fcntl64 __fcntl;
-    around descriptor::change_flags, Dup, 0 => fdopen;
     around descriptor::replace_some, Dup, 0 => login_tty daemon;
     around descriptor::take_over, Dup, 0 => pidfd_getfd;
     around descriptor::seek, Seek, 0 => lseek lseek64 __lseek;

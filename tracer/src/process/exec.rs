@@ -66,7 +66,11 @@ pub fn exec(thread: &'static Thread, program: &Program, given: Command, exec: &d
                 Leftover::current().0.set(launch.memory());
             }
             launch.observed.inspect(|through_observer| _ = exec(through_observer));
-            let returned = exec(&launch.command);
+            let mut returned = exec(&launch.command);
+            // What tracing adds may be all that is too much.
+            if foreign::errno() == libc::E2BIG {
+                returned = exec(&given);
+            }
             Leftover::current().0.take();
             if has_ended {
                 life::resume_after_failed_exec();

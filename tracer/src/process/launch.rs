@@ -75,7 +75,11 @@ impl Launch {
         let mut new_variables = List::take_from(&mut memory, variables.count())?;
         let mut text = Text::new(memory);
         let library = symbols::tracer()?.path();
-        write_environment(&mut new_variables, &mut text, variables, library, heir)?;
+        if restores_under_mana(name, arguments) {
+            write_environment_without_tracer(&mut new_variables, &mut text, variables, library)?;
+        } else {
+            write_environment(&mut new_variables, &mut text, variables, library, heir)?;
+        }
 
         let (mut command, mut observed) = (Command { variables: new_variables.address(), ..given }, None);
         if let Some(remote) = remote_command
@@ -101,11 +105,34 @@ impl Launch {
     }
 }
 
+/// What a job maps after a restart under MANA lies between this program's libraries, and the next restart hangs unless
+/// those lie where they did. One more library would move them. The restored job has its own copy of the tracer.
+fn restores_under_mana(name: &[u8], arguments: Strings) -> bool {
+    name == b"lower-half" && arguments.iter().any(|argument| argument == c"--restore")
+}
+
+/// The libraries in a value of [`PRELOAD`], each with whether it is the tracer.
+fn preloads_in<'a>(value: Option<&'a [u8]>, library: &'a CStr) -> impl Iterator<Item = (&'a [u8], bool)> {
+    let preloads = value.unwrap_or_default().split(|byte| b": ".contains(byte)).filter(|preload| !preload.is_empty());
+    preloads.map(|preload| (preload, base_name(preload) == base_name(library.to_bytes())))
+}
+
+fn write_environment_without_tracer(list: &mut List, text: &mut Text, given: Strings, library: &CStr) -> Option<()> {
+    given.iter().filter(|entry| value_of(entry.to_bytes(), PRELOAD).is_none()).for_each(|entry| list.push(entry));
+    for (other, _) in preloads_in(given.variable(PRELOAD), library).filter(|&(_, is_tracer)| !is_tracer) {
+        let before: &[u8] = if text.bytes().is_empty() { b"LD_PRELOAD=" } else { b":" };
+        text.push(before).push(other);
+    }
+    if !text.bytes().is_empty() {
+        list.push(text.split_off()?);
+    }
+    Some(())
+}
+
 /// Keeps what the program chose, and adds what tracing needs. A program that was to run without it will not see it.
 fn write_environment(list: &mut List, text: &mut Text, given: Strings, library: &CStr, heir: u32) -> Option<()> {
     let preloads = given.variable(PRELOAD);
-    let is_tracer = |preload: &[u8]| base_name(preload) == base_name(library.to_bytes());
-    let has_tracer = preloads.unwrap_or_default().split(|byte| b": ".contains(byte)).any(is_tracer);
+    let has_tracer = preloads_in(preloads, library).any(|(_, is_tracer)| is_tracer);
     // In a container or a chroot the loader would complain of a library that is not there.
     let adds_tracer = !has_tracer && file::may_access(libc::AT_FDCWD, library, libc::R_OK);
     if !has_tracer && !adds_tracer {

@@ -8,6 +8,7 @@ use core::sync::atomic::{Ordering::SeqCst, compiler_fence, fence};
 use ckptrace_shared::event::{Direction, Event, Layer, Op};
 
 use super::flush;
+use super::hold::Hold;
 use super::live::{LIVE, Phase};
 use super::record::{self, Terms};
 use super::thread::Thread;
@@ -138,7 +139,7 @@ fn show_calls_slowly(thread: &Thread) {
     {
         return;
     }
-    let _blocked = SignalsBlocked::new();
+    let _hold = Hold::new();
     let Some(lane) = thread.join_stream().then(|| thread.own_lane(false)).flatten() else { return };
     lane.show_calls(thread.calls_under_way.get());
     // SeqCst: if the stream ends now, either its ender sees the count or this thread sees the phase.

@@ -147,6 +147,15 @@ pub fn calls_after_end(lane: &Lane) {
     confess_failure(trace_file::with_open(&mut |file| write_calls(file, lane, lane.calls())));
 }
 
+/// The ending has cut no call short after all. One that returns in the next stream is counted there.
+pub fn withdraw_calls() {
+    _ = trace_file::with_open(&mut |file| {
+        let mut lanes =
+            ring::lanes_in_use().filter(|lane| lane.calls_under_way() != 0 && ring::is_held(lane.thread.get()));
+        lanes.try_for_each(|lane| write_calls(file, lane, !CALLS_UNDER_WAY))
+    });
+}
+
 /// Every block carries the count of lost events. It blocks signals by itself.
 pub fn loss_after_end() {
     let _blocked = SignalsBlocked::new();

@@ -25,6 +25,7 @@ pub struct Live {
     pub stream_number: Count,
     /// Changes whenever the stream may lack the names that it was given, or a call that moved a file's position.
     pub doubt: Count,
+    pub(super) holds: AtomicU32,
     phase: AtomicU8,
     /// The trace has reached its size limit.
     pub(super) is_full: Flag,

@@ -3,6 +3,7 @@
 
 pub mod call;
 mod flush;
+mod hold;
 mod lane;
 mod live;
 pub mod options;

@@ -5,6 +5,7 @@ use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use ckptrace_shared::codec::{self, MAX_EVENT_BYTES, Predictor};
 use ckptrace_shared::event::{Event, FileKind, MpiContext, Op};
 
+use super::hold::Hold;
 use super::lane::{Lane, Tail};
 use super::live::{LIVE, Phase};
 use super::options::OPTIONS;
@@ -12,7 +13,6 @@ use super::thread::Thread;
 use super::{flush, restorable, ring, stream};
 use crate::os::cells::Number;
 use crate::os::clock;
-use crate::os::signals::SignalsBlocked;
 
 /// MPI calls that the process has begun.
 pub static MPI_TICK: Number = Number::new();
@@ -90,7 +90,7 @@ fn try_directly(
 #[cold]
 #[inline(never)]
 fn outlasted_change(lane: &Lane, stream_number: u32) -> bool {
-    let _blocked = SignalsBlocked::new();
+    let _hold = Hold::new();
     let is_same_stream = stream::is_recording() && LIVE.stream_number.get() == stream_number;
     if is_same_stream && LIVE.phase() == Phase::Ended {
         flush::lane_after_end(lane);
@@ -152,7 +152,7 @@ fn slowly(thread: &Thread, terms: Terms, bytes: usize, events: u64, encode: &dyn
     if is_unwanted && clock::ticks() < LIVE.flush_at.get() {
         return count_lost(events);
     }
-    let (_blocked, permit) = (SignalsBlocked::new(), LIVE.permit());
+    let (_hold, permit) = (Hold::new(), LIVE.permit());
     if !thread.join_stream() {
         return;
     }

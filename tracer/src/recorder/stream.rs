@@ -8,7 +8,7 @@ use super::live::{LIVE, Phase};
 use super::thread::Thread;
 use super::trace_file::{self, FileName, TraceFile};
 use super::warn::{self, Topic};
-use super::{flush, restorable, ring};
+use super::{flush, hold, restorable, ring};
 use crate::os::signals::SignalsBlocked;
 use crate::os::{self, Errno, clock, file, memory, task};
 
@@ -159,13 +159,15 @@ pub fn end(thread: &Thread, exit_status: Option<u8>) -> bool {
 
 /// The program goes on, though its stream has ended. `start` begins the next one.
 pub fn start_after_end(start: impl FnOnce()) {
-    let _blocked = SignalsBlocked::new();
-    let ended_ring = LIVE.ring.get();
-    if LIVE.advance(Phase::Ended, Phase::Starting) {
-        start();
-        // SAFETY: no stream uses it now; a thread that is still in it may go on writing to what replaces it.
-        unsafe { ring::neutralize(ended_ring) };
-    }
+    hold::without_holds(|| {
+        let ended_ring = LIVE.ring.get();
+        if LIVE.advance(Phase::Ended, Phase::Starting) {
+            flush::withdraw_calls();
+            start();
+            // SAFETY: no stream uses it now; a thread that is still in it may go on writing to what replaces it.
+            unsafe { ring::neutralize(ended_ring) };
+        }
+    });
 }
 
 /// Where the ring lies. The child of a fork has none there.
