@@ -33,7 +33,8 @@ fn without_a_directory_the_job_runs_untraced() {
         assert!(outcome.stderr.lines().count() == 1 && outcome.stderr.contains("file/trace"), "{outcome:?}");
     }
     sandbox.try_ckptrace(&["env", "-o", "file/trace"]).failed_with("file/trace");
-    assert!(sandbox.rings().is_empty());
+    // Only the empty file by which the job knew that it had warned.
+    assert!(sandbox.rings().iter().all(|file| file.metadata().unwrap().len() == 0));
 }
 
 fn a_full_disk_or_shared_memory_harms_no_job() {

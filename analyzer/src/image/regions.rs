@@ -57,10 +57,11 @@ impl Divider {
         let category = Category::of(&mapping, executable);
         let neighbour = self.mapping.as_ref().filter(|last| last.end == mapping.start);
         let anonymous = mapping.name.is_empty();
+        // A restart can make the program's last page anonymous too, so what comes before may be read-only.
         let is_static = anonymous
             && mapping.writable
             && self.region.category == Category::Program
-            && neighbour.is_some_and(|last| last.writable && !last.name.is_empty());
+            && neighbour.is_some_and(|last| !last.name.is_empty());
         self.after_guard = neighbour.is_some_and(|last| !last.accessible && last.end - last.start <= LARGEST_GUARD);
         (self.unnamed, self.claimed_until) = (anonymous && !is_static, None);
         let ended = match &*mapping.name {

@@ -145,8 +145,11 @@ impl Index {
         tail.is_torn
             && match owner {
                 Some((header, ledger)) if header.kind == kind::CHUNK => {
-                    ledger.is_running || ledger.dropped > 0 || ledger.covers(&Chunk::new(&header, tail.place, 0))
+                    let is_covered = ledger.covers(&Chunk::new(&header, tail.place, 0));
+                    ledger.is_running || ledger.counts_loss_in(header.lane) || is_covered
                 }
+                // A thread was ended while it told of a call that it had yet to make, or had recorded.
+                Some((header, ledger)) if header.kind == kind::CALLS && ledger.ending.is_some() => true,
                 Some((_, ledger)) => self.deferred > 0 || had_trouble(ledger),
                 None => self.deferred > 0 || self.streams.ledgers.iter().any(had_trouble),
             }

@@ -167,8 +167,14 @@ impl Ledger {
         self.chunks.binary_search_by_key(&key(chunk), key).is_ok_and(|copy| self.chunks[copy].length >= chunk.length)
     }
 
+    /// Whether the events of a torn chunk of `lane` are among the lost: its writer dropped them, or was ended by another
+    /// thread while it recorded a call that still counts as under way.
+    pub fn counts_loss_in(&self, lane: u16) -> bool {
+        self.dropped > 0 || self.calls.get(&lane).is_some_and(|word| word & CALLS_UNDER_WAY != 0)
+    }
+
     fn first_damage(&self) -> Option<u64> {
-        let torn = self.torn.iter().filter(|_| self.dropped == 0);
+        let torn = self.torn.iter().filter(|chunk| !self.counts_loss_in(chunk.lane));
         let uncovered = torn.chain(&self.corrupt).filter(|chunk| !self.covers(chunk));
         uncovered.map(|chunk| chunk.place).chain(self.damage).min()
     }

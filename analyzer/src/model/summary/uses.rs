@@ -96,9 +96,9 @@ impl Uses {
             Op::Close => _ = self.descriptors.remove(&aux),
             Op::Rename | Op::Unlink => {
                 self.name_changes.push(*call);
-                self.changed.insert(file, call.end());
+                self.changed.insert(file, effective(call));
                 if op == Op::Rename {
-                    self.changed.insert(aux, call.end());
+                    self.changed.insert(aux, effective(call));
                 }
             }
             _ => {}
@@ -255,8 +255,13 @@ impl State {
     }
 }
 
+/// The last moment within a rename or deletion. A call that starts as it ends finds the name changed.
+fn effective(call: &Call) -> Time {
+    (call.end() - 1).max(call.start())
+}
+
 fn name_change(call: &Call, names: &Names) -> Option<NameChange> {
     let path = |key: u64| names.get(&key).map(|name| name.path.clone());
     let to = if call.event.op == Op::Rename { Some(path(call.event.aux)?) } else { None };
-    Some(NameChange { time: call.end(), from: path(call.event.file)?, to, exchange: call.event.size == 1 })
+    Some(NameChange { time: effective(call), from: path(call.event.file)?, to, exchange: call.event.size == 1 })
 }
