@@ -20,6 +20,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         streams_that_could_not_begin_are_counted_in_shards_too,
         a_block_torn_at_any_byte_is_no_damage_once_it_is_repeated,
         a_torn_chunk_is_damage_unless_its_events_are_counted,
+        a_thread_that_is_ended_in_a_write_leaves_loss_and_no_damage,
         a_file_header_torn_at_any_byte_hides_no_stream,
         damage_and_cuts_hit_only_the_streams_that_they_can_have,
         calls_under_way_at_the_end_count_as_lost,
@@ -104,6 +105,17 @@ fn a_torn_chunk_is_damage_unless_its_events_are_counted() {
         let torn = writer.chunk(0, 10)[..BLOCK_HEADER_BYTES + 20].to_vec();
         let parts = [writer.process(), writer.chunk(0, 5), torn, other.life(3), Scribe { lost, ..writer }.exit()];
         assert_eq!(read(trace_file(0, &parts)), (vec![(5, is_damaged), (3, false)], 0));
+    }
+}
+
+fn a_thread_that_is_ended_in_a_write_leaves_loss_and_no_damage() {
+    let (writer, successor) = (Scribe::new(1), Scribe::new(2));
+    let calls = |lane| writer.block(kind::CALLS, lane, 0, &1u64.to_le_bytes());
+    let (chunk, word) = (writer.chunk(1, 1), calls(0));
+    for (lane, torn, is_damaged) in [(0, &chunk, false), (1, &chunk, true), (0, &word, false)] {
+        let parts = [writer.life(5), calls(lane), torn[..torn.len() - 1].to_vec()].concat();
+        assert_eq!(read(trace_file(0, &[parts.clone(), successor.life(3)])), (vec![(5, is_damaged), (3, false)], 0));
+        assert_eq!(read(trace_file(0, &[parts])), (vec![(5, is_damaged)], 0));
     }
 }
 
