@@ -7,6 +7,7 @@ use crate::support::{Sandbox, trial_if};
 
 const STEPS: &str = include_str!("steps.sh");
 const TRACED: &str = "ckptrace run -q -o trace --";
+const NO_COUNTER: &str = "env CKPTRACE_CLOCK=monotonic ckptrace run -q -o trace --";
 
 pub fn tests() -> Vec<Trial> {
     let other_stack = |kibibytes: u32, wrapper: &str| format!("with_stack {kibibytes} {wrapper}");
@@ -15,8 +16,9 @@ pub fn tests() -> Vec<Trial> {
         ("untraced", [String::new(), String::new()]),
         ("untraced_and_then_traced", [String::new(), TRACED.into()]),
         ("traced_and_then_untraced", [TRACED.into(), String::new()]),
-        // A limit over 128 MiB moves the mappings. Traced or not, MANA then survives no further cycle.
+        // A limit over 128 MiB moves the mappings and the vDSO. Traced or not, MANA then survives no further cycle.
         ("under_other_stack_limits", [other_stack(64 << 10, TRACED), other_stack(1 << 20, TRACED)]),
+        ("without_the_counter", [NO_COUNTER.into(), other_stack(1 << 20, NO_COUNTER)]),
     ];
     let trial = |(name, wrappers): (&str, [String; 2])| {
         let name = format!("mana::a_traced_job_survives_two_restarts::{name}");

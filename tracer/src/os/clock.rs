@@ -9,7 +9,7 @@ use super::{arch, file, symbols};
 pub const MOMENT: u64 = 1 << 16;
 
 static USES_COUNTER: Flag = Flag::new();
-/// glibc's own, which needs no system call and which no other preload comes before.
+/// glibc's own, which goes through the vDSO and which no other preload comes before. Or 0, for the system call.
 static CLOCK_GETTIME: Address = Address::new();
 
 #[inline(always)]
@@ -38,8 +38,8 @@ pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
 
 /// Chooses for this machine, which after a restart may be another. Returns the source, and the wall clock less the
 /// monotonic one.
-pub fn choose(may_use_counter: bool) -> (TickSource, u64) {
-    CLOCK_GETTIME.set(symbols::in_c_library(c"clock_gettime").unwrap_or(0));
+pub fn choose(may_use_counter: bool, may_use_vdso: bool) -> (TickSource, u64) {
+    CLOCK_GETTIME.set(symbols::in_c_library(c"clock_gettime").filter(|_| may_use_vdso).unwrap_or(0));
     let kernels_choice = c"/sys/devices/system/clocksource/clocksource0/current_clocksource";
     USES_COUNTER.set(may_use_counter && file::read_file(kernels_choice, &mut [0; 32]) == arch::COUNTER_NAME);
     // The scheduler may come between the two clocks, so keep the tightest of a few readings.

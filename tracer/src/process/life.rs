@@ -165,6 +165,8 @@ unsafe fn start(identity: Identity, origin: Origin, predecessor: u64, ring_home:
 unsafe fn hand_down_settings(identity: &Identity) {
     let settings = settings::get();
     let patterns = |name| settings.value(name).unwrap_or_default();
+    // The first skip hook decides what is saved. MANA's neither spares a shared mapping nor brings the vDSO back.
+    let mappings_stay = symbols::is_tracers(SKIP_HOOK) || symbols::first(c"dmtcp_register_plugin").is_none();
     // SAFETY: the caller keeps every other thread out.
     unsafe {
         FILTER.set(Filter { include: patterns(names::INCLUDE), exclude: patterns(names::EXCLUDE) });
@@ -173,8 +175,8 @@ unsafe fn hand_down_settings(identity: &Identity) {
             ring_directory: settings.value(names::SHM_DIR).unwrap_or(names::DEFAULT_SHM_DIR.as_bytes()),
             max_size: settings.max_size,
             may_use_counter: !settings.monotonic,
-            // DMTCP revokes a shared mapping that its first skip hook does not spare.
-            may_share_ring: symbols::is_tracers(SKIP_HOOK) || symbols::first(c"dmtcp_register_plugin").is_none(),
+            may_use_vdso: mappings_stay,
+            may_share_ring: mappings_stay,
             all_is_vital: identity.serves_checkpoint,
             job: identity.job,
         });

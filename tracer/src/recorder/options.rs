@@ -8,6 +8,8 @@ pub struct Options {
     pub ring_directory: &'static [u8],
     pub max_size: u64,
     pub may_use_counter: bool,
+    /// The kernel's code for reading the clock will stay where the C library found it.
+    pub may_use_vdso: bool,
     /// Nobody will take a shared mapping away from the process.
     pub may_share_ring: bool,
     /// No filter or limit applies to any of its events.
@@ -21,6 +23,7 @@ pub static OPTIONS: SetAtStart<Options> = SetAtStart::new(Options {
     ring_directory: &[],
     max_size: 0,
     may_use_counter: false,
+    may_use_vdso: false,
     may_share_ring: false,
     all_is_vital: false,
     job: 0,

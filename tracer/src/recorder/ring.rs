@@ -91,7 +91,7 @@ pub unsafe fn create(home: usize) -> os::Result<()> {
         header_to_fill()
     };
     LIVE.ring_is_shared.set(is_shared);
-    (header.tick_source, header.wall_offset) = clock::choose(options.may_use_counter);
+    (header.tick_source, header.wall_offset) = clock::choose(options.may_use_counter, options.may_use_vdso);
     (header.version, header.stream) = (FORMAT_VERSION, stream);
     Ok(())
 }
