@@ -7,19 +7,27 @@ use serde_json::json;
 use crate::support::{Sandbox, in_repository};
 
 pub fn tests() -> Vec<Trial> {
-    trials![every_version_has_a_fixture, version_1_opens_whole]
+    trials![every_version_has_a_fixture, version_1_opens_whole, version_2_opens_whole]
 }
 
 fn every_version_has_a_fixture() {
     assert!((1..=FORMAT_VERSION).all(|version| in_repository(&format!("tests/fixtures/format-{version}")).is_dir()));
 }
 
+fn version_1_opens_whole() {
+    opens_whole(1, 23_756, [3_494_355, 20_639_744]);
+}
+
+fn version_2_opens_whole() {
+    opens_whole(2, 24_473, [3_442_597, 20_701_184]);
+}
+
 /// Four runs: `streams every_form` as rank 3; `write_then`, killed; `write_then` under DMTCP 4.2.0, checkpointed with
 /// gzip; and its restart. The sizes are what `stat` and `zcat | wc -c` said then.
-fn version_1_opens_whole() {
+fn opens_whole(version: u32, events: u64, image_sizes: [u64; 2]) {
     let sandbox = Sandbox::new();
-    let report = sandbox.report(in_repository("tests/fixtures/format-1").to_str().unwrap());
-    assert_eq!([&report["events"], &report["lost_events"], &report["incomplete_processes"]], [23_756, 0, 0]);
+    let report = sandbox.report(in_repository(&format!("tests/fixtures/format-{version}")).to_str().unwrap());
+    assert_eq!([&report["events"], &report["lost_events"], &report["incomplete_processes"]], [events, 0, 0]);
     assert_eq!(report["warnings"], json!([]));
 
     let file = |name| sandbox.file(&report, name);
@@ -29,7 +37,7 @@ fn version_1_opens_whole() {
 
     let (checkpoint, restart) = (&report["checkpoints"][0], &report["restarts"][0]["images"][0]);
     let image = &checkpoint["images"][0];
-    assert_eq!([&image["stored_bytes"], &image["logical_bytes"]], [3_494_355, 20_639_744]);
+    assert_eq!([&image["stored_bytes"], &image["logical_bytes"]], image_sizes);
     assert_eq!([&checkpoint["complete"], &restart["measured"]], [true; 2]);
     assert_eq!(restart["path"], image["path"]);
 }

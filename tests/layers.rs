@@ -10,7 +10,7 @@ pub fn tests() -> Vec<Trial> {
 
 fn each_breach_is_named() {
     let sandbox = Sandbox::new();
-    let [source, script] = ["tracer/src", "scripts/check_layers.py"].map(|path| in_repository(path));
+    let [source, script] = ["tracer/src", "scripts/check_layers.py"].map(in_repository);
     let check = |file: &str, code: &str| {
         sandbox.write("added", code);
         let (source, script) = (source.display(), script.display());
