@@ -27,7 +27,7 @@ class Load:
     title: str
     calls: int
     rounds_factor: int = 1
-    # Tools that record nothing of it.
+    # Tools that record nothing of it, or that make too few calls to outweigh its setting up.
     without: tuple[str, ...] = ()
 
 
@@ -36,7 +36,7 @@ LOADS = {
     "pwrite": Load("random pwrite", 500_000),
     "open": Load("open and close, one path", 250_000, without=("DXT",)),
     "open-many": Load("open and close, 100 paths", 250_000, without=("DXT",)),
-    "open-distinct": Load("open and close, 10,000 paths in 10 folders", 250_000, without=("DXT",)),
+    "open-distinct": Load("open and close, 10,000 paths in 10 folders", 250_000, without=("DXT", "strace")),
     "threads": Load("write from 8 threads", 500_000),
     "fwrite": Load("10-byte fwrite", 5_000_000, without=("DXT", "strace")),
     "mpi": Load("MPI_Barrier, one rank", 10_000_000, without=("Darshan", "strace")),
