@@ -40,11 +40,15 @@ pub struct Names {
     unwanted: RefCell<Vec<u64>>,
 }
 
-impl Names {
-    pub fn get(&self, key: &u64) -> Option<&Name> {
-        self.by_key.get(key)
-    }
+impl Deref for Names {
+    type Target = FxHashMap<u64, Name>;
 
+    fn deref(&self) -> &Self::Target {
+        &self.by_key
+    }
+}
+
+impl Names {
     /// The first name of a key stays, but a later one may tell its kind.
     pub fn learn(&mut self, key: u64, kind: FileKind, path: &[u8]) {
         self.unwanted.get_mut().drain(..).for_each(|key| _ = self.by_key.remove(&key));
