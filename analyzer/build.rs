@@ -1,4 +1,4 @@
-//! Prepares what the binary carries: the tracer, and the HTML report's chart library.
+//! Prepares what the binary carries: the tracer, the plugin for several nodes, and the HTML report's chart library.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::{env, fs};
 
 fn main() {
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
-    build_tracer(&out_dir.join("tracer"));
+    build_libraries(&out_dir.join("tracer"));
     unpack_chart_library(&out_dir.join("plotly.html"));
 }
 
@@ -17,13 +17,15 @@ fn unpack_chart_library(file: &Path) {
     fs::write(file, script.expect("the plotly crate ships plotly.js")).expect("the build directory is writable");
 }
 
-fn build_tracer(target_dir: &Path) {
+fn build_libraries(target_dir: &Path) {
     let workspace = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("set by cargo")).join("..");
-    for source in ["tracer", "shared/src", "Cargo.toml"] {
+    for source in ["tracer", "nodes", "shared/src", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", workspace.join(source).display());
     }
+    let target = env::var("TARGET").expect("set by cargo");
     let status = Command::new(env::var_os("CARGO").expect("set by cargo"))
-        .args(["build", "--package", "ckptrace-tracer", "--profile", "tracer", "--target-dir"])
+        .args(["build", "--package", "ckptrace-tracer", "--package", "ckptrace-nodes", "--profile", "tracer"])
+        .args(["--target", &target, "--target-dir"])
         .arg(target_dir)
         .current_dir(&workspace)
         // Sanitizers, coverage, clippy and this machine's CPU features must not reach a library that other nodes load.
@@ -33,6 +35,6 @@ fn build_tracer(target_dir: &Path) {
         .env_remove("CARGO_BUILD_TARGET")
         .status()
         .expect("cargo runs");
-    assert!(status.success(), "the tracer did not build");
-    println!("cargo::rustc-env=CKPTRACE_BUILT_LIBRARY={}", target_dir.join("tracer/libckptrace_tracer.so").display());
+    assert!(status.success(), "the libraries did not build");
+    println!("cargo::rustc-env=CKPTRACE_BUILT_LIBRARIES={}", target_dir.join(target).join("tracer").display());
 }

@@ -32,7 +32,12 @@ SECTIONS {
 
     /* DMTCP leaves untouched memory out. The last page is wiped at a fork, which keeps the kernel from merging the
        tables with whatever is mapped after them. */
-    .bss (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE)) { *(.sbss.tables) *(.sbss.wiped) }
+    .bss (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE)) {
+        *(.sbss.tables)
+        . = ALIGN(CONSTANT(MAXPAGESIZE));
+        *(.sbss.wiped)
+        . = ALIGN(CONSTANT(MAXPAGESIZE));
+    }
 
     /DISCARD/ : { *(.note.gnu.build-id .comment) }
 }

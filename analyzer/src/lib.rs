@@ -9,6 +9,7 @@ pub mod dmtcp;
 pub mod export;
 pub mod html;
 pub mod image;
+pub mod mana;
 pub mod model;
 pub mod progress;
 pub mod read;

@@ -6,19 +6,37 @@
 pub enum TickSource {
     /// `CLOCK_MONOTONIC`.
     Monotonic = 0,
-    /// The CPU's time-stamp counter. Used only where the kernel keeps time by it, which it does only when the
-    /// counter is invariant and agrees across cores.
+    /// The CPU's counter. Used only where the kernel keeps time by it, which it does only when the counter is
+    /// invariant and agrees across cores.
     Counter = 1,
 }
 
 /// Ticks of 8 to 16 ns keep the duration of a short call in one byte.
-const COUNTER_SHIFT: u32 = 5;
 const MONOTONIC_SHIFT: u32 = 4;
 
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub fn counter_ticks() -> u64 {
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-    unsafe { core::arch::x86_64::_rdtsc() >> COUNTER_SHIFT }
+    unsafe { core::arch::x86_64::_rdtsc() >> 5 }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+pub fn counter_ticks() -> u64 {
+    let (count, hertz);
+    // SAFETY: Linux lets every process read both registers, and that touches no memory.
+    unsafe {
+        core::arch::asm!("mrs {}, cntvct_el0; mrs {}, cntfrq_el0", out(reg) count, out(reg) hertz, options(nostack));
+    }
+    scaled_ticks(count, hertz)
+}
+
+/// Makes 2^26 to 2^27 ticks a second of a counter with any rate. Those of Arm processors run at 19 MHz to over 1 GHz.
+#[inline(always)]
+pub const fn scaled_ticks(count: u64, hertz: u64) -> u64 {
+    let power = (hertz | 1).ilog2();
+    count << 26u32.saturating_sub(power) >> power.saturating_sub(26)
 }
 
 pub const fn monotonic_ticks(nanoseconds: u64) -> u64 {

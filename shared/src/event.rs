@@ -160,6 +160,8 @@ pub mod unseen {
     pub const NAMESPACE: u64 = 6;
     /// A library such as MPI could not be hooked, so its layer is missing.
     pub const LATE_HOOKS: u64 = 7;
+    /// The application opened a file by MANA's MPI-IO. The lower half records that, but has no tracer after a restart.
+    pub const MANA_MPI_IO: u64 = 8;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

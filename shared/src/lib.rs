@@ -13,5 +13,7 @@ pub mod codec;
 pub mod event;
 pub mod metadata;
 pub mod programs;
+pub mod ranks;
 pub mod ring;
 pub mod settings;
+pub mod several_nodes;

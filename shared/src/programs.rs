@@ -1,6 +1,7 @@
-//! What the name of a program or a file says about its part in a job, and the rule for ranks.
+//! What the name of a program or a file says about its part in a job, and how a rank is passed on.
 
 use crate::metadata::{RankClaim, Standing};
+pub use crate::ranks::rank_in_environment;
 use crate::settings::parse_number;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,10 +24,13 @@ const KINDS: [(ProgramKind, &str); 8] = [
     (
         ProgramKind::Wrapper,
         "sh bash dash zsh ksh csh tcsh busybox env time timeout nice ionice nohup setsid stdbuf taskset numactl \
-         chrt hwloc-bind likwid-pin perf strace singularity apptainer dmtcp_launch ckptrace",
+         chrt hwloc-bind likwid-pin perf strace singularity apptainer dmtcp_launch mana_launch ckptrace",
     ),
-    (ProgramKind::Launcher, "mpiexec mpirun mpiexec.hydra mpiexec.mpich mpirun.mpich orterun prterun prte srun"),
-    (ProgramKind::Proxy, "hydra_pmi_proxy hydra_bstrap_proxy pmi_proxy orted prted slurmstepd"),
+    (
+        ProgramKind::Launcher,
+        "mpiexec mpirun mpiexec.hydra mpiexec.mpich mpirun.mpich orterun prterun prte srun mpirun_rsh",
+    ),
+    (ProgramKind::Proxy, "hydra_pmi_proxy hydra_bstrap_proxy pmi_proxy mpispawn orted prted slurmstepd"),
     (ProgramKind::Ssh, "ssh rsh dmtcp_ssh"),
     (ProgramKind::Sshd, "sshd dmtcp_sshd"),
     (ProgramKind::Compressor, "gzip pigz"),
@@ -61,27 +65,28 @@ pub fn is_image(path: &[u8]) -> bool {
     name.starts_with(b"ckpt_") && name.strip_suffix(b".temp").unwrap_or(name).ends_with(b".dmtcp")
 }
 
-/// Whether `path` is an image, a restart script, or lies in a folder of DMTCP's such as `ckpt_*_files`.
+/// The program that every rank is under MANA, and that reads its image at a restart.
+pub const MANA_LOADER: &str = "lower-half";
+
+/// Whether `program` with these `arguments` restores a rank under MANA.
+pub fn restores_under_mana<'a>(program: &[u8], mut arguments: impl Iterator<Item = &'a [u8]>) -> bool {
+    base_name(program) == MANA_LOADER.as_bytes() && arguments.any(|argument| argument == b"--restore")
+}
+
+/// Whether `path` is an image, a restart script, a file that MANA keeps beside an image, or lies in a folder of DMTCP's
+/// such as `ckpt_*_files`.
 pub fn belongs_to_checkpoint(path: &[u8]) -> bool {
     is_image(path)
         || base_name(path).starts_with(b"dmtcp_restart_script")
+        || (path.ends_with(b".mana") && rank_of_folder(path).is_some())
         || path.split(|&byte| byte == b'/').any(|part| part.starts_with(b"ckpt_") && part.ends_with(b"_files"))
 }
 
-const LAUNCHER_RANK_VARIABLES: &str =
-    "PMI_RANK PMIX_RANK OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMI_ID PALS_RANKID ALPS_APP_PE FLUX_TASK_RANK";
-
-/// The rank that the environment states, given a way to read a variable and the user's own choice of one.
-pub fn rank_in_environment<'a>(variable: impl Fn(&[u8]) -> Option<&'a [u8]>, chosen: Option<&[u8]>) -> Option<u32> {
-    let number = |name: &[u8]| u32::try_from(parse_number(variable(name)?.trim_ascii(), 10)?).ok();
-    let launchers = LAUNCHER_RANK_VARIABLES.as_bytes().split(|&byte| byte == b' ');
-    chosen.into_iter().chain(launchers).find_map(number).or_else(|| {
-        // Slurm gives the batch script a SLURM_PROCID too, but only the tasks of `srun` a step.
-        let batch_script = variable(b"SLURM_JOB_ID").is_some()
-            && variable(b"SLURM_STEP_ID").is_none()
-            && variable(b"SLURM_STEPID").is_none();
-        number(b"SLURM_PROCID").filter(|&rank| rank > 0 || !batch_script)
-    })
+/// The rank in the name of the folder that holds `path`, if that is MANA's `ckpt_rank_N`.
+#[inline(never)]
+pub fn rank_of_folder(path: &[u8]) -> Option<u32> {
+    let folder = path.rsplit(|&byte| byte == b'/').skip(1).find(|part| !part.is_empty())?;
+    parse_number(folder.strip_prefix(b"ckpt_rank_")?, 10)?.try_into().ok()
 }
 
 /// The nearest traced program that a new one descends from.

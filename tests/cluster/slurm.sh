@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# A Slurm of one node that an ordinary user runs, for a test host of scripts/hosts.sh.
+# A Slurm that an ordinary user runs, on the test hosts of scripts/hosts.sh.
 
+# start_slurm NODES
 start_slurm() {
-    local home=$HOME/slurm
+    local home=$HOME/slurm number
     mkdir "$home"
     export SLURM_CONF=$home/slurm.conf
     cat >"$SLURM_CONF" <<END
@@ -16,18 +17,20 @@ AuthInfo=cred_expire=5
 ProctrackType=proctrack/linuxproc
 MailProg=/bin/true
 StateSaveLocation=$home/state
-SlurmdSpoolDir=$home/spool
+SlurmdSpoolDir=$home/spool-%n
 SlurmctldPidFile=$home/slurmctld.pid
-SlurmdPidFile=$home/slurmd.pid
+SlurmdPidFile=$home/slurmd-%n.pid
 SlurmctldLogFile=$PWD/slurmctld.log
-SlurmdLogFile=$PWD/slurmd.log
+SlurmdLogFile=$PWD/slurmd-%n.log
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName=node1 CPUs=4
-PartitionName=test Nodes=node1 Default=YES State=UP
+NodeName=node[1-$1] CPUs=4
+PartitionName=test Nodes=ALL Default=YES State=UP
 END
     slurmctld
-    slurmd
+    for number in $(seq "$1"); do
+        ssh -n "node$number" slurmd -f "$SLURM_CONF"
+    done
     await is_idle
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::costs::{complete, gzip_pays_below, image_folder};
-use super::{CostBasis, Costs, FailureModel, launch_command};
+use super::{CostBasis, Costs, FailureModel, Launch};
 use crate::model::{Checkpoint, Report, Role};
 use crate::text;
 
@@ -184,21 +184,16 @@ fn notes(runs: &[RunFigures], judge: &Judge) -> Vec<String> {
 
 /// The winner's settings, or a way to get more checkpoints.
 fn command(verdict: Verdict, leader: &RunFigures, rival: &RunFigures, judge: &Judge) -> String {
-    let gzip = |run: &RunFigures| if run.compressed { "--gzip" } else { "--no-gzip" };
-    let settings = |run: &RunFigures| match &run.folder {
-        Some(folder) if leader.folder != rival.folder => {
-            format!("{} --ckptdir {}", gzip(run), text::shell_word(folder))
-        }
-        _ => gzip(run).into(),
+    let launch = |run: &RunFigures, interval_s| {
+        let folder = run.folder.as_deref().filter(|_| leader.folder != rival.folder);
+        Launch { gzip: Some(run.compressed), folder, interval_s }.command(run.costs.checkpointer)
     };
     if verdict != Verdict::Winner {
         let fewest = if rival.costs.checkpoint.count < leader.costs.checkpoint.count { rival } else { leader };
-        let interval = (fewest.costs.checkpoint.mean_s * 10.0).ceil().max(10.0);
-        let launch = launch_command(&format!("{} -i {interval}", settings(fewest)));
-        return format!("ckptrace run -o {} -- {launch}", text::shell_word(&fewest.name));
+        let interval_s = (fewest.costs.checkpoint.mean_s * 10.0).ceil().max(10.0) as u32;
+        return format!("ckptrace run -o {} -- {}", text::shell_word(&fewest.name), launch(fewest, Some(interval_s)));
     }
-    let interval = judge.mtbf_s.map(|_| format!(" -i {}", leader.costs.launch_interval(&judge.model(leader))));
-    launch_command(&(settings(leader) + &interval.unwrap_or_default()))
+    launch(leader, judge.mtbf_s.map(|_| leader.costs.launch_interval(&judge.model(leader))))
 }
 
 #[cfg(test)]

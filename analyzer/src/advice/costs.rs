@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{FailureModel, Spread};
-use crate::model::{Checkpoint, Image, Report, Restart, RestartStatus};
-use crate::text;
+use crate::model::{Checkpoint, Checkpointer, Image, Report, Restart, RestartStatus};
+use crate::{mana, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,6 +41,8 @@ pub struct Costs {
     /// The longest that a forked checkpoint went on writing.
     pub forked_write_s: Option<f64>,
     pub synced: bool,
+    /// Of the last complete checkpoint.
+    pub checkpointer: Checkpointer,
 }
 
 impl Costs {
@@ -68,6 +70,7 @@ impl Costs {
             interval: Spread::of(report.checkpoints.iter().filter_map(|c| c.since_previous_s).filter(|&gap| gap > 0.0)),
             forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
             synced: complete(report).all(|checkpoint| checkpoint.synced),
+            checkpointer: complete(report).next_back()?.checkpointer,
         })
     }
 
@@ -143,9 +146,11 @@ pub(super) fn gzip_pays_below<'a>(checkpoints: impl Iterator<Item = &'a Checkpoi
     saved_and_spent.reduce(|sum, next| (sum.0 + next.0, sum.1 + next.1)).map(|(bytes, seconds)| bytes / seconds)
 }
 
-/// The folder of a checkpoint's images, if they share one.
+/// The folder of a checkpoint's images, or of the folders of MANA's ranks, if they share one.
 pub(super) fn image_folder(checkpoint: &Checkpoint) -> Option<&str> {
-    let mut folders = checkpoint.images.iter().map(|image| Some(image.path.rsplit_once('/')?.0));
+    let depth = |path: &str| 2 + usize::from(mana::rank_of(path).is_some());
+    let mut folders =
+        checkpoint.images.iter().map(|image| image.path.rsplitn(depth(&image.path), '/').nth(depth(&image.path) - 1));
     let first = folders.next()?;
     first.filter(|_| folders.all(|folder| folder == first)).map(|folder| if folder.is_empty() { "/" } else { folder })
 }

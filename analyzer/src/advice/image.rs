@@ -2,6 +2,7 @@
 
 use super::launch_command;
 use crate::image::{SurveyedFile, SurveyedFiles, Usage};
+use crate::mana;
 use crate::text::{self, share};
 
 pub struct ImageAdvice {
@@ -46,6 +47,10 @@ fn gzip_verdict(images: &[SurveyedFile], total: Usage, stored: u64) -> (String, 
     let size = if compressed { stored } else { total.estimated_gzip_bytes };
     let saves = if compressed { "saved" } else { "would save an estimated" };
     let saving = format!("gzip {saves} {} of the space", share(total.bytes.saturating_sub(size), total.bytes));
+    if images.iter().any(|image| image.anatomy.identity.program.as_ref().is_some_and(mana::is_loader)) {
+        let advice = format!("{saving}, but MANA restarts only from plain images. Compress those that you put away.");
+        return (advice, format!("tar -czf checkpoint.tar.gz {}", mana::FOLDER_PATTERN));
+    }
     if size > total.bytes / 10 * 9 {
         return (format!("{saving}, which is hardly worth its time."), launch_command("--no-gzip"));
     }

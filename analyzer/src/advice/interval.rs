@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Costs, FailureModel, WallTime, launch_command};
+use super::{Costs, FailureModel, Launch, WallTime};
 use crate::text;
 
 /// Every figure but the inputs is the model's estimate.
@@ -22,7 +22,7 @@ pub struct IntervalAdvice {
     pub current: Option<CurrentInterval>,
     pub wrong_mtbf: Vec<WrongMtbf>,
     pub notes: Vec<String>,
-    /// The value for `dmtcp_launch -i`.
+    /// The value for `-i` of `dmtcp_launch` or `mana_launch`.
     pub launch_interval_s: u32,
     pub command: String,
 }
@@ -67,6 +67,7 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
         }
     });
     let launch_interval_s = measured.as_ref().map_or(model.whole_seconds(), |costs| costs.launch_interval(&model));
+    let checkpointer = measured.as_ref().map(|costs| costs.checkpointer).unwrap_or_default();
     IntervalAdvice {
         model,
         young_s: model.young(),
@@ -80,7 +81,7 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
         notes: notes(&model, measured.as_ref(), solve_s),
         measured,
         launch_interval_s,
-        command: launch_command(&format!("-i {launch_interval_s}")),
+        command: Launch { interval_s: Some(launch_interval_s), ..Launch::default() }.command(checkpointer),
     }
 }
 

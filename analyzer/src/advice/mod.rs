@@ -9,6 +9,7 @@ mod finding;
 mod findings;
 mod image;
 mod interval;
+mod launch;
 mod spread;
 
 pub use compare::{Comparison, RunFigures, Verdict, compare};
@@ -18,9 +19,5 @@ pub use finding::{Finding, FindingKind};
 pub use findings::findings;
 pub use image::{ImageAdvice, on_images};
 pub use interval::{IntervalAdvice, interval};
+pub use launch::{Launch, launch_command};
 pub use spread::Spread;
-
-/// A `dmtcp_launch` line with these options, for the user to put their own command in.
-pub fn launch_command(options: &str) -> String {
-    format!("{} {options} YOUR_COMMAND", crate::dmtcp::LAUNCH)
-}

@@ -9,6 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use ckptrace_shared::programs::{base_name, rank_in_environment};
+use ckptrace_shared::ranks::may_be_typed_in_task;
 use ckptrace_shared::settings;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use nix::unistd::{AccessFlags, access};
@@ -62,24 +63,30 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Gives `command` this process's environment with the variables set, each in its place or else at the end.
+    /// Gives `command` this process's environment with the variables set.
     pub fn pass_on(&self, command: &mut Command) {
-        let mut entries = environ::entries();
-        for (name, value) in &self.variables {
-            let start = [name.as_bytes(), b"="].concat();
-            let mut is_set = false;
-            for entry in entries.iter_mut().filter(|entry| entry.starts_with(&start)) {
-                // Of repeated entries `getenv` takes the first and the loader the last, so each keeps its own list.
-                let preloads =
-                    || joined(others_in(&entry[start.len()..]).into_iter().chain([self.library.path.clone().into()]));
-                let own = (*name == PRELOAD).then(preloads).flatten();
-                *entry = [&start, own.as_ref().unwrap_or(value).as_bytes()].concat();
-                is_set = true;
-            }
-            entries.extend((!is_set).then(|| [&start, value.as_bytes()].concat()));
-        }
-        environ::replace_for(command, entries);
+        set_for(command, &self.variables, Some(&self.library));
     }
+}
+
+/// Gives `command` this process's environment with `variables` set, each in its place or else at the end.
+pub fn set_for(command: &mut Command, variables: &[(&str, OsString)], tracer: Option<&Library>) {
+    let mut entries = environ::entries();
+    for (name, value) in variables {
+        let start = [name.as_bytes(), b"="].concat();
+        let mut is_set = false;
+        for entry in entries.iter_mut().filter(|entry| entry.starts_with(&start)) {
+            // Of repeated entries `getenv` takes the first and the loader the last, so each keeps its own list.
+            let preloads = |tracer: &Library| {
+                joined(others_in(&entry[start.len()..]).into_iter().chain([tracer.path.clone().into()]))
+            };
+            let own = tracer.filter(|_| *name == PRELOAD).and_then(preloads);
+            *entry = [&start, own.as_ref().unwrap_or(value).as_bytes()].concat();
+            is_set = true;
+        }
+        entries.extend((!is_set).then(|| [&start, value.as_bytes()].concat()));
+    }
+    environ::replace_for(command, entries);
 }
 
 impl Options {
@@ -114,8 +121,15 @@ impl Options {
         let all: Vec<_> = std::env::vars_os().collect();
         let value = |name: &[u8]| all.iter().find(|(key, _)| key.as_bytes() == name).map(|(_, value)| value.as_bytes());
         let chosen = self.rank_var.as_ref().map(String::as_bytes).or_else(|| value(settings::RANK_VAR.as_bytes()));
-        rank_in_environment(value, chosen)
+        rank_in_environment(value, chosen).filter(|&rank| rank > 0 || !may_be_typed_in_task(value, std::process::id()))
     }
+}
+
+/// In the shell of `srun --pty`, the variable that tells the tracer that nothing is a rank for being in task 0.
+pub fn lineage_of_shell() -> Option<(&'static str, OsString)> {
+    let is_in_shell = variable("SLURM_PTY_PORT").is_some() && variable(settings::LINEAGE).is_none();
+    // No stream, any leader, rank 0, and no standing.
+    is_in_shell.then(|| (settings::LINEAGE, format!("0,{:x},0,0", fastrand::u64(1..)).into()))
 }
 
 /// The value of a variable, unless it is unset or empty.

@@ -1,4 +1,4 @@
-//! Puts the tracer, which this binary carries, where a job can load it.
+//! Puts the libraries that this binary carries where a job can load them.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::Write;
@@ -8,12 +8,28 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use ckptrace_shared::settings::LIBRARY_NAME;
+use ckptrace_shared::several_nodes::PLUGIN_NAME;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
 use crate::text;
 
-const LIBRARY: &[u8] = include_bytes!(env!("CKPTRACE_BUILT_LIBRARY"));
+struct Carried {
+    name: &'static str,
+    noun: &'static str,
+    bytes: &'static [u8],
+}
+
+const TRACER: Carried = Carried {
+    name: LIBRARY_NAME,
+    noun: "the tracer",
+    bytes: include_bytes!(concat!(env!("CKPTRACE_BUILT_LIBRARIES"), "/libckptrace_tracer.so")),
+};
+const PLUGIN: Carried = Carried {
+    name: PLUGIN_NAME,
+    noun: "the plugin",
+    bytes: include_bytes!(concat!(env!("CKPTRACE_BUILT_LIBRARIES"), "/libckptrace_nodes.so")),
+};
 
 pub struct Library {
     pub path: PathBuf,
@@ -21,18 +37,27 @@ pub struct Library {
     pub warning: Option<String>,
 }
 
-/// Places the library in the user's cache, else in `trace_dir`, else in a temporary folder.
-///
-/// A restored job maps the library by the path that it had at launch, so the path depends on nothing but the content.
+/// Places the tracer in the user's cache, else in `trace_dir`, else in a temporary folder.
 pub fn place(trace_dir: Option<&Path>) -> Result<Library> {
+    place_carried(&TRACER, trace_dir)
+}
+
+/// As [`place`], for the plugin for several nodes.
+pub fn place_plugin(trace_dir: Option<&Path>) -> Result<Library> {
+    place_carried(&PLUGIN, trace_dir)
+}
+
+/// A restored job maps a library by the path that it had at launch, so the path depends on nothing but the content.
+fn place_carried(library: &Carried, trace_dir: Option<&Path>) -> Result<Library> {
+    let Carried { name, noun, .. } = library;
     let shared = [cache().map(|cache| cache.join("ckptrace")), trace_dir.map(|dir| dir.join(".library"))];
     let local = [std::env::temp_dir(), "/tmp".into()].map(|temp| temp.join(format!("ckptrace-{}", geteuid())));
     let mut refusals = Vec::new();
     for folder in shared.iter().flatten().chain(&local) {
-        match place_in(folder) {
+        match place_in(library, folder) {
             Ok(path) if local.contains(folder) => {
                 let warning = format!(
-                    "the tracer is in {}, which other nodes will not see; set XDG_CACHE_HOME to a shared folder\n{}",
+                    "{noun} is in {}, which other nodes will not see; set XDG_CACHE_HOME to a shared folder\n{}",
                     text::path(folder),
                     refusals.join("\n")
                 );
@@ -43,7 +68,7 @@ pub fn place(trace_dir: Option<&Path>) -> Result<Library> {
         }
     }
     refusals.dedup();
-    bail!("found no place for {LIBRARY_NAME}; set XDG_CACHE_HOME to a folder of yours\n{}", refusals.join("\n"))
+    bail!("found no place for {name}; set XDG_CACHE_HOME to a folder of yours\n{}", refusals.join("\n"))
 }
 
 fn cache() -> Option<PathBuf> {
@@ -51,19 +76,19 @@ fn cache() -> Option<PathBuf> {
     absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
 }
 
-fn place_in(folder: &Path) -> Result<PathBuf> {
+fn place_in(library: &Carried, folder: &Path) -> Result<PathBuf> {
     let splits_preload = folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte));
     ensure!(folder.is_absolute() && !splits_preload, "LD_PRELOAD needs a full path with no space, colon or $");
-    let version = folder.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(LIBRARY)));
+    let version = folder.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(library.bytes)));
     make_private(folder)?;
     ensure!(!statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
     make_private(&version)?;
 
-    let path = version.join(LIBRARY_NAME);
-    let is_in_place = || fs::read(&path).is_ok_and(|found| found == LIBRARY);
+    let path = version.join(library.name);
+    let is_in_place = || fs::read(&path).is_ok_and(|found| found == library.bytes);
     if !is_in_place() {
         let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempfile_in(&version)?;
-        draft.write_all(LIBRARY)?;
+        draft.write_all(library.bytes)?;
         draft.as_file().sync_data()?;
         // Ranks race to get here, and on NFS replacing a good copy would crash those that have it mapped.
         if let Err(lost_race) = draft.persist_noclobber(&path)

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use ckptrace_shared::programs::{ProgramKind, base_name};
+use ckptrace_shared::programs::{ProgramKind, base_name, is_among};
 use goblin::container::Ctx;
 use goblin::elf::{Elf, ProgramHeader, header, program_header};
 use nix::unistd::{getgid, getuid};
@@ -16,6 +16,13 @@ use crate::dmtcp;
 
 /// Linkers put the program headers at the front of the file.
 const HEADER_BYTES: u64 = 16 << 10;
+
+#[cfg(target_arch = "aarch64")]
+const NATIVE: (&str, u16) = ("aarch64", header::EM_AARCH64);
+#[cfg(target_arch = "x86_64")]
+const NATIVE: (&str, u16) = ("x86-64", header::EM_X86_64);
+pub const NATIVE_CPU: &str = NATIVE.0;
+pub const NATIVE_MACHINE: u16 = NATIVE.1;
 
 /// Why the loader will not preload the tracer into a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +37,8 @@ impl Obstacle {
         match self {
             Self::Static => "statically linked",
             Self::SetId => "setuid or setgid",
-            Self::OtherArchitecture => "not built for x86-64",
+            Self::OtherArchitecture if NATIVE_MACHINE == header::EM_X86_64 => "not built for x86-64",
+            Self::OtherArchitecture => "not built for aarch64",
         }
     }
 
@@ -38,7 +46,7 @@ impl Obstacle {
         match self {
             Self::Static => "link it without -static, or log it with strace and use `ckptrace import strace`",
             Self::SetId => "trace a copy of it, which will not have that bit",
-            Self::OtherArchitecture => "build it for x86-64, or log it with strace and use `ckptrace import strace`",
+            Self::OtherArchitecture => "build it for this CPU, or log it with strace and use `ckptrace import strace`",
         }
     }
 
@@ -57,7 +65,7 @@ impl Obstacle {
         }
         let elf = Elf::parse_header(&front).ok()?;
         let layout = Ctx::new(elf.container().ok()?, elf.endianness().ok()?);
-        if elf.e_machine != header::EM_X86_64 || !layout.is_big() {
+        if elf.e_machine != NATIVE_MACHINE || !layout.is_big() {
             return Some(Self::OtherArchitecture);
         }
         let segments = ProgramHeader::parse(&front, elf.e_phoff as usize, elf.e_phnum.into(), layout).ok()?;
@@ -69,6 +77,16 @@ impl Obstacle {
 
 pub fn kind_of(word: &OsStr) -> ProgramKind {
     ProgramKind::of(word.as_bytes())
+}
+
+/// Where in `command` the first of the space-separated `names` stands.
+pub fn position(command: &[OsString], names: &str) -> Option<usize> {
+    command.iter().position(|word| is_among(base_name(word.as_bytes()), names))
+}
+
+/// The word after the first of the space-separated `options`.
+pub fn value_of<'a>(command: &'a [OsString], options: &str) -> Option<&'a OsString> {
+    command.get(command.iter().position(|word| is_among(word.as_bytes(), options))? + 1)
 }
 
 /// The program that `command` is about: the first that is no launcher or wrapper.

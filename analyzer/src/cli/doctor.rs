@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::output::print;
-use crate::capture::doctor::{Diagnosis, Verdict, examine};
+use crate::capture::doctor::{Diagnosis, Verdict, examine_launch};
 use crate::capture::environment::Options;
 use crate::text;
 
@@ -16,13 +16,17 @@ pub struct Args {
     /// The trace directory to check [default: $CKPTRACE_DIR, else ckptrace-out]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Check the launch as `run --several-nodes` would make it
+    #[arg(long)]
+    several_nodes: bool,
     /// The command that you mean to trace; it is looked at, not run
     #[arg(trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let diagnoses = examine(&Options { output: args.output, ..Options::default() }.dir(), &args.command);
+    let dir = Options { output: args.output, ..Options::default() }.dir();
+    let diagnoses = examine_launch(&dir, &args.command, args.several_nodes);
     print(&diagnoses.iter().map(|(subject, diagnosis)| lines(subject, diagnosis)).collect::<String>())?;
     let any_failed = diagnoses.iter().any(|(_, diagnosis)| diagnosis.verdict == Verdict::Failure);
     Ok(if any_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })

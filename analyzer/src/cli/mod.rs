@@ -36,7 +36,7 @@ pub struct Cli {
 enum Command {
     /// Trace a built-in workload and show its report
     Demo(demo::Args),
-    /// Trace a command: mpiexec, dmtcp_launch, dmtcp_restart or one rank
+    /// Trace a command: mpiexec, dmtcp_launch, dmtcp_restart, a job under MANA, or one rank
     Run(run::Args),
     /// Print the export lines that trace whatever a shell starts next
     Env(env::Args),

@@ -7,7 +7,7 @@ use crate::capture::observer;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// mtcp_restart and its arguments
+    /// mtcp_restart or MANA's lower-half, and its arguments
     #[arg(required = true, last = true)]
     command: Vec<OsString>,
 }

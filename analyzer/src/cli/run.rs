@@ -13,7 +13,8 @@ use ckptrace_shared::settings;
 
 use super::output::{tell, warn};
 use crate::capture::collect::{Collected, Listing, collect};
-use crate::capture::environment::{Options, variable};
+use crate::capture::environment::{self, Options, variable};
+use crate::capture::several_nodes::{self, Plugin};
 use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
 use crate::capture::{inherited, stragglers, stream};
@@ -24,6 +25,9 @@ use crate::text;
 pub struct Args {
     #[command(flatten)]
     options: Options,
+    /// Load a DMTCP plugin with which a job of several nodes checkpoints and restarts
+    #[arg(long)]
+    several_nodes: bool,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -32,24 +36,28 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     let rank = args.options.own_rank().filter(|_| !target::starts_a_job(&args.command[0]));
     let warn_once = |message: &str| {
         if rank.is_none_or(is_first_on_node) {
             warn(message);
         }
     };
+    let for_nodes = prepare_for_nodes(&mut args, &warn_once)?;
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     let mut setup = match args.options.prepare() {
         Ok(setup) => setup,
         Err(cause) => {
             warn_once(&format!("the command runs untraced: {cause:#}"));
+            environment::set_for(&mut command, &for_nodes, None);
             return Ok(become_command(command));
         }
     };
     setup.library.warning.as_deref().map(warn_once);
     setup.variables.extend(std::env::current_exe().map(|ckptrace| (settings::OBSERVER, ckptrace.into())));
+    setup.variables.extend(for_nodes);
+    setup.variables.extend(environment::lineage_of_shell().filter(|_| rank.is_none()));
     setup.pass_on(&mut command);
 
     let untraceable = target::application(&args.command).and_then(|program| Some((Obstacle::of(&program)?, program)));
@@ -63,6 +71,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(become_command(command));
     }
     job.supervise(command)
+}
+
+/// Returns the variables that load the plugin, if that is asked for. A job that is refused has lost nothing yet.
+fn prepare_for_nodes(args: &mut Args, warn_once: &dyn Fn(&str)) -> Result<Vec<(&'static str, OsString)>> {
+    if !args.several_nodes {
+        if several_nodes::is_at_risk(&args.command) {
+            warn_once(&format!("{}; {}", several_nodes::RISK, several_nodes::CURE));
+        }
+        return Ok(Vec::new());
+    }
+    several_nodes::check(&args.command)?;
+    let plugin = Plugin::place(&args.options.dir())?;
+    plugin.0.warning.as_deref().map(warn_once);
+    plugin.add_to(&mut args.command);
+    Ok(plugin.variables())
 }
 
 /// One rank on each node speaks for the others, which meet the same trouble.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::table::{Cell, Table};
-use crate::advice::{Costs, launch_command};
+use crate::advice::{Costs, Launch};
 use crate::model::Report;
 use crate::text;
 
@@ -53,12 +53,13 @@ impl Efficiency {
             best_efficiency: model.best_efficiency(),
         });
         let rows = models.iter().map(|(mtbf, model)| {
+            let launch = Launch { interval_s: Some(costs.launch_interval(model)), ..Launch::default() };
             [
                 Cell::figure(Some(model.mtbf_s), |_| mtbf.to_string()),
                 Cell::seconds(model.exact()),
                 Cell::figure(Some(model.best_efficiency()), text::efficiency),
                 Cell::figure(present.map(|interval_s| model.efficiency(interval_s)), text::efficiency),
-                Cell::words(&launch_command(&format!("-i {}", costs.launch_interval(model)))),
+                Cell::words(&launch.command(costs.checkpointer)),
             ]
         });
         let headings = [">a failure every", ">best interval", ">efficiency", ">at the present interval", "to type"];

@@ -21,7 +21,7 @@ impl fmt::Display for ImageError {
             Self::Empty => write!(out, "the file is empty"),
             Self::Foreign => write!(out, "not a DMTCP image: it lacks DMTCP's signature"),
             Self::UnknownVersion(version) => {
-                write!(out, "unknown image version ({version}); ckptrace reads the images of DMTCP 3.x and 4.x")
+                write!(out, "unknown image version ({version}); ckptrace reads the images of DMTCP 3.x, 4.x and 5.0")
             }
             Self::Cut { offset } => write!(
                 out,

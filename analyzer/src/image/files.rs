@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{Anatomy, ImageError, Surveyor, Usage};
 use crate::dmtcp::{self, IMAGE_PATTERN};
 use crate::progress::Progress;
-use crate::text;
+use crate::{mana, text};
 
 #[derive(Serialize)]
 pub struct SurveyedFile {
@@ -63,13 +63,35 @@ fn images_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut images: Vec<PathBuf> = entries.with_context(|| format!("cannot read {}", text::path(path)))?;
-    images.retain(|image| dmtcp::is_image(image.as_os_str().as_bytes()));
-    images.sort();
+    let mut images = images_in(path)?;
+    let mut of_ranks: Vec<_> =
+        entries_of(path)?.into_iter().filter_map(|entry| Some((rank_of_folder(&entry)?, entry))).collect();
+    of_ranks.sort();
+    for (_, folder) in of_ranks {
+        images.extend(images_in(&folder)?);
+    }
     // The pattern ckpt_* also matches the folders of saved files.
     let saved_files = path.file_name().is_some_and(|name| dmtcp::belongs_to_checkpoint(name.as_bytes()));
     ensure!(saved_files || !images.is_empty(), "{} is a folder with no {IMAGE_PATTERN} image", text::path(path));
+    Ok(images)
+}
+
+fn rank_of_folder(folder: &Path) -> Option<u32> {
+    mana::rank_of(folder.join("image").as_os_str().as_bytes()).filter(|_| folder.is_dir())
+}
+
+fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    entries.with_context(|| format!("cannot read {}", text::path(folder)))
+}
+
+fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut images = entries_of(folder)?;
+    images.retain(|image| {
+        let path = image.as_os_str().as_bytes();
+        dmtcp::is_image(path) || dmtcp::has_image_suffix(path) && !image.is_dir()
+    });
+    images.sort();
     Ok(images)
 }
 

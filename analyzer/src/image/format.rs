@@ -7,7 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 
 use super::ImageError;
-use crate::{dmtcp, text};
+use crate::{dmtcp, mana, text};
 
 pub const PAGE: usize = 4096;
 pub const SIGNATURE: &[u8] = b"DMTCP_CHECKPOINT_IMAGE_";
@@ -25,7 +25,7 @@ pub const CHILD: u64 = 4;
 /// Whose image it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Identity {
-    /// `v2.0` from DMTCP 3.x, `v4.0` from 4.x.
+    /// `v2.0` from DMTCP 3.x, `v4.0` from 4.x and 5.0.
     pub format: &'static str,
     pub program: Option<String>,
     /// After a restart the header names the program that restored the process, so this is found among the mappings.
@@ -39,7 +39,11 @@ impl Identity {
     /// Takes `mapping` for the executable if that is not known yet and it has the program's name.
     pub(super) fn look_for_executable(&mut self, mapping: &Area) {
         let path = mapping.path();
-        let is_program = path.rsplit_once('/').is_some_and(|(_, file)| Some(file) == self.program.as_deref());
+        let is_program = path.rsplit_once('/').is_some_and(|(_, file)| match self.program.as_deref() {
+            // MANA's loader has put the application before any other file but the libraries.
+            Some(program) if mana::is_loader(program) => !file.contains(".so"),
+            program => Some(file) == program,
+        });
         if self.executable.is_none() && is_program && !mapping.shared {
             self.executable = Some(path.into());
         }
@@ -231,7 +235,8 @@ fn identity_v4(header: &[u8; PAGE]) -> Identity {
     Identity {
         format: "v4.0",
         program: Some(c_string(&header[256..1280])),
-        executable: Some(c_string(&header[1280..2304])).filter(|path| !dmtcp::is_loader(path)),
+        executable: Some(c_string(&header[1280..2304]))
+            .filter(|path| !dmtcp::is_loader(path) && !mana::is_loader(path)),
         process: Some(process_name(&header[32..])),
         generation: Some(word(header, 100) as u32),
     }

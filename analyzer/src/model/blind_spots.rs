@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::job::{Job, Member};
 use super::{BlindSpot, BlindSpotKind as Kind, FileClass, FileList, State, paths};
 use crate::read::Remark;
-use crate::{dmtcp, text};
+use crate::{dmtcp, mana, text};
 
 #[derive(Default)]
 struct Spots(BTreeMap<(Kind, String), BlindSpot>);
@@ -45,6 +45,8 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
         spots.add(Kind::UntracedProgram, program, description);
     }
 
+    add_restored_mpi_io(&mut spots, job);
+
     let mapped: Vec<_> = files.matching(|file| file.is_mapped && file.class == FileClass::Data).collect();
     let mapped: FxHashMap<_, _> = mapped
         .iter()
@@ -58,6 +60,19 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
         }
     }
     spots.0.into_values().collect()
+}
+
+/// A file that was opened before the checkpoint is still open after the restart.
+fn add_restored_mpi_io(spots: &mut Spots, job: &Job) {
+    let users = job.members.iter().filter(|member| member.unseen.contains(&unseen::MANA_MPI_IO));
+    let users: FxHashSet<_> = users.map(|member| member.lineage).collect();
+    for member in
+        job.members.iter().filter(|member| member.identity.origin == Origin::Restart && users.contains(&member.lineage))
+    {
+        let program = &member.identity.program;
+        let description = format!("{program} uses MPI-IO, which is not counted after a restart under MANA");
+        spots.add(Kind::RestoredMpiIo, program, description);
+    }
 }
 
 fn add_remark(spots: &mut Spots, member: &Member, remark: &Remark) {
@@ -122,7 +137,8 @@ fn untraced_programs(job: &Job) -> Vec<&str> {
         let missing = member.spawns.len().saturating_sub(children().count());
         programs.extend(unmatched.take(missing).map(|(_, program)| program.as_str()));
     }
-    // The observer stands in for mtcp_restart, and the report on a restart says if it did not.
-    programs.retain(|program| ![dmtcp::LOADER, "ckptrace"].contains(&paths::base(program)));
+    // The observer stands in for the programs that read images, and the report on a restart says if it did not.
+    programs
+        .retain(|program| ![dmtcp::LOADER, "ckptrace"].contains(&paths::base(program)) && !mana::is_loader(program));
     programs
 }

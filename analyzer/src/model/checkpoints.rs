@@ -7,11 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::generations::Share;
 use super::images::{Images, Problem};
-use super::job::{Job, earliest, elapsed, latest, median};
+use super::job::{Job, earliest, elapsed, latest, median, pushed};
 use super::summary::Label;
-use super::{Checkpoint, Image, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths, ranks};
+use super::{
+    Checkpoint, Checkpointer, Image, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths, ranks,
+};
 use crate::read::Time;
-use crate::{dmtcp, text};
+use crate::{dmtcp, mana, text};
 
 /// The checkpoints in order, and the way from a restart back to them.
 #[derive(Default)]
@@ -160,6 +162,9 @@ fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Check
         node.memory_total = node.memory_total.max(memory.map(|(_, total)| total));
     }
     checkpoint.images.sort_by(|a, b| (a.role, a.rank, &a.path, &a.host).cmp(&(b.role, b.rank, &b.path, &b.host)));
+    if checkpoint.images.iter().any(|image| mana::is_image(&image.path)) {
+        checkpoint.checkpointer = Checkpointer::Mana;
+    }
     checkpoint.nodes = nodes.into_values().collect();
     checkpoint.complete = problems.is_empty();
     checkpoint.in_progress = !checkpoint.complete && all_under_way;
@@ -227,7 +232,7 @@ fn by_role(files: impl Iterator<Item = (&'static str, u64, u64)>) -> Vec<RoleFil
     for (role, logical, stored) in files {
         let sum = match roles.last_mut().filter(|last| last.role == role) {
             Some(last) => last,
-            None => roles.push_mut(RoleFiles { role, smallest: stored, ..RoleFiles::default() }),
+            None => pushed(&mut roles, RoleFiles { role, smallest: stored, ..RoleFiles::default() }),
         };
         sum.files += 1;
         sum.logical_bytes += logical;

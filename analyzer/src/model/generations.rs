@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ckptrace_shared::metadata::Origin;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::job::{Job, Member};
+use super::job::{Job, Member, pushed};
 use super::summary::{Episode, ImageWrite, Label};
 use super::{Role, paths};
 use crate::read::Time;
@@ -105,7 +105,7 @@ pub fn find(job: &Job) -> Vec<Vec<Share>> {
         let groups = on_hosts.entry(kinship).or_default().entry(owner.host).or_default();
         match groups.last_mut().filter(|group| group.admits(job, share, kinship)) {
             Some(group) => group.add(job, share),
-            None => groups.push_mut(Group { start: share.start(job), ..Group::default() }).add(job, share),
+            None => pushed(groups, Group { start: share.start(job), ..Group::default() }).add(job, share),
         }
     }
     on_hosts.into_iter().flat_map(|(kinship, hosts)| join_hosts(kinship, hosts)).map(|group| group.shares).collect()

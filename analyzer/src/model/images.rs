@@ -8,8 +8,8 @@ use super::generations::Share;
 use super::job::{Job, Member, elapsed, seconds};
 use super::summary::{Channel, ImageWrite};
 use super::{Image, Part, Role, State, disk, paths};
-use crate::dmtcp;
 use crate::read::Time;
+use crate::{dmtcp, mana};
 
 /// Why a process's part in a checkpoint is not finished.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,10 +92,12 @@ impl<'a> Images<'a> {
             ProgramKind::Restarter => dmtcp::program_of_image(&written.path),
             _ => &owner.identity.program,
         };
+        // MANA has asked MPI itself, so this holds under any launcher.
+        let by_folder = mana::rank_of(&written.path);
         let mut image = Image {
             path: written.path.clone(),
-            role: owner.role,
-            rank: owner.rank.filter(|_| owner.role == Role::Rank),
+            role: by_folder.map_or(owner.role, |_| Role::Rank),
+            rank: by_folder.or(owner.rank.filter(|_| owner.role == Role::Rank)),
             host: owner.identity.host.clone(),
             pid: owner.identity.pid,
             program: program.into(),

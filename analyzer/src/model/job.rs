@@ -220,3 +220,9 @@ pub fn sorted<T: Ord>(values: impl IntoIterator<Item = T>) -> Vec<T> {
     values.dedup();
     values
 }
+
+/// Appends `item`, and lends it back.
+pub fn pushed<T>(list: &mut Vec<T>, item: T) -> &mut T {
+    list.push(item);
+    list.last_mut().expect("it was just added")
+}

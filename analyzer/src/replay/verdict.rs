@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::perform::{Pass, Timings};
 use super::plan::{Plan, PlannedFile};
-use crate::advice::launch_command;
+use crate::advice::Launch;
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -74,7 +74,7 @@ impl Replay {
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_bytes(folder.as_os_str().as_encoded_bytes());
-        let gzip = if checkpoint.compressed { "--gzip" } else { "--no-gzip" };
+        let launch = Launch { gzip: Some(checkpoint.compressed), folder: Some(&target), interval_s: None };
         Self {
             generation: checkpoint.generation,
             images: plan.files.len() as u64,
@@ -87,7 +87,7 @@ impl Replay {
             estimated_pause_s: if checkpoint.forked { checkpoint.pause_s } else { write.moved(checkpoint.pause_s) },
             estimated_restart_s: read.moved(restart_s),
             notes: notes(plan, timings, in_memory),
-            command: launch_command(&format!("{gzip} --ckptdir {}", text::shell_word(&target))),
+            command: launch.command(checkpoint.checkpointer),
             target,
             write,
             read,

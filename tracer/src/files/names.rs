@@ -104,10 +104,13 @@ pub(super) fn push_path_of(path: &mut Text, fd: i32) -> Option<()> {
     if fd == libc::AT_FDCWD {
         return path.fill(file::current_directory);
     }
-    let mut buffer = [0; 40];
-    let mut link = Text::new(&mut buffer);
-    let link = link.push(b"/proc/thread-self/fd/").decimal(fd as u64).c_str()?;
-    path.fill(|room| file::read_link(link, room))
+    // Linux has the first from 3.17 on. The second fails once the main thread has ended.
+    [&b"/proc/thread-self/fd/"[..], b"/proc/self/fd/"].iter().find_map(|folder| {
+        let mut buffer = [0; 40];
+        let mut link = Text::new(&mut buffer);
+        let link = link.push(folder).decimal(fd as u64).c_str()?;
+        path.fill(|room| file::read_link(link, room))
+    })
 }
 
 /// Tells apart the files that had one path in turn.
@@ -151,7 +154,7 @@ pub(super) fn of_descriptor(thread: &Thread, fd: i32) -> Option<Name> {
 #[inline(never)]
 pub(super) fn of_open(thread: &Thread, fd: i32, status: &Status) -> Name {
     let name = of_status(thread, status, &|path| {
-        if push_path_of(path, fd).is_none() && !file::may_access(libc::AT_FDCWD, c"/proc/thread-self", libc::F_OK) {
+        if push_path_of(path, fd).is_none() && !file::may_access(libc::AT_FDCWD, c"/proc/self", libc::F_OK) {
             warn::once(Topic::Names, &[b"files cannot be named without /proc; their events are counted as lost"]);
         }
         let is_deleted = || file::status(fd, libc::STATX_NLINK).is_ok_and(|status| status.links == 0);

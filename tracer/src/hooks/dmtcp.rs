@@ -4,9 +4,11 @@ use core::ffi::{CStr, c_char};
 
 use ckptrace_shared::event::Op;
 
-use crate::os::symbols;
+use crate::os::cells::Address;
+use crate::os::patch::{Editor, Redirections};
+use crate::os::symbols::{self, Object};
 use crate::process::checkpoint;
-use crate::process::life::SKIP_HOOK;
+use crate::process::dmtcp::{REGISTER, SKIP_HOOK, plugin_interface};
 use crate::recorder::restorable;
 
 const PRESUSPEND: i32 = 15;
@@ -21,13 +23,35 @@ const RUNNING: i32 = 19;
 /// `area` must point to DMTCP's `Area`, which starts with the address of a mapping.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dmtcp_skip_memory_region_ckpting(area: *mut usize) -> i32 {
-    // SAFETY: the caller vouches for `area`, and any other definition has this signature.
+    // SAFETY: the caller vouches for it.
+    unsafe { skip(area, symbols::after_tracer(SKIP_HOOK).unwrap_or(0)) }
+}
+
+/// The skip hook of a plugin that is loaded before the tracer, as MANA's is.
+static EARLIER_SKIP_HOOK: Address = Address::new();
+
+/// Puts the tracer before the skip hook of `object`, if that has the first. Few pass the question on.
+pub fn come_before_skip_hook(object: &Object, redirections: &mut Redirections) {
+    unsafe extern "C" fn skip_first(area: *mut usize) -> i32 {
+        // SAFETY: it is called in place of a skip hook.
+        unsafe { skip(area, EARLIER_SKIP_HOOK.get()) }
+    }
+    if let Some(symbol) = object.symbols.definition(SKIP_HOOK).filter(|_| EARLIER_SKIP_HOOK.get() == 0) {
+        EARLIER_SKIP_HOOK.set(object.symbols.address(symbol));
+        // SAFETY: the new function leads to this very one.
+        unsafe { redirections.redirect(&mut Editor::new(object), symbol, skip_first as *const () as usize) };
+    }
+}
+
+/// `next` is 0 or the address of another skip hook.
+#[inline(never)]
+unsafe fn skip(area: *mut usize, next: usize) -> i32 {
+    // SAFETY: the caller vouches for both.
     unsafe {
         if restorable::is_shared_ring(*area) {
             return 1;
         }
-        symbols::after_tracer(SKIP_HOOK)
-            .map_or(0, |next| core::mem::transmute::<usize, extern "C" fn(*mut usize) -> i32>(next)(area))
+        core::mem::transmute::<usize, Option<extern "C" fn(*mut usize) -> i32>>(next).map_or(0, |next| next(area))
     }
 }
 
@@ -40,10 +64,10 @@ struct PluginDescriptor {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn dmtcp_initialize_plugin() {
-    let texts = [c"4", c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
     // SAFETY: both functions have these signatures in DMTCP 3, 4 and 5.
     unsafe {
-        if let Some(register) = symbols::first(c"dmtcp_register_plugin") {
+        if let Some((register, interface)) = symbols::first(REGISTER).zip(plugin_interface()) {
+            let texts = [interface, c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
             core::mem::transmute::<usize, extern "C" fn(PluginDescriptor)>(register)(PluginDescriptor { texts, hear });
         }
         if let Some(next) = symbols::after_tracer(c"dmtcp_initialize_plugin") {

@@ -11,6 +11,8 @@ use crate::process::{self, children, environment};
 pub const SEARCHES: u8 = form::FIRST_CHOICE;
 /// `fexecve`, which has a descriptor in place of a path.
 pub const BY_DESCRIPTOR: u8 = form::SECOND_CHOICE;
+/// `pidfd_spawn`, which gives a descriptor in place of a pid.
+pub const GIVES_DESCRIPTOR: u8 = form::SECOND_CHOICE;
 
 /// `execv` and `execvp`, which go on as the forms that take an environment.
 pub extern "C" fn in_own_environment(request: &Request) -> isize {
@@ -72,7 +74,8 @@ pub extern "C" fn spawn(request: &Request) -> isize {
     let launch = Launch::prepare(name, given, 0);
     let mut request = launch.as_ref().map_or(*request, |launch| with_command(request, LISTS, &launch.command));
     let mut own_pid = 0i32;
-    if request.arguments[0] == 0 {
+    let gives_pid = !request.slot.has(GIVES_DESCRIPTOR);
+    if gives_pid && request.arguments[0] == 0 {
         request.arguments[0] = &raw mut own_pid as usize;
     }
     let (mut call, mut returned) = request.timed(thread);
@@ -83,7 +86,7 @@ pub extern "C" fn spawn(request: &Request) -> isize {
     }
     let result = match int_outcome(returned) {
         // SAFETY: glibc has just stored the pid there.
-        0 => unsafe { (request.arguments[0] as *const i32).read_volatile() }.into(),
+        0 if gives_pid => unsafe { (request.arguments[0] as *const i32).read_volatile() }.into(),
         error => -error.abs(),
     };
     call.finish(&file, &Event { result, ..Event::new(request.slot.op) });

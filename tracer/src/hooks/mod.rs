@@ -7,6 +7,7 @@ mod descriptor;
 mod dmtcp;
 mod exec;
 mod libraries;
+mod mana;
 mod mpi;
 mod mpi_table;
 mod open;

@@ -5,7 +5,7 @@ use ckptrace_shared::event::Event;
 use super::request::{Request, int_outcome};
 use crate::files::File;
 use crate::process::{children, life};
-use crate::recorder::stream;
+use crate::recorder::{forks, stream};
 
 pub extern "C" fn fork(request: &Request) -> isize {
     let Some(thread) = children::share_descriptors() else { return request.forward() };
@@ -13,7 +13,10 @@ pub extern "C" fn fork(request: &Request) -> isize {
     let (call, returned) = request.timed(thread);
     if returned as i32 != 0 {
         call.finish(&File::NONE, &Event { result: int_outcome(returned), ..Event::new(request.slot.op) });
-    } else if interrupts_a_hook {
+        return returned;
+    }
+    forks::notice(thread);
+    if interrupts_a_hook {
         children::adopt_interrupted_hook(parents_ring);
     }
     returned

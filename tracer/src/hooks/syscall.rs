@@ -5,8 +5,7 @@ use ckptrace_shared::event::{Op, unseen};
 use super::libraries::mark_unseen;
 use super::request::{Handler, Request, Slot, form::AT};
 use super::{descriptor, exec, open, path, transfer};
-use crate::os::arch::legacy;
-use crate::os::arch::stubs::stub;
+use crate::os::arch::{legacy, stub};
 use crate::process::{children, life};
 
 macro_rules! system_calls {

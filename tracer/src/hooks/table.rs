@@ -7,7 +7,7 @@ use ckptrace_shared::event::{Op, unseen};
 use super::request::form::AT;
 use super::stdio::STANDARD;
 use super::{aio, characters, descriptor, exec, libraries, open, path, process, stdio, syscall, transfer};
-use crate::os::arch::stubs::stub;
+use crate::os::arch::stub;
 
 macro_rules! hook {
     ($entry:ident, $handler:path, $op:ident, $form:expr, $name:expr) => {
@@ -69,7 +69,7 @@ hooks! {
     around open::by_path, Open, open::CREATES => creat creat64;
     around open::unnamed, Open, 0 =>
         mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64
-        shm_open memfd_create open_by_handle_at;
+        shm_open memfd_create open_by_handle_at openat2;
     around open::stream, Open, 0 => fopen fopen64;
     around open::stream, Open, open::REOPENS => freopen freopen64;
     around open::stream, Open, open::TEMPORARY => tmpfile tmpfile64;
@@ -151,6 +151,8 @@ hooks! {
     listed exec::with_last_argument, Exec, 0 => execle(execve);
     around exec::spawn, Spawn, 0 => posix_spawn;
     around exec::spawn, Spawn, exec::SEARCHES => posix_spawnp;
+    around exec::spawn, Spawn, exec::GIVES_DESCRIPTOR => pidfd_spawn;
+    around exec::spawn, Spawn, exec::GIVES_DESCRIPTOR | exec::SEARCHES => pidfd_spawnp;
     before libraries::load, Unseen, 0 => dlopen;
     before libraries::load, Unseen, 1 => dlmopen;
     before syscall::sort, Unseen, 0 => syscall;

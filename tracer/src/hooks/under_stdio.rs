@@ -11,7 +11,7 @@ use super::libraries::mark_unseen;
 use super::request::{Request, form::STREAM};
 use super::{descriptor, transfer};
 use crate::files::stdio::StdioRequests;
-use crate::os::arch::stubs::stub;
+use crate::os::arch::stub;
 use crate::os::patch::Editor;
 use crate::os::symbols;
 

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use libc::Elf64_Sym;
 
-use super::arch::PAGE_BYTES;
+use super::arch::page_bytes;
 use super::cells::Address;
 use super::symbols::{self, Object, Symbol};
 use super::{loader, memory};
@@ -45,7 +45,7 @@ impl<'a> Editor<'a> {
 
     fn unlock(&mut self, word: usize) -> Option<()> {
         self.lock();
-        let page = |address: usize| address & !(PAGE_BYTES - 1);
+        let page = |address: usize| address & !(page_bytes() - 1);
         let constants = self.object.relocated_constants();
         let (mut pages, mut protection) = (page(constants.start)..page(constants.end), libc::PROT_READ);
         if !pages.contains(&word) {

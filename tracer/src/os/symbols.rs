@@ -10,6 +10,7 @@ use core::ops::Range;
 
 use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Sym};
 
+use super::arch;
 use super::cells::Address;
 
 const DT_HASH: usize = 4;
@@ -81,16 +82,26 @@ pub fn after_tracer(name: &CStr) -> Option<usize> {
     links_from(tracer()?.next).find_map(|link| link.find(name))
 }
 
+fn before_c_library() -> impl Iterator<Item = &'static Link> {
+    let last = c_library();
+    links().take_while(move |&link| last.is_some_and(|last| !core::ptr::eq(link, last)))
+}
+
 /// The first definition in the executable, a preload, or a library that comes before the C library.
 #[inline(never)]
 pub fn first(name: &CStr) -> Option<usize> {
-    let last = c_library()?;
-    links().take_while(|&link| !core::ptr::eq(link, last)).find_map(|link| link.find(name))
+    before_c_library().find_map(|link| link.find(name))
 }
 
-/// Whether the program gets the tracer's own definition of `name`.
+/// The first library before the C library that defines `name`.
+pub fn first_to_define(name: &CStr) -> Option<&'static Link> {
+    before_c_library().skip(1).find(|link| link.find(name).is_some())
+}
+
+/// Whether the program gets a function of the tracer's for `name`.
 pub fn is_tracers(name: &CStr) -> bool {
-    first(name) == tracer().and_then(|tracer| tracer.find(name))
+    let own = tracer().map_or(0..0, |tracer| tracer.base..tracer.dynamic);
+    first(name).is_some_and(|address| own.contains(&address))
 }
 
 impl Link {
@@ -192,7 +203,8 @@ impl Symbols {
             return Some(self.address(symbol));
         }
         // SAFETY: such a symbol is a function that returns the address to use.
-        Some(unsafe { core::mem::transmute::<usize, extern "C" fn() -> usize>(self.address(symbol))() })
+        let choose = unsafe { core::mem::transmute::<usize, extern "C" fn(u64) -> usize>(self.address(symbol)) };
+        Some(choose(arch::capabilities()))
     }
 
     pub fn address(&self, symbol: Symbol) -> usize {

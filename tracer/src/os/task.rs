@@ -22,6 +22,13 @@ pub fn thread_is_gone(process: u32, thread: u32) -> bool {
     unsafe { raw!(SYS_tgkill, process, thread, 0) == Err(Errno(libc::ESRCH)) }
 }
 
+/// Whether two processes have one memory; `None` if the kernel will not say.
+pub fn share_memory(first: u32, second: u32) -> Option<bool> {
+    const KCMP_VM: i32 = 1;
+    // SAFETY: takes no pointer.
+    unsafe { raw!(SYS_kcmp, first, second, KCMP_VM, 0, 0) }.ok().map(|order| order == 0)
+}
+
 pub fn sleep_a_millisecond() {
     let time = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
     // SAFETY: the kernel only reads `time`.

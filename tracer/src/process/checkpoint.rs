@@ -7,6 +7,7 @@ use ckptrace_shared::metadata::Origin;
 use ckptrace_shared::settings::{self as names, parse_number};
 
 use super::lineage::{IDENTITY, Identity};
+use super::mana::{self, Errand};
 use super::{enter, life, settings};
 use crate::os::cells::SetAtStart;
 use crate::os::memory::Scratch;
@@ -45,6 +46,7 @@ pub unsafe fn begin() {
         mark(Op::Memory, memory);
     }
     flush_now();
+    mana::ask_lower_half(Errand::Flush);
     let _blocked = SignalsBlocked::new();
     // SAFETY: the caller vouches for the other threads.
     unsafe {

@@ -41,9 +41,9 @@ pub fn is_inherited_directory(directory: &[u8]) -> bool {
 
 /// # Safety
 /// As for [`SetAtStart::change`].
-pub unsafe fn update_lineage() {
+pub unsafe fn update_lineage(errand_address: usize) {
     // SAFETY: the caller vouches for it.
-    unsafe { LINEAGE_ENTRY.change(|entry| lineage::write_entry(&mut Text::new(entry), 0, false)) }
+    unsafe { LINEAGE_ENTRY.change(|entry| lineage::write_entry(&mut Text::new(entry), 0, false, errand_address)) }
 }
 
 /// Only for the constructor: `putenv` allocates.

@@ -4,9 +4,10 @@ use core::ffi::CStr;
 
 use ckptrace_shared::programs::{base_name, is_among};
 use ckptrace_shared::settings as names;
+use ckptrace_shared::several_nodes::{PLUGINS_VARIABLE, place_for_plugin, plugin_among};
 
 use super::environment::{self, PRELOAD};
-use super::{lineage, remote, settings};
+use super::{lineage, mana, remote, settings};
 use crate::os::foreign::{Reader, Strings};
 use crate::os::memory::Mapping;
 use crate::os::text::{Text, value_of};
@@ -65,7 +66,10 @@ impl Launch {
         let variables = Reader::wary().strings(given.variables)?;
         let name = base_name(program.to_bytes());
         let remote_command = is_among(name, "ssh rsh").then(|| remote::find_command(arguments)).flatten();
+        let displaced_plugin = displaced_plugin(name, arguments, variables);
+        let other_plugins = displaced_plugin.and_then(|(index, _)| arguments.get(index)).unwrap_or_default().to_bytes();
         let copied_bytes = variables.variable(PRELOAD).map_or(0, <[u8]>::len)
+            + other_plugins.len()
             + remote_command.map_or(0, |command| command.before.len() + command.rest.len());
         let list_bytes = 8 * (arguments.count() + variables.count() + 2 * OWN_ENTRIES);
 
@@ -75,21 +79,27 @@ impl Launch {
         let mut new_variables = List::take_from(&mut memory, variables.count())?;
         let mut text = Text::new(memory);
         let library = symbols::tracer()?.path();
-        if restores_under_mana(name, arguments) {
+        let restores_under_mana = mana::is_restart(program, arguments);
+        if restores_under_mana {
             write_environment_without_tracer(&mut new_variables, &mut text, variables, library)?;
         } else {
             write_environment(&mut new_variables, &mut text, variables, library, heir)?;
         }
 
         let (mut command, mut observed) = (Command { variables: new_variables.address(), ..given }, None);
-        if let Some(remote) = remote_command
-            && let Some(rewritten) = remote.with_variables(&mut text, library)
-        {
-            let replace = |(index, argument)| if index == remote.index { rewritten } else { argument };
+        let rewritten = match (remote_command, displaced_plugin) {
+            (Some(remote), _) => remote.with_variables(&mut text, library).map(|command| (remote.index, command)),
+            (_, Some((index, plugin))) => {
+                text.push(plugin).push(b":").push(other_plugins).split_off().map(|all| (index, all))
+            }
+            _ => None,
+        };
+        if let Some((place, rewritten)) = rewritten {
+            let replace = |(index, argument)| if index == place { rewritten } else { argument };
             arguments.iter().enumerate().map(replace).for_each(|argument| new_arguments.push(argument));
             command.arguments = new_arguments.address();
         } else if let Some(observer) = settings::get().value(names::OBSERVER)
-            && name == b"mtcp_restart"
+            && (name == b"mtcp_restart" || restores_under_mana)
             && heir != 0
         {
             let words = [c"ckptrace", c"observe", c"--", program].into_iter().chain(arguments.iter().skip(1));
@@ -105,10 +115,10 @@ impl Launch {
     }
 }
 
-/// What a job maps after a restart under MANA lies between this program's libraries, and the next restart hangs unless
-/// those lie where they did. One more library would move them. The restored job has its own copy of the tracer.
-fn restores_under_mana(name: &[u8], arguments: Strings) -> bool {
-    name == b"lower-half" && arguments.iter().any(|argument| argument == c"--restore")
+/// The place of the argument that would keep `dmtcp_launch` from loading the plugin for several nodes, and that plugin.
+fn displaced_plugin<'a>(name: &[u8], arguments: Strings, variables: Strings<'a>) -> Option<(usize, &'a [u8])> {
+    let plugin = plugin_among(variables.variable(PLUGINS_VARIABLE.as_bytes()).filter(|_| name == b"dmtcp_launch")?)?;
+    Some((place_for_plugin(arguments.iter().map(CStr::to_bytes))?, plugin))
 }
 
 /// The libraries in a value of [`PRELOAD`], each with whether it is the tracer.
@@ -155,7 +165,7 @@ fn write_environment(list: &mut List, text: &mut Text, given: Strings, library: 
     // The directory is first among the settings. The others were cleared only if it was.
     let count = if directory.is_none() { usize::MAX } else { replaces_directory.into() };
     settings::get().entries().take(count).for_each(|entry| list.push(entry));
-    lineage::write_entry(text, heir, adds_tracer);
+    lineage::write_entry(text, heir, adds_tracer, 0);
     list.push(text.split_off()?);
     Some(())
 }

@@ -8,7 +8,8 @@ use ckptrace_shared::programs::{Ancestor, ProgramKind, base_name, claim_rank, ra
 use ckptrace_shared::settings as names;
 
 use super::lineage::{IDENTITY, Identity, Lineage};
-use super::{children, enter, environment, settings};
+use super::mana::Errand;
+use super::{children, dmtcp, enter, environment, mana, settings};
 use crate::files::names::{FILTER, Filter};
 use crate::files::{self, aio};
 use crate::os::cells::{Flag, SetAtStart};
@@ -16,17 +17,15 @@ use crate::os::foreign::Strings;
 use crate::os::memory::Scratch;
 use crate::os::signals::SignalsBlocked;
 use crate::os::text::{Text, before_zero};
-use crate::os::{clock, file, symbols, task};
+use crate::os::{clock, file, task};
 use crate::recorder::options::{OPTIONS, Options};
 use crate::recorder::stream::{self, Placement};
-use crate::recorder::{LIVE, Phase, Thread, count_lost, record, restorable, warn};
+use crate::recorder::warn::{self, Topic};
+use crate::recorder::{LIVE, Phase, Thread, count_lost, forks, record, restorable};
 
 unsafe extern "C" {
     static program_invocation_name: *const c_char;
 }
-
-/// DMTCP asks the first definition of this function which mappings to leave alone.
-pub const SKIP_HOOK: &CStr = c"dmtcp_skip_memory_region_ckpting";
 
 /// A stream was started in this memory before, so a new one is that of a forked child.
 static HAS_STARTED: Flag = Flag::new();
@@ -36,8 +35,12 @@ static PROGRAM: SetAtStart<[u8; 256]> = SetAtStart::new([0; _]);
 /// ckptrace does not trace itself.
 #[inline(never)]
 pub fn is_exempt() -> bool {
+    base_name(invocation_name().to_bytes()) == b"ckptrace"
+}
+
+fn invocation_name() -> &'static CStr {
     // SAFETY: glibc points it at a string, which is empty until it knows `argv[0]`.
-    base_name(unsafe { CStr::from_ptr(program_invocation_name) }.to_bytes()) == b"ckptrace"
+    unsafe { CStr::from_ptr(program_invocation_name) }
 }
 
 #[cold]
@@ -67,13 +70,20 @@ unsafe fn start_program(variables: Strings) {
     let lineage = lineage.as_ref();
     warn::begin(lineage.map_or(0, |lineage| lineage.warnings_told));
     // SAFETY: the caller keeps every other thread out.
-    unsafe {
+    let is_upper_half = unsafe {
         settings::load(&|name| variables.variable(name));
-        PROGRAM.change(read_program);
-    }
+        PROGRAM.change(|program| read_program(program, c"/proc/self/exe"));
+        let is_upper_half = mana::is_either_half(before_zero(PROGRAM.get())) && mana::is_loaded();
+        if is_upper_half {
+            PROGRAM.change(name_upper_half);
+        }
+        is_upper_half
+    };
     let (stream, kind) = (new_stream_id(), ProgramKind::of(before_zero(PROGRAM.get())));
     let rank = rank_in_environment(|name| variables.variable(name), settings::get().value(names::RANK_VAR));
     let ancestor = lineage.map(|lineage| lineage.ancestor);
+    let ancestor =
+        ancestor.map(|ancestor| Ancestor { same_process: ancestor.same_process || is_upper_half, ..ancestor });
     let is_gzip_of_image = kind == ProgramKind::Compressor && lineage.is_some_and(|lineage| lineage.serves_checkpoint);
     let identity = Identity {
         stream,
@@ -86,14 +96,34 @@ unsafe fn start_program(variables: Strings) {
     };
     let origin = if ancestor.is_some_and(|ancestor| ancestor.same_process) { Origin::Exec } else { Origin::Start };
     // SAFETY: as above.
-    unsafe { start(identity, origin, lineage.map_or(0, |lineage| lineage.stream), 0) };
+    unsafe {
+        if dmtcp::plugin_interface().is_none() {
+            // Unwarned of a checkpoint, the tracer would wake up in the restored process with its ring gone.
+            hand_down_settings(&identity);
+            let trouble = b"this DMTCP has a plugin interface that ckptrace does not know; the job goes on untraced";
+            warn::once(Topic::Trace, &[trouble]);
+            return LIVE.set_phase(Phase::Off);
+        }
+        start(identity, origin, lineage.map_or(0, |lineage| lineage.stream), 0);
+    }
+    mana::meet_lower_half(lineage.filter(|_| is_upper_half).map_or(0, |lineage| lineage.errand_address));
 }
 
 /// Keeps the end of a long path, where the name is.
-fn read_program(program: &mut [u8; 256]) {
+#[inline(never)]
+fn read_program(program: &mut [u8; 256], link: &CStr) {
     let Ok(mut scratch) = Scratch::new(4096) else { return };
-    let length = file::read_link(c"/proc/self/exe", scratch.bytes()).unwrap_or(0);
-    Text::new(program).push(scratch.bytes().get(length.saturating_sub(255)..length).unwrap_or_default());
+    let length = file::read_link(link, scratch.bytes()).unwrap_or(0);
+    _ = Text::new(program).push(scratch.bytes().get(length.saturating_sub(255)..length).unwrap_or_default()).c_str();
+}
+
+/// The kernel names the lower half, which has had the loader start the application by its path.
+fn name_upper_half(program: &mut [u8; 256]) {
+    if let Ok(application) = file::Fd::open(invocation_name(), libc::O_PATH, 0)
+        && let Some(link) = Text::new(&mut [0; 40]).push(b"/proc/self/fd/").decimal(application.0 as u64).c_str()
+    {
+        read_program(program, link);
+    }
 }
 
 unsafe fn start_child() {
@@ -154,7 +184,7 @@ unsafe fn start(identity: Identity, origin: Origin, predecessor: u64, ring_home:
         hand_down_settings(&identity);
         let file = stream::prepare(&process, &Placement { inherited: identity.file, wants_own_file, ring_home });
         IDENTITY.set(Identity { file: file.or(identity.file), ..identity });
-        environment::update_lineage();
+        environment::update_lineage(mana::errand_address(process.program));
         if let Some(&Filter { include, exclude }) = file.map(|_| FILTER.get()).filter(|filter| filter.is_set()) {
             stream::note(&Note::Filtered { include, exclude });
         }
@@ -165,8 +195,6 @@ unsafe fn start(identity: Identity, origin: Origin, predecessor: u64, ring_home:
 unsafe fn hand_down_settings(identity: &Identity) {
     let settings = settings::get();
     let patterns = |name| settings.value(name).unwrap_or_default();
-    // The first skip hook decides what is saved. MANA's neither spares a shared mapping nor brings the vDSO back.
-    let mappings_stay = symbols::is_tracers(SKIP_HOOK) || symbols::first(c"dmtcp_register_plugin").is_none();
     // SAFETY: the caller keeps every other thread out.
     unsafe {
         FILTER.set(Filter { include: patterns(names::INCLUDE), exclude: patterns(names::EXCLUDE) });
@@ -175,8 +203,9 @@ unsafe fn hand_down_settings(identity: &Identity) {
             ring_directory: settings.value(names::SHM_DIR).unwrap_or(names::DEFAULT_SHM_DIR.as_bytes()),
             max_size: settings.max_size,
             may_use_counter: !settings.monotonic,
-            may_use_vdso: mappings_stay,
-            may_share_ring: mappings_stay,
+            // MANA does not put it back at a restart.
+            may_use_vdso: !mana::is_loaded(),
+            may_share_ring: dmtcp::spares_shared_memory(),
             all_is_vital: identity.serves_checkpoint,
             job: identity.job,
         });
@@ -186,6 +215,7 @@ unsafe fn hand_down_settings(identity: &Identity) {
 /// Ends the stream with an exit status, or else for an exec. Says whether this call was the one that did.
 pub(super) fn end(thread: &Thread, exit_status: Option<u8>) -> bool {
     count_lost(aio::abandon_all());
+    mana::ask_lower_half(Errand::End);
     stream::end(thread, exit_status)
 }
 
@@ -204,6 +234,7 @@ pub fn exit(status: u8) {
 
 /// As [`exit`], but a child that has done nothing that a hook sees needs no stream.
 pub fn exit_at_once(status: u8) {
+    forks::notice(Thread::current());
     if LIVE.phase() != Phase::New {
         exit(status);
     }

@@ -48,12 +48,14 @@ pub struct Lineage {
     pub hides_variables: bool,
     pub warnings_told: u64,
     pub job: u64,
+    /// As `mana::errand_address` gives it.
+    pub errand_address: usize,
     file_stream: u64,
     /// The pid in the file's name, under a hash of its host and directory.
     file_pid: u64,
 }
 
-const NUMBERS: usize = 7;
+const NUMBERS: usize = 8;
 pub const ENTRY_BYTES: usize = LINEAGE.len() + NUMBERS * 17 + 1;
 
 const STANDINGS: [Standing; 4] = [Standing::None, Standing::Leader, Standing::Passed, Standing::Helper];
@@ -73,7 +75,7 @@ impl Lineage {
         for (number, digits) in numbers.iter_mut().zip(value.split(|&byte| byte == b',')) {
             *number = parse_number(digits, 16)?;
         }
-        let [stream, leader, rank, bits, job, file_stream, file_pid] = numbers;
+        let [stream, leader, rank, bits, job, file_stream, file_pid, errand_address] = numbers;
         let claim = RankClaim { standing: STANDINGS[bits as usize & 3], rank: u32::try_from(rank).ok(), leader };
         let same_process = (bits >> 32) as u32 == task::process_id();
         (leader != 0).then_some(Self {
@@ -83,6 +85,7 @@ impl Lineage {
             hides_variables: bits >> 5 & 1 == 1,
             warnings_told: bits >> 8 & 0xff,
             job,
+            errand_address: errand_address as usize,
             file_stream,
             file_pid,
         })
@@ -97,7 +100,7 @@ impl Lineage {
 
 /// Writes the whole `NAME=value` entry. `heir` is this process's id if the reader will replace it, else 0.
 #[inline(never)]
-pub fn write_entry(text: &mut Text, heir: u32, hides_variables: bool) {
+pub fn write_entry(text: &mut Text, heir: u32, hides_variables: bool, errand_address: usize) {
     let identity = IDENTITY.get();
     let standing = STANDINGS.iter().position(|&standing| standing == identity.claim.standing).unwrap_or(0);
     let kind = KINDS.iter().position(|&kind| kind == identity.kind).unwrap_or(2);
@@ -107,7 +110,8 @@ pub fn write_entry(text: &mut Text, heir: u32, hides_variables: bool) {
     let (rank, file) =
         (identity.claim.rank.map_or(u64::MAX, u64::from), identity.file.unwrap_or(FileName { pid: 0, stream: 0 }));
     text.push(LINEAGE.as_bytes()).push(b"=").hex(identity.stream);
-    for number in &[identity.claim.leader, rank, bits, identity.job, file.stream, place() | u64::from(file.pid)] {
+    let file_pid = place() | u64::from(file.pid);
+    for number in &[identity.claim.leader, rank, bits, identity.job, file.stream, file_pid, errand_address as u64] {
         text.push(b",").hex(*number);
     }
 }

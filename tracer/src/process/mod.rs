@@ -2,18 +2,20 @@
 
 pub mod checkpoint;
 pub mod children;
+pub mod dmtcp;
 pub mod environment;
 pub mod exec;
 mod launch;
 pub mod life;
 mod lineage;
+pub mod mana;
 pub mod mpi;
 mod remote;
 mod settings;
 
 use crate::files::characters;
 use crate::os::arch::stack_pointer;
-use crate::recorder::{LIVE, Phase, Thread, call};
+use crate::recorder::{LIVE, Phase, Thread, call, forks};
 
 /// The calling thread, if its calls are to be recorded. Every hook begins here.
 #[inline(always)]
@@ -36,6 +38,7 @@ fn admit(thread: &Thread, here: usize) -> bool {
 /// Starts the stream if no hook has yet, and says whether `thread` can record in it.
 #[inline(never)]
 pub fn join(thread: &Thread) -> bool {
+    forks::notice(thread);
     children::notice_vfork(thread);
     if LIVE.phase() == Phase::New {
         life::start_in_new_process();

@@ -10,7 +10,7 @@ use crate::os::foreign::Strings;
 use crate::os::text::Text;
 
 /// Only the programs that start a job's processes: any other use of ssh is left alone.
-const STARTERS: &str = "dmtcp_launch dmtcp_restart hydra_pmi_proxy orted prted";
+const STARTERS: &str = "dmtcp_launch dmtcp_restart hydra_pmi_proxy hydra_bstrap_proxy pmi_proxy mpispawn orted prted";
 const OPTIONS_WITH_VALUE: &[u8] = b"BbcDEeFIiJLlmOoPpQRSWw";
 
 /// The argument of ssh in which a starter is run, split where its command begins.
@@ -47,8 +47,11 @@ fn starter_at(line: &[u8]) -> Option<&[u8]> {
     let line = line.trim_ascii_start();
     let line = line.strip_prefix(b"exec ").unwrap_or(line);
     let command = line.strip_prefix(b"/bin/sh -c ").unwrap_or(line);
-    let program = command.split(|byte| b" '\"".contains(byte)).find(|word| !word.is_empty())?;
-    is_among(base_name(program), STARTERS).then_some(line)
+    let mut words = command.split(|byte| b" '\"".contains(byte)).filter(|word| !word.is_empty()).map(base_name);
+    let is_starter = |word| is_among(word, STARTERS);
+    // MVAPICH puts `env` and many variables first.
+    let first = words.next()?;
+    (is_starter(first) || (first == b"env" && words.any(is_starter))).then_some(line)
 }
 
 impl RemoteCommand<'_> {

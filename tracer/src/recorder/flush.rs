@@ -107,9 +107,14 @@ fn copy_out(file: &TraceFile, lane: &Lane, is_own: bool) -> os::Result<()> {
 }
 
 /// Makes all events so far outlive the node's shared memory. It blocks signals by itself.
-#[inline(never)]
 pub fn flush_now() {
-    let (_blocked, thread) = (SignalsBlocked::new(), Thread::current());
+    flush_as(Thread::current());
+}
+
+/// [`flush_now`], where `thread` stands for the calling one.
+#[inline(never)]
+pub fn flush_as(thread: &Thread) {
+    let _blocked = SignalsBlocked::new();
     if thread.join_stream() {
         _ = everything(thread, None);
     }

@@ -16,7 +16,7 @@ pub struct Hold {
 }
 
 /// Whoever is waited for has signals blocked, so it cannot be suspended. The wait is bounded all the same.
-fn wait_until(is_over: &dyn Fn() -> bool) -> bool {
+pub(super) fn wait_until(is_over: &dyn Fn() -> bool) -> bool {
     (0..10_000).any(|_| {
         is_over() || {
             task::sleep_a_millisecond();
@@ -31,7 +31,7 @@ impl Hold {
         let _blocked = SignalsBlocked::new();
         // SeqCst, here and below: one word orders both sides, so either the replacer sees the hold and waits, or the
         // holder sees the mark and, later, the new stream whole.
-        let take = || LIVE.holds.try_update(SeqCst, SeqCst, |holds| (holds < REPLACING).then_some(holds + 1)).is_ok();
+        let take = || LIVE.holds.fetch_update(SeqCst, SeqCst, |holds| (holds < REPLACING).then_some(holds + 1)).is_ok();
         if !wait_until(&take) {
             LIVE.holds.fetch_add(1, SeqCst);
         }

@@ -1,10 +1,9 @@
-//! The state of the present stream. The kernel zeroes it in the child of any fork, even a raw one.
+//! The state of the present stream. It is zeroed in the child of any fork, even a raw one: see `forks`.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
 use crate::os::cells::{Address, Count, Flag, Number};
-use crate::os::{self, memory};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -27,6 +26,8 @@ pub struct Live {
     pub doubt: Count,
     pub(super) holds: AtomicU32,
     phase: AtomicU8,
+    /// A child keeps this state, so each call must ask whether it is made in one.
+    pub(super) outlives_forks: Flag,
     /// The trace has reached its size limit.
     pub(super) is_full: Flag,
     pub(super) ring_is_shared: Flag,
@@ -103,10 +104,5 @@ impl Live {
             self.revoke_permits();
         }
         changed
-    }
-
-    pub(super) fn wipe_on_fork(&self) -> os::Result<()> {
-        // SAFETY: the value has a page to itself, and zeros are its initial state.
-        unsafe { memory::advise(self as *const Self as usize, size_of::<Self>(), libc::MADV_WIPEONFORK) }
     }
 }

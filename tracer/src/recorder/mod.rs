@@ -3,6 +3,7 @@
 
 pub mod call;
 mod flush;
+pub mod forks;
 mod hold;
 mod lane;
 mod live;
@@ -19,7 +20,7 @@ mod thread;
 mod trace_file;
 pub mod warn;
 
-pub use flush::flush_now;
+pub use flush::{flush_as, flush_now};
 pub use live::{LIVE, Phase};
 pub use record::count_lost;
 pub use thread::Thread;

@@ -111,8 +111,11 @@ unsafe fn map_shared(home: usize, path: &CStr) -> os::Result<()> {
         // SAFETY: the caller vouches for the address; the mapping is new, so its pages hold nothing.
         unsafe {
             memory::replace(home, RING_BYTES, READ_WRITE, Some(&file))?;
-            // A child that kept the mapping would keep the lock, and make its dead parent look alive.
-            memory::advise(home, RING_BYTES, libc::MADV_DONTFORK)?;
+            // A child that kept the mapping would keep the lock, and make its dead parent look alive. One that
+            // keeps the stream's state needs it for a moment, to tell itself from a restored process.
+            if !LIVE.outlives_forks.get() {
+                memory::advise(home, RING_BYTES, libc::MADV_DONTFORK)?;
+            }
             first_pages.iter().all(|page| allocate_zeros(home + page)).then_some(()).ok_or(Errno(libc::ENOSPC))
         }
     };

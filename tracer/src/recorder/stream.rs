@@ -7,8 +7,7 @@ use ckptrace_shared::ring::{EXITED, REPLACED, RING_BYTES, RING_MAGIC};
 use super::live::{LIVE, Phase};
 use super::thread::Thread;
 use super::trace_file::{self, FileName, TraceFile};
-use super::warn::{self, Topic};
-use super::{flush, hold, restorable, ring};
+use super::{flush, forks, hold, restorable, ring};
 use crate::os::signals::SignalsBlocked;
 use crate::os::{self, Errno, clock, file, memory, task};
 
@@ -54,10 +53,7 @@ pub unsafe fn prepare(process: &Process, placement: &Placement) -> Option<FileNa
     for flag in [&LIVE.is_full, &LIVE.is_described, &LIVE.ring_is_shared, &LIVE.ring_is_unlinked] {
         flag.set(false);
     }
-    if LIVE.wipe_on_fork().is_err() {
-        warn::once(Topic::Trace, &[b"tracing needs Linux 4.14 or later; the job goes on untraced"]);
-        return None;
-    }
+    forks::prepare();
     let give_up = |error: Errno| trace_file::warn_of(error.cause(), b"the job goes on untraced");
     // SAFETY: the caller keeps every other thread out, and vouches for the home.
     unsafe {

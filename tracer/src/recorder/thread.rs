@@ -46,6 +46,12 @@ pub struct Thread {
 one_for_each_thread!(Thread);
 
 impl Thread {
+    /// Stands for a thread that cannot reach its own. It may write out what others have recorded, and record nothing.
+    pub fn visitor() -> Self {
+        // SAFETY: zeros are a new thread.
+        unsafe { core::mem::zeroed() }
+    }
+
     #[inline(always)]
     pub(super) fn has_permit(&self) -> bool {
         self.permit.get() == !LIVE.permit()
@@ -54,7 +60,7 @@ impl Thread {
     /// Whether a hook whose stack pointer is `here` has nothing to look into.
     #[inline(always)]
     pub fn may_enter_directly(&self, here: usize) -> bool {
-        self.has_permit() && !self.has_left_a_hook(here)
+        self.has_permit() && !self.has_left_a_hook(here) && !LIVE.outlives_forks.get()
     }
 
     #[inline(always)]

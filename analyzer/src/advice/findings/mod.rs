@@ -6,7 +6,7 @@ mod files;
 mod tests;
 
 use super::{Finding, FindingKind};
-use crate::model::Report;
+use crate::model::{BlindSpotKind, Report};
 use crate::text;
 
 const RULES: [fn(&Report) -> Option<Finding>; 9] = [
@@ -44,11 +44,15 @@ fn lost_events(report: &Report) -> Option<Finding> {
             "Their last events may still be in shared memory. Collect them on each node before the job ends.",
             format!("ckptrace collect {}", trace_words(report)),
         ),
-        (_, incomplete) => (
-            if incomplete == 0 { dropped } else { format!("{dropped} {cut_short}") },
-            "Check that /dev/shm and the trace's storage have room, and raise the size limit if it was reached.",
-            "export CKPTRACE_MAX_SIZE=8G".into(),
-        ),
+        (_, incomplete) => {
+            let evidence = if incomplete == 0 { dropped } else { format!("{dropped} {cut_short}") };
+            if report.blind_spots.iter().any(|spot| spot.kind == BlindSpotKind::SizeLimit) {
+                (evidence, "A process reached the size limit. Raise it.", "export CKPTRACE_MAX_SIZE=8G".into())
+            } else {
+                let advice = "Check on a node of the job that it can trace, and that /dev/shm and the trace have room.";
+                (evidence, advice, "ckptrace doctor".into())
+            }
+        }
     };
     Some(Finding {
         kind: FindingKind::LostEvents,

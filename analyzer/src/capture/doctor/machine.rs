@@ -30,7 +30,7 @@ pub fn library(dir: &Path) -> Diagnosis {
     match (try_tracing(&library.path), library.warning) {
         (Err(cause), _) => Diagnosis::failure(
             format!("{} did not trace a test process: {cause}", text::path(&library.path)),
-            "build ckptrace on this machine, or on one whose glibc is no newer",
+            "install the wheel or the tarball for this CPU, which need only glibc 2.17",
         ),
         (Ok(()), Some(warning)) => Diagnosis::warning(warning, move_it),
         (Ok(()), None) => Diagnosis::good(format!("{} loads and records", text::path(&library.path))),

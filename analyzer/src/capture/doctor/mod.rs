@@ -1,5 +1,6 @@
 //! Checks whether this machine can trace a job. Nothing is assumed that can be tried.
 
+mod kernel;
 mod machine;
 mod software;
 
@@ -40,17 +41,24 @@ impl Diagnosis {
 
 /// Each subject with its diagnosis, for a job that would trace `command`, which may be empty, into `dir`.
 pub fn examine(dir: &Path, command: &[OsString]) -> Vec<(&'static str, Diagnosis)> {
+    examine_launch(dir, command, false)
+}
+
+/// As [`examine`], for a job that may be launched with the plugin for `several_nodes`.
+pub fn examine_launch(dir: &Path, command: &[OsString], several_nodes: bool) -> Vec<(&'static str, Diagnosis)> {
     let mpi = software::Mpi::find(command);
     let checks = [
         ("library", Some(machine::library(dir))),
+        ("kernel", Some(kernel::features())),
         ("shared memory", Some(machine::shared_memory())),
         ("leftover rings", machine::leftover_rings()),
         ("trace directory", Some(machine::trace_directory(dir))),
         ("ptrace", Some(machine::ptrace())),
         ("DMTCP", Some(software::dmtcp(command))),
+        ("MANA", software::mana(command)),
         ("MPI", Some(software::mpi(mpi.as_ref()))),
         ("Slurm", software::slurm(mpi.as_ref(), command)),
-        ("several nodes", software::several_nodes(command)),
+        ("several nodes", software::several_nodes(command, several_nodes)),
         ("program", program(command)),
     ];
     checks.into_iter().filter_map(|(subject, diagnosis)| Some((subject, diagnosis?))).collect()

@@ -1,60 +1,28 @@
 //! The checks of DMTCP, MPI and the batch system.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use ckptrace_shared::programs::{base_name, is_among};
 
 use super::Diagnosis;
 use crate::capture::environment::variable;
+use crate::capture::installed::Installed;
+use crate::capture::several_nodes;
+use crate::capture::target::{position, value_of};
 use crate::dmtcp::{LAUNCH, RESTART};
-use crate::text;
+use crate::{mana, text};
 
-/// The DMTCP releases that the tests run against.
-const TESTED_DMTCP: [&str; 2] = ["3.2.", "4.2."];
+/// The versions of DMTCP that the tests run against.
+const TESTED_DMTCP: [&str; 3] = ["3.2", "4.2", "5.0"];
 const MPI_LAUNCHERS: &str = "mpiexec mpirun mpiexec.hydra mpiexec.mpich mpirun.mpich orterun prterun";
-
-/// Where in `command` the first of the space-separated `names` stands.
-fn position(command: &[OsString], names: &str) -> Option<usize> {
-    command.iter().position(|word| is_among(base_name(word.as_bytes()), names))
-}
-
-/// A program, and what it says of its version.
-struct Installed {
-    path: PathBuf,
-    says: String,
-}
-
-impl Installed {
-    /// The one of `names` that `command` uses, else the first that is on `PATH`.
-    fn find(command: &[OsString], names: &str) -> Option<Self> {
-        let path = match position(command, names) {
-            Some(index) => which::which(&command[index]).ok()?,
-            None => names.split(' ').find_map(|name| which::which(name).ok())?,
-        };
-        let output = Command::new(&path).arg("--version").output().ok()?;
-        Some(Self { path, says: text::from_bytes(&[output.stdout, output.stderr].concat()) })
-    }
-
-    fn version(&self) -> &str {
-        let is_version = |word: &&str| word.contains('.') && word.starts_with(|c: char| c.is_ascii_digit());
-        self.says.split_whitespace().find(is_version).unwrap_or("an unknown version")
-    }
-
-    fn described(&self) -> String {
-        format!("{} in {}", self.version(), text::path(self.path.parent().unwrap_or(Path::new("/"))))
-    }
-}
+/// Slurm 23.11 and later put an option of `srun` in these, and Hydra hands them to whatever starts its proxies.
+const LAUNCHER_OPTIONS: [&str; 2] = ["HYDRA_LAUNCHER_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"];
 
 pub fn dmtcp(command: &[OsString]) -> Diagnosis {
     match Installed::find(command, &format!("{LAUNCH} {RESTART}")) {
-        Some(dmtcp) if TESTED_DMTCP.iter().any(|tested| dmtcp.version().starts_with(tested)) => {
+        Some(dmtcp) if TESTED_DMTCP.iter().any(|tested| dmtcp.version().split('.').take(2).eq(tested.split('.'))) => {
             Diagnosis::good(dmtcp.described())
         }
         Some(dmtcp) => Diagnosis::warning(
-            format!("{}; ckptrace is tested with 3.2 and 4.2", dmtcp.described()),
+            format!("{}; ckptrace is tested with {}", dmtcp.described(), TESTED_DMTCP.join(", ")),
             "try a checkpoint and a restart on a short job first",
         ),
         None => Diagnosis::warning(
@@ -62,6 +30,11 @@ pub fn dmtcp(command: &[OsString]) -> Diagnosis {
             "to checkpoint, put DMTCP 3.2 or 4.2 on PATH",
         ),
     }
+}
+
+pub fn mana(command: &[OsString]) -> Option<Diagnosis> {
+    let found = Installed::locate(command, &format!("{} {}", mana::LAUNCH, mana::RESTART))?;
+    Some(Diagnosis::good(format!("in {}", text::path(found.parent()?))))
 }
 
 pub struct Mpi {
@@ -129,9 +102,23 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
         Family::Other => return None,
     };
     let mpiexec = position(command, MPI_LAUNCHERS);
-    let wraps_each_rank = launch.zip(mpiexec).is_some_and(|(launch, mpiexec)| mpiexec < launch);
-    let chosen = position(command, options).and_then(|option| command.get(option + 1).cloned());
+    let wraps_each_rank = launch
+        .or(position(command, &format!("{} {}", mana::LAUNCH, mana::RESTART)))
+        .zip(mpiexec)
+        .is_some_and(|(launch, mpiexec)| mpiexec < launch);
+    let chosen = value_of(command, options).cloned();
     let chosen = chosen.or_else(|| variables.iter().find_map(|name| variable(name)));
+    let is_for_srun =
+        |name: &&str| variable(name).is_some_and(|options| options.to_string_lossy().contains("--external-launcher"));
+    if let Some(name) = LAUNCHER_OPTIONS.into_iter().find(is_for_srun)
+        && let Some(shell) =
+            chosen.as_ref().and_then(|chosen| chosen.to_str()).filter(|way| ["ssh", "rsh"].contains(way))
+    {
+        return Some(Diagnosis::warning(
+            format!("{name} holds an option of srun, which {shell} refuses"),
+            format!("unset {name}"),
+        ));
+    }
     let avoids_srun = chosen.is_some_and(|launcher| !launcher.eq_ignore_ascii_case("slurm"));
     Some(if avoids_srun || wraps_each_rank || (srun.is_some() && mpiexec.is_none()) {
         Diagnosis::good("nothing puts the ranks outside DMTCP")
@@ -140,15 +127,15 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
     })
 }
 
-/// Both releases can stall in such a checkpoint, and tell each restored process to look for its peers on its own node.
-pub fn several_nodes(command: &[OsString]) -> Option<Diagnosis> {
-    position(command, LAUNCH)?;
-    let listed = position(command, "-hosts --hosts -host --host -H").and_then(|option| command.get(option + 1));
-    let in_slurm = || variable("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes != "1");
-    listed.map_or_else(in_slurm, |hosts| hosts.as_bytes().contains(&b',')).then(|| {
-        Diagnosis::warning(
-            "traced or not, DMTCP 3.2 and 4.2 can stall in a checkpoint of several nodes, and fail to restart from it",
-            "see docs/clusters.md, and try a checkpoint and a restart on a short job first",
-        )
+/// `is_asked_for` says whether the job will be launched with the plugin.
+pub fn several_nodes(command: &[OsString], is_asked_for: bool) -> Option<Diagnosis> {
+    if !is_asked_for {
+        return several_nodes::is_at_risk(command)
+            .then(|| Diagnosis::warning(several_nodes::RISK, several_nodes::CURE));
+    }
+    let launch = [OsString::from(LAUNCH)];
+    Some(match several_nodes::check(if command.is_empty() { &launch } else { command }) {
+        Ok(()) => Diagnosis::good("the plugin will be loaded"),
+        Err(reason) => Diagnosis::failure(reason.to_string(), "leave the option out, or use DMTCP 3.2, 4.2 or 5.0"),
     })
 }

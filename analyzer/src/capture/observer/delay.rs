@@ -2,8 +2,10 @@
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Delay {
-    pub nanoseconds: u64,
-    pub stops: u64,
+    nanoseconds: u64,
+    stops: u64,
+    /// Before those, with real work between them.
+    untimed_stops: u64,
     resumed: u64,
     /// The last stop was on the way out of a call.
     is_between_calls: bool,
@@ -20,6 +22,16 @@ pub enum Hold {
 }
 
 impl Delay {
+    /// For a process that was held for `nanoseconds`, and then stopped so often until `resumed`.
+    pub fn after(nanoseconds: u64, untimed_stops: u64, resumed: u64) -> Self {
+        Self { nanoseconds, untimed_stops, resumed, ..Self::default() }
+    }
+
+    /// All stops and their nanoseconds. One that was not timed counts as an average one.
+    pub fn total(self) -> (u64, u64) {
+        (self.stops + self.untimed_stops, self.nanoseconds + self.nanoseconds / self.stops.max(1) * self.untimed_stops)
+    }
+
     /// Counts a stop that is known to have lasted from `since` until `resumed`.
     ///
     /// Most of a stop goes to waking the two processes, which no clock of ours sees. But `mtcp_restart` does next to
@@ -34,6 +46,7 @@ impl Delay {
         *self = Self {
             nanoseconds: self.nanoseconds + cost,
             stops: self.stops + 1,
+            untimed_stops: self.untimed_stops,
             resumed,
             is_between_calls: matches!(hold, Hold::Exit),
             entry_cost: if matches!(hold, Hold::Entry) { cost } else { 0 },

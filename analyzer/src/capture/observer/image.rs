@@ -1,10 +1,11 @@
-//! The image that `mtcp_restart` is handed, and the events that its calls on it make.
+//! The image that a restart reads, and the events that its calls on it make.
 
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileTypeExt;
 
 use ckptrace_shared::event::{Event, NO_OFFSET, Op, file_key};
+use nix::unistd::Pid;
 
 use super::number_in;
 use super::tracee::Syscall;
@@ -19,11 +20,11 @@ pub struct OpenImage {
 }
 
 impl OpenImage {
-    pub fn open_as(descriptor: i32) -> Option<Self> {
-        let link = format!("/proc/self/fd/{descriptor}");
+    pub fn open_in(pid: Pid, descriptor: i32) -> Option<Self> {
+        let link = format!("/proc/{pid}/fd/{descriptor}");
         let path = fs::read_link(&link).ok()?.into_os_string().into_vec();
         let is_pipe = fs::metadata(&link).ok()?.file_type().is_fifo();
-        let position = number_in(&format!("/proc/self/fdinfo/{descriptor}"), "pos:").filter(|_| !is_pipe);
+        let position = number_in(&format!("/proc/{pid}/fdinfo/{descriptor}"), "pos:").filter(|_| !is_pipe);
         Some(Self { descriptor, key: file_key(&path, 0), path, position })
     }
 

@@ -1,13 +1,16 @@
 //! The restart observer. `mtcp_restart` is static and makes raw system calls, so no preload sees it read an image.
+//! MANA's loader is followed in the same way, since a preload could hang it.
 //!
 //! The process that is about to become `mtcp_restart` starts the observer beside itself. Whatever goes wrong here, it
 //! still becomes `mtcp_restart`, in the state that DMTCP left it in.
 
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod cpu;
 mod delay;
 mod image;
 mod log;
+mod mana;
 mod probe;
 mod program;
 mod record;
@@ -27,11 +30,17 @@ use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, getpid,
 use self::record::{Recording, Restart};
 pub use self::tracee::Tracee;
 use self::watch::Watch;
+use super::environment::variable;
 use super::inherited;
 use crate::dmtcp::LOADER;
 
 /// How long a restart waits for its observer, which does no I/O before it has attached.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// With one of these DMTCP waits for gdb, and a process can have only one tracer.
+const PAUSE_VARIABLES: [&str; 2] = ["DMTCP_RESTART_PAUSE", "MTCP_RESTART_PAUSE"];
+/// With this, DMTCP lets any process attach.
+const ATTACH_VARIABLE: &str = "DMTCP_GDB_ATTACH_ON_RESTART";
 
 /// What an observer calls itself once its restart has failed and may never end, so that `run` does not wait it out.
 pub const STALLED_NAME: &CStr = c"ckptrace-stall";
@@ -43,10 +52,12 @@ pub fn exec_observed(command: &[OsString]) -> io::Error {
     // A restart that cannot be observed is no reason not to restart, and the report tells of it.
     let _ = std::panic::catch_unwind(|| {
         let restart = Restart::of_this_process(command);
-        if let Err(cause) = start_observer(&restart) {
-            drop(without_size_signal(|| {
-                Recording::begin(&restart)?.give_up(&format!("no observer could start: {cause}"))
-            }));
+        let excuse = match PAUSE_VARIABLES.into_iter().find(|name| variable(name).is_some()) {
+            Some(name) => Some(format!("{name} is set, so the process is left to a debugger")),
+            None => start_observer(&restart).err().map(|cause| format!("no observer could start: {cause}")),
+        };
+        if let Some(excuse) = excuse {
+            drop(without_size_signal(|| Recording::begin(&restart)?.give_up(&excuse)));
         }
     });
     inherited::restore();
@@ -96,16 +107,19 @@ fn observe(restart: &Restart, mut link: UnixStream) -> io::Result<()> {
     link.write_all(&getpid().as_raw().to_ne_bytes())?;
     link.read_exact(&mut [0])?;
 
-    let Some(image) = &restart.image else {
+    if restart.image.is_none() && !restart.is_manas {
         return Recording::begin(restart)?.give_up(&format!("this {LOADER} is not handed its image with --fd"));
-    };
+    }
     let tracee = match Tracee::seize(restart.pid) {
         Ok(tracee) => tracee,
         Err(refusal) => return Recording::begin(restart)?.give_up(&refusal.reason),
     };
     // This fails if the restart has tired of waiting and closed the link by its exec, which we would then never see.
     link.write_all(&[0])?;
-    Recording::begin(restart)?.follow(Watch::new(tracee, image, restart.start), image)
+    match &restart.image {
+        Some(image) => Recording::begin(restart)?.follow(Watch::new(tracee, image, restart.start), image),
+        None => mana::observe(restart, tracee),
+    }
 }
 
 /// While the observer held a copy of a pipe or socket, the process at its other end would never see it close.
@@ -147,8 +161,9 @@ fn exit_after(work: impl FnOnce() -> io::Result<()> + std::panic::UnwindSafe) ->
 /// Yama lets only ancestors attach, unless the tracee names another. The permission ends with that process.
 #[allow(unsafe_code)]
 fn allow_tracer(tracer: i32) {
+    let allowed = variable(ATTACH_VARIABLE).map_or(tracer as libc::c_ulong, |_| libc::PR_SET_PTRACER_ANY);
     // SAFETY: the call touches no memory. Without Yama it fails, and is not needed.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, tracer as libc::c_ulong, 0, 0, 0) };
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, allowed, 0, 0, 0) };
 }
 
 /// A raw call, because the tracer's `execve` would put `ckptrace observe` before `mtcp_restart` once more.

@@ -11,9 +11,8 @@ use std::os::unix::fs::FileExt;
 
 use nix::unistd::Pid;
 
-use super::cpu::{self, PAGE_BYTES};
 use super::log::{self, Log};
-use super::program::Program;
+use super::program::{ProbeCode, Program};
 use super::tracee::Syscall;
 
 /// Ignored by default. An exec leaves no handler, and a recognised program sets none.
@@ -39,6 +38,7 @@ enum Setting {
 }
 
 pub struct Probe {
+    cpu: ProbeCode,
     pid: Pid,
     memory: File,
     address: u64,
@@ -67,12 +67,12 @@ impl Probe {
         // The probe is whole before the first jump to it.
         memory.write_all_at(&bytes, address + program.distance)?;
         memory.write_all_at(&program.diverted, address)?;
-        Ok(Self { pid, memory, address: address + program.distance, signal, room: None, log: None })
+        Ok(Self { cpu: program.cpu, pid, memory, address: address + program.distance, signal, room: None, log: None })
     }
 
     /// Whether it was this probe that stopped the process, with `signal` and before `instruction`.
     pub fn has_rung(&self, signal: i32, instruction: u64) -> bool {
-        signal == self.signal && instruction == self.address + cpu::bell_offset()
+        signal == self.signal && instruction == self.address + (self.cpu.bell_offset)()
     }
 
     pub fn is_logging(&self) -> bool {
@@ -89,7 +89,7 @@ impl Probe {
                     && range.end - range.start >= LEAST_RESERVED
             };
             let reserved = mappings(&maps, "---s").find(is_reservation).ok_or(io::ErrorKind::NotFound)?;
-            let room = *self.room.insert(reserved.start.midpoint(reserved.end).next_multiple_of(PAGE_BYTES));
+            let room = *self.room.insert(reserved.start.midpoint(reserved.end).next_multiple_of(self.cpu.page_bytes));
             return self.set(Setting::Room, room);
         };
         if !mappings(&maps, "rw-s").any(|range| range.start == room && range.end >= room + log::BYTES) {

@@ -2,14 +2,35 @@
 
 use goblin::elf::{Elf, header, program_header};
 
-use super::cpu::{self, PAGE_BYTES};
+use super::cpu;
+use crate::capture::target::NATIVE_MACHINE;
 
 /// The calls that can use the image.
 const DIVERTED: [i64; 5] = [libc::SYS_read, libc::SYS_pread64, libc::SYS_lseek, libc::SYS_close, libc::SYS_mmap];
 /// With one of these, the probe's signal might be noticed, or its log shared.
 const REFUSED: [i64; 4] = [libc::SYS_rt_sigaction, libc::SYS_rt_sigprocmask, libc::SYS_clone, libc::SYS_clone3];
 
+/// The place of a system call in some code, and its number.
+pub type Site = (usize, i64);
+
+/// What a CPU needs to have a probe.
+#[derive(Clone, Copy)]
+pub struct ProbeCode {
+    pub page_bytes: u64,
+    /// How much of a site `divert` changes.
+    pub diversion_bytes: usize,
+    /// Every system call of some code; `None` unless the number of each is plain to see.
+    pub call_sites: fn(&[u8]) -> Option<Vec<Site>>,
+    pub divert: Divert,
+    /// Where in the probe a process stands that has rung.
+    pub bell_offset: fn() -> u64,
+}
+
+/// Sends sites through a probe that will lie so many bytes after the start of their code, and returns that probe.
+type Divert = fn(&mut [u8], &[Site], usize) -> Option<Vec<u8>>;
+
 pub struct Program {
+    pub cpu: ProbeCode,
     /// Of the code, in memory and in the file.
     pub address: u64,
     pub offset: u64,
@@ -24,9 +45,8 @@ pub struct Program {
 impl Program {
     /// `None` unless `file` is a static program in which every system call is plain to see.
     pub fn recognise(file: &[u8]) -> Option<Self> {
-        let elf = Elf::parse(file).ok()?;
-        if (elf.header.e_type, elf.header.e_machine) != (header::ET_EXEC, cpu::ELF_MACHINE) || elf.interpreter.is_some()
-        {
+        let (cpu, elf) = (cpu::PROBE_CODE?, Elf::parse(file).ok()?);
+        if (elf.header.e_type, elf.header.e_machine) != (header::ET_EXEC, NATIVE_MACHINE) || elf.interpreter.is_some() {
             return None;
         }
         let segments = || elf.program_headers.iter().filter(|segment| segment.p_type == program_header::PT_LOAD);
@@ -39,24 +59,25 @@ impl Program {
         let offset = text.p_offset.checked_add(address.checked_sub(text.p_vaddr)?)?;
         let code = file.get(offset as usize..)?.get(..(end - address) as usize)?.to_vec();
 
-        let mut sites = cpu::call_sites(&code)?;
+        let mut sites = (cpu.call_sites)(&code)?;
         if sites.iter().any(|(_, number)| REFUSED.contains(number)) {
             return None;
         }
         sites.retain(|(_, number)| DIVERTED.contains(number));
-        let spare = text_end.checked_next_multiple_of(8)?..text_end.checked_next_multiple_of(PAGE_BYTES)?;
+        let spare = text_end.checked_next_multiple_of(8)?..text_end.checked_next_multiple_of(cpu.page_bytes)?;
         let (mut diverted, distance) = (code.clone(), spare.start - address);
-        let probe = cpu::divert(&mut diverted, &sites, distance as usize)?;
+        let probe = (cpu.divert)(&mut diverted, &sites, distance as usize)?;
 
         let is_spare = text.p_memsz == text.p_filesz
             && segments().all(|other| other.p_vaddr < text_end || other.p_vaddr >= spare.end);
         let fits = probe.len() as u64 <= spare.end - spare.start;
         // The kernel writes a page at a time, and the observer may be killed between two.
-        let is_torn = |&(site, _): &(usize, i64)| {
-            let (first, last) = (address + site as u64, address + (site + cpu::DIVERSION_BYTES - 1) as u64);
-            first / PAGE_BYTES != last / PAGE_BYTES
+        let is_torn = |&(site, _): &Site| {
+            let (first, last) = (address + site as u64, address + (site + cpu.diversion_bytes - 1) as u64);
+            first / cpu.page_bytes != last / cpu.page_bytes
         };
         (is_spare && fits && !sites.iter().any(is_torn)).then_some(Self {
+            cpu,
             address,
             offset,
             code,

@@ -1,7 +1,8 @@
-//! Turns the calls of `mtcp_restart` into a stream.
+//! Turns the calls of the program that reads an image into a stream.
 
 use std::ffi::OsString;
 use std::io;
+use std::process::ExitStatus;
 
 use ckptrace_shared::event::{Event, FileKind, Op};
 use ckptrace_shared::metadata::{Ending, Note, Origin, Process, Source};
@@ -14,6 +15,7 @@ use super::tracee::Step;
 use super::watch::Watch;
 use crate::capture::environment::{Options, variable};
 use crate::capture::stream::{self, now};
+use crate::mana;
 use crate::write::TraceWriter;
 
 /// The first call is written at once, so that the trace says which image a dead observer had.
@@ -23,6 +25,7 @@ const FLUSH_NANOSECONDS: u64 = 1_000_000_000;
 pub struct Restart<'a> {
     pub pid: Pid,
     pub image: Option<OpenImage>,
+    pub is_manas: bool,
     parent: Pid,
     command: &'a [OsString],
     pub start: u64,
@@ -32,7 +35,9 @@ impl<'a> Restart<'a> {
     pub fn of_this_process(command: &'a [OsString]) -> Self {
         let descriptor =
             command.windows(2).find(|pair| pair[0] == "--fd").and_then(|pair| pair[1].to_str()?.parse().ok());
-        Self { pid: getpid(), image: descriptor.and_then(OpenImage::open_as), parent: getppid(), command, start: now() }
+        let image = descriptor.and_then(|descriptor| OpenImage::open_in(getpid(), descriptor));
+        let is_manas = mana::is_loader(command[0].as_encoded_bytes());
+        Self { pid: getpid(), image, is_manas, parent: getppid(), command, start: now() }
     }
 }
 
@@ -55,14 +60,21 @@ impl Recording {
             ..Process::default()
         };
         let mut writer = stream::begin(&Options::default().dir(), process, restart.command, restart.start)?;
-        if let Some(OpenImage { key, path, position, .. }) = &restart.image {
-            writer.name(*key, if position.is_some() { FileKind::Regular } else { FileKind::Pipe }, path);
-        }
         let bytes = |label| number_in("/proc/meminfo", label).map(|kibibytes| kibibytes << 10);
         if let Some((size, aux)) = bytes("MemAvailable:").zip(bytes("MemTotal:")) {
             writer.event(pid, &Event { size, aux, start: now(), ..Event::new(Op::Memory) })?;
         }
-        Ok(Self { writer, thread: pid })
+        let mut recording = Self { writer, thread: pid };
+        restart.image.iter().for_each(|image| recording.name(image));
+        Ok(recording)
+    }
+
+    pub fn name(&mut self, OpenImage { key, path, position, .. }: &OpenImage) {
+        self.writer.name(*key, if position.is_some() { FileKind::Regular } else { FileKind::Pipe }, path);
+    }
+
+    pub fn end(self, status: ExitStatus) -> io::Result<()> {
+        self.writer.finish(stream::ending_of(status), now())
     }
 
     pub fn give_up(mut self, reason: &str) -> io::Result<()> {
@@ -70,7 +82,7 @@ impl Recording {
         self.writer.finish(Ending::Detached, now())
     }
 
-    /// Records until `mtcp_restart` closes the image, which it does once all memory is back.
+    /// Records until the process closes the image, which it does once all memory is back.
     pub fn follow(mut self, mut watch: Watch, image: &OpenImage) -> io::Result<()> {
         let (mut position, mut flushed) = (image.position, 0);
         loop {
@@ -80,14 +92,14 @@ impl Recording {
                     if watch.is_logging() {
                         self.warn(&format!("process {} was killed before it told of its last reads", self.thread));
                     }
-                    return self.writer.finish(stream::ending_of(status), now());
+                    return self.end(status);
                 }
                 Err(cause) => return self.give_up(&cause.to_string()),
             };
             let event = image.event(&call, &mut position);
             self.writer.event(self.thread, &event)?;
             if event.op == Op::Close {
-                let (size, aux) = (watch.delay().stops, watch.delay().nanoseconds);
+                let (size, aux) = watch.delay().total();
                 let restored = Event { file: image.key, size, aux, start: call.end, ..Event::new(Op::Restored) };
                 self.writer.event(self.thread, &restored)?;
                 return self.writer.finish(Ending::Detached, call.end);

@@ -13,9 +13,10 @@ use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
 
-use super::cpu::{self, Registers};
+use super::cpu;
 use crate::capture::stream::now;
 use crate::capture::supervise::wait_for_any;
+use crate::capture::target::NATIVE_CPU;
 
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 const OPTIONS: Options = Options::PTRACE_O_TRACESYSGOOD.union(Options::PTRACE_O_TRACEEXEC);
@@ -26,6 +27,17 @@ const STOPS_BETWEEN_LOOKS: u64 = 64;
 pub struct Refusal {
     pub reason: String,
     pub cure: &'static str,
+}
+
+/// Of a stopped process. The number and the arguments hold on the way into a system call, the result on the way out.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub is_native: bool,
+    pub next_instruction: u64,
+    pub is_entry: bool,
+    pub number: i64,
+    pub arguments: [u64; 6],
+    pub result: i64,
 }
 
 /// A finished system call.
@@ -74,17 +86,24 @@ pub struct Tracee {
     stops: u64,
     cores: Option<usize>,
     polls: bool,
+    /// Of the call that it is in. On aarch64 the result takes the place of the first.
+    arguments: [u64; 6],
 }
 
 impl Tracee {
     /// Attaches to `pid` without stopping it.
     pub fn seize(pid: Pid) -> Result<Self, Refusal> {
         ptrace::seize(pid, OPTIONS).map_err(|errno| Refusal::of(pid, errno))?;
-        Ok(Self { pid, pace: Pace::Free, stops: 0, cores: None, polls: false })
+        Ok(Self { pid, pace: Pace::Free, stops: 0, cores: None, polls: false, arguments: [0; 6] })
     }
 
     pub fn pid(&self) -> Pid {
         self.pid
+    }
+
+    /// How often it has stopped since it last ran freely.
+    pub fn stops(&self) -> u64 {
+        self.stops
     }
 
     /// Asks for [`Stop::Dying`], and returns whether that worked. The process must be stopped.
@@ -103,9 +122,12 @@ impl Tracee {
                 libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => self.request(libc::PTRACE_LISTEN, 0),
                 0 => match cpu::registers(self.pid) {
                     Ok(registers) if signal == SYSCALL_STOP && !registers.is_native => {
-                        return Err(io::Error::other(format!("the restored program is not built for {}", cpu::NAME)));
+                        return Err(io::Error::other(format!("the restored program is not built for {NATIVE_CPU}")));
                     }
-                    Ok(registers) if signal == SYSCALL_STOP => return Ok(Stop::Syscall(registers)),
+                    Ok(registers) if signal == SYSCALL_STOP => {
+                        self.arguments = if registers.is_entry { registers.arguments } else { self.arguments };
+                        return Ok(Stop::Syscall(Registers { arguments: self.arguments, ..registers }));
+                    }
                     Ok(registers) => return Ok(Stop::Signal(signal, registers)),
                     // It was killed, and the next wait says so.
                     Err(_) => {}

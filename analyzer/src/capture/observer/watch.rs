@@ -8,12 +8,11 @@ use std::collections::VecDeque;
 use std::fs;
 use std::io;
 
-use super::cpu::Registers;
 use super::delay::{Delay, Hold};
 use super::image::OpenImage;
 use super::probe::Probe;
 use super::program::Program;
-use super::tracee::{Pace, Step, Stop, Syscall, Tracee};
+use super::tracee::{Pace, Registers, Step, Stop, Syscall, Tracee};
 use crate::capture::stream::now;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +49,12 @@ impl<'a> Watch<'a> {
     pub fn new(tracee: Tracee, image: &'a OpenImage, start: u64) -> Self {
         let (probes, finished, delay) = Default::default();
         Self { tracee, image, stage: Stage::BeforeExec, program: None, probes, entered: None, finished, start, delay }
+    }
+
+    /// For a process that has just opened its image, and is stopped at each call. Attaching to it took `attaching`.
+    pub fn stepping(tracee: Tracee, image: &'a OpenImage, attaching: u64) -> Self {
+        let delay = Delay::after(attaching, tracee.stops(), now());
+        Self { stage: Stage::Stepping, delay, ..Self::new(tracee, image, 0) }
     }
 
     pub fn delay(&self) -> Delay {

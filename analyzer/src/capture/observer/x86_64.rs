@@ -6,12 +6,11 @@ use nix::sys::ptrace;
 use nix::unistd::Pid;
 
 use super::log;
+use super::program::{ProbeCode, Site};
+use super::tracee::Registers;
 
-pub const NAME: &str = "x86-64";
-pub const ELF_MACHINE: u16 = goblin::elf::header::EM_X86_64;
-pub const PAGE_BYTES: u64 = 4096;
-/// How much of a call site [`divert`] changes.
-pub const DIVERSION_BYTES: usize = INSTRUCTION_BYTES;
+pub const PROBE_CODE: Option<ProbeCode> =
+    Some(ProbeCode { page_bytes: 4096, diversion_bytes: INSTRUCTION_BYTES, call_sites, divert, bell_offset });
 
 const CODE_SEGMENT_64: u64 = 0x33;
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
@@ -20,16 +19,6 @@ const MOV_ECX: u8 = 0xb9;
 const JMP: u8 = 0xe9;
 /// Of each of those three, with its operand.
 const INSTRUCTION_BYTES: usize = 5;
-
-/// Of a stopped process. All but `next_instruction` mean something only at a system call.
-pub struct Registers {
-    pub is_native: bool,
-    pub next_instruction: u64,
-    pub is_entry: bool,
-    pub number: i64,
-    pub arguments: [u64; 6],
-    pub result: i64,
-}
 
 pub fn registers(pid: Pid) -> nix::Result<Registers> {
     let all = ptrace::getregs(pid)?;
@@ -44,8 +33,8 @@ pub fn registers(pid: Pid) -> nix::Result<Registers> {
     })
 }
 
-/// The place in `code` and the number of every system call. `None` unless each is `mov eax, NUMBER; syscall`.
-pub fn call_sites(code: &[u8]) -> Option<Vec<(usize, i64)>> {
+/// Each must be `mov eax, NUMBER; syscall`.
+fn call_sites(code: &[u8]) -> Option<Vec<Site>> {
     // No compiler puts two zero bytes after a system call, so those four are the distance of a jump.
     let calls = memchr::memmem::find_iter(code, &SYSCALL).filter(|&at| !code[at + 2..].starts_with(&[0, 0]));
     let site = |at: usize| match code[..at] {
@@ -55,9 +44,8 @@ pub fn call_sites(code: &[u8]) -> Option<Vec<(usize, i64)>> {
     calls.map(site).collect()
 }
 
-/// Sends `sites` through a probe that will lie `distance` bytes after the start of `code`, and returns that probe.
 /// Each `syscall` stays where it is, for the calls that the probe does not want.
-pub fn divert(code: &mut [u8], sites: &[(usize, i64)], distance: usize) -> Option<Vec<u8>> {
+fn divert(code: &mut [u8], sites: &[Site], distance: usize) -> Option<Vec<u8>> {
     let instruction = |opcode: u8, operand: i32| [&[opcode][..], &operand.to_le_bytes()].concat();
     let jump = |from: usize, to: usize| instruction(JMP, to as i32 - (from + INSTRUCTION_BYTES) as i32);
     let (mut probe, entry) = (PROBE[..LAYOUT[0]].to_vec(), distance + LAYOUT[1]);
@@ -71,8 +59,7 @@ pub fn divert(code: &mut [u8], sites: &[(usize, i64)], distance: usize) -> Optio
     Some(probe)
 }
 
-/// Where in the probe a process stands that has rung.
-pub fn bell_offset() -> u64 {
+fn bell_offset() -> u64 {
     LAYOUT[2] as u64
 }
 

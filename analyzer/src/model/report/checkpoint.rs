@@ -13,11 +13,22 @@ pub enum CheckpointSource {
     Dmtcp,
 }
 
+/// Whose commands start the job. MANA's images are DMTCP's too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Checkpointer {
+    #[default]
+    Dmtcp,
+    Mana,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Checkpoint {
     /// Counts from 1 through the whole history.
     pub generation: u32,
     pub source: CheckpointSource,
+    pub checkpointer: Checkpointer,
     /// DMTCP's own number, which repeats after a restart from an earlier checkpoint.
     pub dmtcp_generation: Option<u64>,
     pub complete: bool,

@@ -174,6 +174,7 @@ pub enum BlindSpotKind {
     Deepbind,
     Namespace,
     LateHooks,
+    RestoredMpiIo,
     Filtered,
     SizeLimit,
 }

@@ -6,14 +6,14 @@ use ckptrace_shared::metadata::{Ending, Origin, Source};
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
 
-use crate::dmtcp;
 use crate::model::checkpoints::History;
-use crate::model::job::{Job, Member};
+use crate::model::job::{Job, Member, pushed};
 use crate::model::paths;
 use crate::model::summary::Channel;
 use crate::read::{Remark, Time};
+use crate::{dmtcp, mana};
 
-/// One `dmtcp_restart` on one host, or one restored process whose `dmtcp_restart` was not traced.
+/// One `dmtcp_restart` on one host, one rank's `mana_restart`, or one restored process whose restart was not traced.
 pub struct Attempt<'a> {
     pub first: &'a Member,
     /// By the image's name.
@@ -64,7 +64,12 @@ pub fn find<'a>(job: &'a Job, history: &'a History) -> Vec<Attempt<'a>> {
             families.entry(roots[place]).or_default().push(member);
         }
     }
-    let mut attempts: Vec<_> = families.into_iter().map(|(root, all)| Attempt::of(&job.members[root], &all)).collect();
+    let command_of = |root: &'a Member| match root.predecessor {
+        Some(mana_restart) if mana::is_loader(&root.identity.program) => &job.members[mana_restart],
+        _ => root,
+    };
+    let mut attempts: Vec<_> =
+        families.into_iter().map(|(root, all)| Attempt::of(command_of(&job.members[root]), &all)).collect();
     // Such as `dmtcp_restart --help`.
     attempts.retain(|attempt| !attempt.readings.is_empty() || attempt.failure().is_some());
     add_restored(job, history, &mut attempts);
@@ -94,7 +99,7 @@ fn add_restored<'a>(job: &'a Job, history: &'a History, attempts: &mut Vec<Attem
         let load = loads[..loads.partition_point(|&(time, _)| time <= start)].last();
         let attempt = match load.filter(|&&(time, _)| used_until.is_none_or(|used| time > used)) {
             Some(&(_, place)) => &mut attempts[place],
-            None => attempts.push_mut(Attempt::of(member, &[])),
+            None => pushed(attempts, Attempt::of(member, &[])),
         };
         attempt.restored.push(member);
         let source = member.dmtcp.restored_from.and_then(|label| history.labelled(member.identity.predecessor, label));
@@ -145,6 +150,12 @@ impl<'a> Attempt<'a> {
 
     pub fn start(&self) -> Time {
         self.first.aligned(self.first.identity.start)
+    }
+
+    /// Whether it is one of the many that MANA makes on a host for one restart.
+    pub fn is_manas(&self) -> bool {
+        self.restarters.iter().any(|member| mana::is_loader(&member.identity.program))
+            || self.readings.keys().any(|name| mana::is_image(name))
     }
 
     /// The process that failed first.

@@ -8,11 +8,11 @@ use rustc_hash::FxHashSet;
 
 use self::attempts::{Attempt, Reading};
 use super::checkpoints::History;
-use super::job::{Job, Member, earliest, elapsed, latest, seconds, sorted, total};
+use super::job::{Job, Member, earliest, elapsed, latest, pushed, seconds, sorted, total};
 use super::summary::{Channel, Transfer};
 use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, disk, ranks};
 use crate::read::Time;
-use crate::{dmtcp, text};
+use crate::{dmtcp, mana, text};
 
 /// Runs of `dmtcp_restart` whose checkpoint is not in the trace are one restart only if they start this close.
 const TOGETHER: Time = 300_000_000_000;
@@ -26,7 +26,7 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
         };
         let (group, images) = match groups.last_mut().filter(joins) {
             Some(last) => last,
-            None => groups.push_mut(Default::default()),
+            None => pushed(&mut groups, Default::default()),
         };
         images.extend(attempt.readings.keys());
         group.push(attempt);
@@ -38,16 +38,15 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
 /// Whether `attempt` can be more of the restart that `group` began.
 fn continues(group: &[Attempt], attempt: &Attempt) -> bool {
     let (first, last) = (&group[0], &group[group.len() - 1]);
+    let is_new_try = |earlier: &Attempt| earlier.first.host == attempt.first.host && !attempt.is_manas();
     let failed_before = |earlier: &Attempt| {
-        earlier
-            .failure()
-            .is_some_and(|member| earlier.first.host == attempt.first.host || member.fate.end < attempt.start())
+        earlier.failure().is_some_and(|member| is_new_try(earlier) || member.fate.end < attempt.start())
     };
     let is_near = attempt.start().saturating_sub(last.start()) < TOGETHER;
     let is_same_checkpoint = match (first.checkpoint, attempt.checkpoint) {
         (Some(first), Some(next)) => first == next,
         // A second run on one host that opens no image is a new try, and so is any run after one that was restored.
-        _ => is_near && (first.first.host != attempt.first.host || attempt.failure().is_none()),
+        _ => is_near && (!is_new_try(first) || attempt.failure().is_none()),
     };
     is_same_checkpoint && !failed_before(first) && !failed_before(last)
 }
@@ -70,6 +69,9 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
             image.program.clone_from(&process.identity.program);
         } else {
             image.role = role_by_name(&image.program);
+        }
+        if let Some(rank) = mana::rank_of(reading.path) {
+            (image.role, image.rank) = (Role::Rank, Some(rank));
         }
         image
     };
@@ -113,6 +115,7 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
         let of_image = restart.images.iter().find_map(|image| image.reason.clone());
         restart.reason = of_image.or_else(|| Some(reason(job, unobserved().next().unwrap_or(&group[0]), None)));
         let restarter = match restart.hosts.len() {
+            _ if group[0].is_manas() => format!("mpirun -n {} {}", group.len(), mana::RESTART),
             2.. => format!("./{}", dmtcp::RESTART_SCRIPT),
             _ => format!("{} {}", dmtcp::RESTART, dmtcp::IMAGE_PATTERN),
         };
@@ -170,6 +173,9 @@ fn reason(job: &Job, attempt: &Attempt, reading: Option<&Reading>) -> String {
         Some(loader) if loader.dmtcp.restored.is_some() => "the gzip that read the image was not traced".into(),
         Some(loader) if loader.state == State::Running => "the restart is still under way".into(),
         Some(loader) if attempts::excuse(loader).is_none() => "the trace ends before the image was read".into(),
+        _ if attempt.restarters.is_empty() && attempt.is_manas() => {
+            format!("{} did not run under `ckptrace run` on {host}", mana::RESTART)
+        }
         _ if attempt.restarters.is_empty() => format!("{} did not run under ckptrace on {host}", dmtcp::RESTART),
         _ => match attempt.excuse().or_else(of_runner) {
             Some(excuse) => excuse.into(),
@@ -198,7 +204,8 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
         let before = header.tally.bytes + memory.tally.bytes;
         let placed = |sample: Sample| Sample { offset: sample.offset.map(|offset| before + offset), ..sample };
         samples.extend(job.samples(member, &channel.samples.kept).map(placed));
-        if attempts::is_loader(member) { &mut memory } else { &mut header }.append(&channel.transfer);
+        if attempts::is_loader(member) && !channel.is_header { &mut memory } else { &mut header }
+            .append(&channel.transfer);
     }
     let bursts = [(Part::Header, &header, 0), (Part::Memory, &memory, header.tally.bytes)].into_iter();
     let bursts = bursts.filter(|(_, transfer, _)| transfer.tally.ops > 0);

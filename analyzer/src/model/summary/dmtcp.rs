@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Sampler, Transfer};
-use crate::dmtcp;
+use crate::model::job::pushed;
 use crate::model::paths;
 use crate::read::{Call, Identity, Name, Time};
+use crate::{dmtcp, mana};
 
 /// The logical bytes at the start of an image that are its header.
 const HEADER_BYTES: u64 = 8192;
@@ -80,6 +81,9 @@ pub struct Channel {
     pub since: Time,
     /// For a pipe that `dmtcp_restart` made: the image that it had just opened.
     pub image: Option<String>,
+    /// It holds the reads of an image's header by MANA's loader, which then goes on to the memory.
+    #[serde(default)]
+    pub is_header: bool,
     pub transfer: Transfer,
     pub samples: Sampler,
 }
@@ -108,6 +112,8 @@ pub struct Follower {
     pub found: Dmtcp,
     /// It is `dmtcp_restart`, `mtcp_restart` or a decompressor.
     restarts: bool,
+    /// The one program reads both parts of an image.
+    reads_header_too: bool,
     sample_room: usize,
     writing: Option<Writing>,
     /// The image that `dmtcp_restart` opened last, until it makes a pipe for it.
@@ -137,7 +143,17 @@ impl Follower {
         let restarts = identity.source == Source::Observer
             || matches!(identity.kind(), ProgramKind::Restarter | ProgramKind::Compressor);
         let (written, read) = Default::default();
-        Self { found: Dmtcp::default(), restarts, sample_room, writing: None, opened_to_read: None, written, read }
+        let reads_header_too = mana::is_loader(&identity.program);
+        Self {
+            found: Dmtcp::default(),
+            restarts,
+            reads_header_too,
+            sample_room,
+            writing: None,
+            opened_to_read: None,
+            written,
+            read,
+        }
     }
 
     pub fn mark(&mut self, call: &Call) {
@@ -172,7 +188,12 @@ impl Follower {
             (Op::Fsync | Op::Fdatasync, _) => self.sync(call),
             _ if event.result < 0 => {}
             (_, Some(Direction::Read)) if self.restarts && target.interest != Interest::SideFile => {
+                let is_header = self.reads_header_too && event.offset < HEADER_BYTES;
+                if self.reads_header_too && !is_header && self.found.reads.last().is_some_and(|last| last.is_header) {
+                    self.read.remove(&event.file);
+                }
                 let channel = channel(&mut self.found.reads, &mut self.read, call, target);
+                channel.is_header |= is_header;
                 channel.samples.add(self.sample_room, call, Some(channel.transfer.tally.bytes), false);
                 channel.transfer.add(call);
             }
@@ -260,7 +281,7 @@ fn channel<'a>(
         return &mut channels[place];
     }
     places.insert(call.event.file, channels.len());
-    channels.push_mut(Channel { name: target.path.into(), since: call.start(), ..Channel::default() })
+    pushed(channels, Channel { name: target.path.into(), since: call.start(), ..Channel::default() })
 }
 
 impl ImageWrite {

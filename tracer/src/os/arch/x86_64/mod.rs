@@ -4,12 +4,18 @@ use core::arch::asm;
 
 pub mod stubs;
 
-pub use ckptrace_shared::clock::counter_ticks;
-
-/// What the kernel calls its clock source when that is the counter of [`counter_ticks`].
+/// What the kernel calls its clock source when that is the counter of [`super::counter_ticks`].
 pub const COUNTER_NAME: &[u8] = b"tsc\n";
+
 /// The unit in which memory is mapped and protected.
-pub const PAGE_BYTES: usize = 4096;
+pub fn page_bytes() -> usize {
+    4096
+}
+
+/// The argument of a function that chooses an implementation for the loader. Here it takes none.
+pub fn capabilities() -> u64 {
+    0
+}
 
 /// System calls that newer CPUs do without.
 pub mod legacy {
@@ -51,37 +57,17 @@ pub fn trap() -> ! {
     unsafe { asm!("ud2", options(noreturn)) }
 }
 
-/// Gives each thread a `$type` of its own, as `$type::current()`. Zeros must be a valid one, and it must not be `Sync`.
-///
-/// Stable Rust has only the kind of thread-local that calls `__tls_get_addr`, which may allocate.
-macro_rules! one_for_each_thread {
-    ($type:ident) => {
-        core::arch::global_asm!(
-            ".pushsection .tbss,\"awT\",@nobits",
-            ".balign 8",
-            concat!(".globl ckptrace_", stringify!($type)),
-            concat!(".hidden ckptrace_", stringify!($type)),
-            concat!("ckptrace_", stringify!($type), ": .zero {size}"),
-            ".popsection",
-            size = const size_of::<$type>(),
+/// The address of this thread's copy of a type.
+macro_rules! own_copy {
+    ($type:ident) => {{
+        let own: *const $type;
+        core::arch::asm!(
+            "mov {0}, qword ptr fs:[0]",
+            concat!("add {0}, qword ptr [rip + ckptrace_", stringify!($type), "@GOTTPOFF]"),
+            out(reg) own,
+            options(pure, nomem, nostack),
         );
-
-        impl $type {
-            #[inline(always)]
-            pub fn current() -> &'static Self {
-                let own: *const Self;
-                // SAFETY: the loader gives every thread these zeroed bytes, and the reference cannot reach another.
-                unsafe {
-                    core::arch::asm!(
-                        "mov {0}, qword ptr fs:[0]",
-                        concat!("add {0}, qword ptr [rip + ckptrace_", stringify!($type), "@GOTTPOFF]"),
-                        out(reg) own,
-                        options(pure, nomem, nostack),
-                    );
-                    &*own
-                }
-            }
-        }
-    };
+        own
+    }};
 }
-pub(crate) use one_for_each_thread;
+pub(crate) use own_copy;

@@ -1,7 +1,4 @@
-//! How a hooked name reaches its handler.
-//!
-//! DMTCP copies the library into every image, so a hook is two instructions and a slot, and hundreds of hooks
-//! share a few handlers. No frame here has a destructor, so a cancelled thread unwinds straight through.
+//! How a hooked name reaches its handler. A stub leaves the address of its slot in r11.
 
 use core::arch::naked_asm;
 
@@ -12,39 +9,16 @@ pub const STACK_ARGUMENTS: usize = 64;
 /// The length of each stub of a [`stub_pool`].
 pub const POOLED_STUB_BYTES: usize = 12;
 
-/// Defines the function `$stub`, which calls `$target` by way of `$handler`. `$entry` is one of the functions below, or
-/// `direct` for a handler that takes five arguments and then the slot.
-macro_rules! stub {
-    ($(#[$attribute:meta])* $stub:ident, direct, $($rest:tt)*) => {
-        stub!(@define $(#[$attribute])* $stub, ["lea r9, [rip + 2f]", "jmp {handler}"], [], $($rest)*);
+/// The instructions of a stub whose slot has the label 2.
+macro_rules! stub_code {
+    (direct) => {
+        "lea r9, [rip + 2f]; jmp {handler}"
     };
-    ($(#[$attribute:meta])* $stub:ident, $entry:ident, $($rest:tt)*) => {
-        stub!(@define $(#[$attribute])* $stub, ["lea r11, [rip + 2f]", "jmp {entry}"],
-            [entry = sym $crate::os::arch::stubs::$entry,], $($rest)*);
-    };
-    (@define $(#[$attribute:meta])* $stub:ident, [$($code:literal),*], [$($operand:tt)*],
-        $handler:path, $op:expr, $form:expr, $target:expr) => {
-        $(#[$attribute])*
-        #[unsafe(naked)]
-        extern "C" fn $stub() {
-            core::arch::naked_asm!(
-                $($code,)*
-                ".pushsection .data.slots,\"aw\"",
-                ".balign 8",
-                "2: .quad 0",
-                ".long {handler} - .",
-                ".byte {op}, {form}",
-                concat!(".asciz \"", $target, "\""),
-                ".popsection",
-                $($operand)*
-                handler = sym $handler,
-                op = const $op as u8,
-                form = const { let form: u8 = $form; form },
-            )
-        }
+    (by_entry) => {
+        "lea r11, [rip + 2f]; jmp {entry}"
     };
 }
-pub(crate) use stub;
+pub(crate) use stub_code;
 
 /// Defines `$stubs`, the first of `$count` stubs that enter by [`around`], one for each slot of the static `$slots`.
 macro_rules! stub_pool {

@@ -1,0 +1,25 @@
+//! The names of MANA's programs and files. No other module of the analyzer spells them.
+
+use ckptrace_shared::programs::{self, MANA_LOADER, base_name};
+
+use crate::dmtcp;
+
+pub const LAUNCH: &str = "mana_launch";
+pub const RESTART: &str = "mana_restart";
+/// Every rank's folder, for a shell.
+pub const FOLDER_PATTERN: &str = "ckpt_rank_*";
+
+/// Whether `program` is the one that every rank runs, and that reads an image at a restart.
+pub fn is_loader(program: impl AsRef<[u8]>) -> bool {
+    base_name(program.as_ref()) == MANA_LOADER.as_bytes()
+}
+
+/// Whether `path` has the name of an image that was made under MANA.
+pub fn is_image(path: &str) -> bool {
+    is_loader(dmtcp::program_of_image(path))
+}
+
+/// The rank whose folder holds `path`.
+pub fn rank_of(path: impl AsRef<[u8]>) -> Option<u32> {
+    programs::rank_of_folder(path.as_ref())
+}
