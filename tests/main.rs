@@ -18,6 +18,7 @@ mod import;
 mod layers;
 mod mana;
 mod mpi;
+mod packages;
 mod replay;
 mod report;
 mod safety;
@@ -37,6 +38,7 @@ fn main() -> std::process::ExitCode {
         layers::tests(),
         mana::tests(),
         mpi::tests(),
+        packages::tests(),
         replay::tests(),
         report::tests(),
         safety::tests(),

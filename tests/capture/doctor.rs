@@ -77,18 +77,12 @@ fn a_launcher_that_escapes_dmtcp_is_warned_of() {
         ("", "dmtcp_launch srun true", "warn"),
         ("SLURM_JOB_ID=7", "dmtcp_launch mpiexec -launcher ssh true", "ok"),
         ("SLURM_JOB_ID=7 HYDRA_LAUNCHER=fork", "dmtcp_launch mpiexec true", "ok"),
+        ("SLURM_JOB_ID=7", "mpiexec mana_launch true", "ok"),
     ] {
         assert_says(&doctor(variables, command), verdict, "Slurm", "outside DMTCP");
     }
-    assert!(!outside_slurm.stdout.contains("several nodes"));
-    for (variables, options) in [("SLURM_JOB_NUM_NODES=2", ""), ("", "-hosts one,two")] {
-        assert_says(
-            &doctor(variables, &format!("dmtcp_launch mpiexec {options} true")),
-            "warn",
-            "several nodes",
-            "stall",
-        );
-    }
+    let new_slurm = "SLURM_JOB_ID=7 HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher";
+    assert_says(&doctor(new_slurm, "dmtcp_launch mpiexec -launcher ssh true"), "warn", "Slurm", "which ssh refuses");
 }
 
 fn names_the_version(dmtcp: &Dmtcp) {

@@ -2,7 +2,8 @@
 
 use libtest_mimic::Trial;
 
-use crate::dmtcp::scene::{Scene, assert_nothing_lost, assert_roles, exactly};
+use super::hosts::mpich;
+use crate::dmtcp::scene::{Scene, assert_nothing_lost, assert_roles, by_path, exactly};
 use crate::support::job::can_make_hosts;
 use crate::support::tools::{Dmtcp, Mpi, all_installed, with_each_dmtcp};
 
@@ -10,13 +11,18 @@ const SLURM: &str = include_str!("slurm.sh");
 
 pub fn tests() -> Vec<Trial> {
     let can_run = can_make_hosts() && Mpi::mpich().is_some() && all_installed(&["sbatch", "slurmctld", "slurmd"]);
-    [
-        with_each_dmtcp("cluster::batch::a_job_goes_on_in_the_next", can_run, a_job_goes_on_in_the_next),
-        with_each_dmtcp("cluster::batch::a_failing_job_is_not_requeued", can_run, a_failing_job_is_not_requeued),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let tests: [(&str, fn(&Dmtcp)); 5] = [
+        ("a_job_goes_on_in_the_next", a_job_goes_on_in_the_next),
+        ("a_failing_job_is_not_requeued", a_failing_job_is_not_requeued),
+        (
+            "a_job_of_three_nodes_goes_on_and_passes_on_its_status",
+            a_job_of_three_nodes_goes_on_and_passes_on_its_status,
+        ),
+        ("only_its_own_task_of_an_array_is_requeued", only_its_own_task_of_an_array_is_requeued),
+        ("a_job_that_ignores_its_kill_is_requeued", a_job_that_ignores_its_kill_is_requeued),
+    ];
+    let trials = |(name, test)| with_each_dmtcp(&format!("cluster::batch::{name}"), can_run, test);
+    tests.into_iter().flat_map(trials).collect()
 }
 
 /// Slurm looks at time limits every 30 s, so the warning comes within that.
@@ -24,7 +30,7 @@ fn a_job_goes_on_in_the_next(dmtcp: &Dmtcp) {
     let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
     scene.play(&format!(
         r#"{SLURM}
-        start_slurm
+        start_slurm 1
         touch step-1
         sbatch --ntasks 2 --time 10 --signal B:USR1@590 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
         await grep -qs ^restarting slurm-1.out
@@ -54,7 +60,7 @@ fn a_failing_job_is_not_requeued(dmtcp: &Dmtcp) {
     let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
     scene.play(&format!(
         r#"{SLURM}
-        start_slurm
+        start_slurm 1
         sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'exit 7'
         JOB_DIR='my job' sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
         await has_ended 1,2
@@ -63,4 +69,91 @@ fn a_failing_job_is_not_requeued(dmtcp: &Dmtcp) {
     let job = scene.sandbox.read("job.txt");
     assert!(job.contains("ExitCode=7:0") && job.contains("Restarts=0"), "{job}");
     assert!(scene.sandbox.read("slurm-2.out").contains("set JOB_DIR to another folder"));
+}
+
+fn a_job_of_three_nodes_goes_on_and_passes_on_its_status(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(3));
+    scene.play(&format!(
+        r#"{SLURM}
+        start_slurm 3
+        echo mine >dmtcp_restart_script.sh
+        export HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher
+        sbatch --nodes 3 --ntasks 3 --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c './stepper 1; exit 7'
+        step 1
+        scancel --batch --signal USR1 1
+        await grep -qs ^restarting slurm-1.out
+        measure images job-1
+        step 2
+        touch stop
+        await has_ended 1
+        test -e verified
+        scontrol show job 1 >job.txt
+        ckptrace report job-1/trace --format json >whole.json"#
+    ));
+    let (report, job) = (scene.report("whole"), scene.sandbox.read("job.txt"));
+    assert!(job.contains("ExitCode=7:0") && job.contains("Restarts=1"), "{job}");
+    assert_eq!(scene.sandbox.read("dmtcp_restart_script.sh"), "mine\n");
+    assert_nothing_lost(&report);
+    scene.assert_steps(&report, 3, 2);
+    let ([checkpoint], [restart]) = (exactly(&report["checkpoints"]), exactly(&report["restarts"]));
+    scene.assert_written(checkpoint, "images");
+    scene.assert_restored(restart, "images");
+    let host = |image: &serde_json::Value| image["host"].clone();
+    assert_eq!(
+        (by_path(restart, host), &restart["hosts"]),
+        (by_path(checkpoint, host), &serde_json::json!(["node1", "node2", "node3"]))
+    );
+}
+
+/// The last task has the id of the array itself.
+fn only_its_own_task_of_an_array_is_requeued(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
+    scene.play(&format!(
+        r#"{SLURM}
+        start_slurm 1
+        sbatch --array 1-2 --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'touch began-$SLURM_ARRAY_TASK_ID; exec ./stepper 1'
+        await test -e began-1 -a -e began-2
+        sleep 1
+        scancel --batch --signal USR1 1_2
+        await grep -qs ^restarting slurm-1_2.out
+        touch stop
+        await has_ended 1
+        for task in 1 2; do scontrol show job 1_$task >task-$task.txt; done"#
+    ));
+    for (task, restarts) in [(1, 0), (2, 1)] {
+        let task = scene.sandbox.read(&format!("task-{task}.txt"));
+        assert!(task.contains("JobState=COMPLETED") && task.contains(&format!("Restarts={restarts}")), "{task}");
+    }
+}
+
+/// The job also finds every file's time cut to whole seconds.
+fn a_job_that_ignores_its_kill_is_requeued(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
+    scene.sandbox.write(
+        "dmtcp_command",
+        format!(
+            r#"#!/bin/sh
+            [ $1 = --kill ] && exit
+            '{}/dmtcp_command' "$@" || exit
+            [ $1 = --checkpoint ] || exit 0
+            asked=$(date +%s)
+            until [ -e job-1/dmtcp_restart_script.sh ]; do sleep 0.1; done
+            touch -d @$asked job-1/dmtcp_restart_script.sh"#,
+            dmtcp.bin.display()
+        ),
+    );
+    scene.play(&format!(
+        r#"{SLURM}
+        start_slurm 1
+        chmod +x dmtcp_command
+        PATH=$PWD:$PATH sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
+        step 1
+        scancel --batch --signal USR1 1
+        await grep -qs ^restarting slurm-1.out
+        step 2
+        touch stop
+        await has_ended 1
+        test -e verified"#
+    ));
+    assert_eq!(scene.sandbox.size("out-0"), 2000);
 }

@@ -12,10 +12,10 @@ use crate::support::job::can_make_hosts;
 use crate::support::tools::{Dmtcp, Mpi, with_each_dmtcp};
 use crate::support::{Sandbox, list, number, real, trial_if};
 
-const MPIEXEC: &str = "mpiexec -launcher ssh -hosts node1,node2,node3 -n 3";
+pub const MPIEXEC: &str = "mpiexec -launcher ssh -hosts node1,node2,node3 -n 3";
 
 /// MPICH 3 where there is one, since the other suites use the first.
-fn mpich() -> Option<&'static Mpi> {
+pub fn mpich() -> Option<&'static Mpi> {
     Mpi::find(|mpi| mpi.is_mpich && mpi.version.starts_with("3.")).or_else(Mpi::mpich)
 }
 
@@ -25,6 +25,7 @@ pub fn tests() -> Vec<Trial> {
     let mut trials = vec![
         plain("equal_pids_and_local_paths_stay_apart", equal_pids_and_local_paths_stay_apart),
         plain("each_host_collects_its_own_rings", each_host_collects_its_own_rings),
+        plain("other_launchers_proxies_are_followed", other_launchers_proxies_are_followed),
     ];
     trials.extend(with_each_dmtcp("cluster::hosts::every_host_is_measured", can_run, every_host_is_measured));
     trials
@@ -86,14 +87,31 @@ fn each_host_collects_its_own_rings() {
     }
 }
 
-/// Traced or not, DMTCP 3.2.0 and 4.2.0 read every image of a restart and then fail to join the hosts again.
+/// The proxies are copies of `dd`, started as Intel MPI and MVAPICH start theirs.
+fn other_launchers_proxies_are_followed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "launch.sh",
+        r#"dd="if=/dev/zero count=1 status=none"
+        ssh -q -x node2 $PWD/hydra_bstrap_proxy $dd of=$PWD/intel
+        ssh -q node3 "cd $PWD; /usr/bin/env MPISPAWN_ARGV_0=\"./a b\" MPISPAWN_ID=0 $PWD/mpispawn $dd of=mvapich"
+        ssh node2 /usr/bin/env NAME=x dd $dd of=$PWD/other"#,
+    );
+    sandbox.job_on_hosts(
+        3,
+        &[],
+        "cp /bin/dd mpispawn; cp /bin/dd hydra_bstrap_proxy; ckptrace run -o trace -- sh launch.sh",
+    );
+    let report = sandbox.report("trace");
+    assert_eq!(["intel", "mvapich"].map(|name| &sandbox.file(&report, name)["bytes_written"]), [512, 512]);
+    assert!(sandbox.size("other") == 512 && !report["files"].to_string().contains("/other"));
+}
+
 fn every_host_is_measured(dmtcp: &Dmtcp) {
     let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(3));
     scene.play(&format!(
-        r#"gcc -shared -fPIC -o drain_barrier.so "$SCRIPTS/drain_barrier.c"
-        export DMTCP_COORD_HOST=node1
-        coordinator
-        traced dmtcp_launch --with-plugin $PWD/drain_barrier.so {MPIEXEC} ./stepper 1
+        r#"coordinator
+        in_background ckptrace run -o trace --several-nodes -- dmtcp_launch {MPIEXEC} ./stepper 1
         step 1
         checkpoint 11
         measure images
@@ -103,13 +121,14 @@ fn every_host_is_measured(dmtcp: &Dmtcp) {
         report launch
         cp -R trace shifted
 
+        rm done-2
         traced ./dmtcp_restart_script.sh
-        has_read_all() {{ report restart && (($(grep -o '"measured": *true' restart.json | wc -l) == 12)); }}
-        await has_read_all"#
+        step 3
+        finish
+        report restart"#
     ));
     let launch = scene.report("launch");
     assert_nothing_lost(&launch);
-    scene.assert_steps(&launch, 3, 2);
     let [checkpoint] = exactly(&launch["checkpoints"]);
     scene.assert_written(checkpoint, "images");
     assert_files_by_node(checkpoint);
@@ -118,7 +137,10 @@ fn every_host_is_measured(dmtcp: &Dmtcp) {
 
     let report = scene.report("restart");
     let [restart] = exactly(&report["restarts"]);
-    scene.assert_read(restart, "images");
+    assert_nothing_lost(&report);
+    scene.assert_restored(restart, "images");
+    // The second step is made twice.
+    scene.assert_steps(&report, 3, 4);
     assert_eq!((&restart["hosts"], &restart["unobserved_hosts"]), (&json!(["node1", "node2", "node3"]), &json!([])));
     let place = |image: &Value| json!([image["host"], image["role"], image["rank"]]);
     assert_eq!(by_path(restart, place), by_path(checkpoint, place));

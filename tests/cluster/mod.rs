@@ -2,7 +2,8 @@
 
 mod batch;
 mod hosts;
+mod plugin;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [hosts::tests(), batch::tests()].into_iter().flatten().collect()
+    [hosts::tests(), plugin::tests(), batch::tests()].into_iter().flatten().collect()
 }

@@ -15,6 +15,7 @@ AuthType=auth/none
 CredType=cred/none
 AuthInfo=cred_expire=5
 ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
 MailProg=/bin/true
 StateSaveLocation=$home/state
 SlurmdSpoolDir=$home/spool-%n

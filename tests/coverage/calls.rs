@@ -9,6 +9,7 @@ pub fn tests() -> Vec<Trial> {
     trials![
         fortified_forms_are_seen: ["gcc", "nm", "strace"],
         every_way_to_open_is_seen: ["gcc"],
+        the_newest_functions_of_glibc_are_seen: ["gcc"],
         only_vectors_without_an_offset_move_the_position: ["gcc"],
         a_copy_is_a_read_and_a_write: ["gcc"],
         aio_is_seen_or_counted_as_lost: ["gcc"],
@@ -45,6 +46,16 @@ fn every_way_to_open_is_seen() {
     let names = case.outcome.stdout.split(' ');
     let seen: Vec<_> = names.map(|name| (case.count(name, "opens"), case.count(name, "bytes_written"))).collect();
     assert_eq!(seen, [(1, 4097); 5]);
+}
+
+fn the_newest_functions_of_glibc_are_seen() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("newest_calls.c", &["-DLIBRARY", "-shared", "-fPIC", "-o", "newer.so", "-ldl"]);
+    sandbox.compile("newest_calls.c", &["./newer.so"]);
+    let report = sandbox.trace(&["./newest_calls"]);
+    assert_eq!([&sandbox.file(&report, "data")["opens"], &sandbox.file(&report, "data")["bytes_written"]], [1, 7]);
+    assert_eq!(sandbox.file(&report, "by-child")["bytes_written"], 1024);
+    assert_eq!(report["blind_spots"], serde_json::json!([]));
 }
 
 fn only_vectors_without_an_offset_move_the_position() {

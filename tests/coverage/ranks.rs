@@ -7,8 +7,7 @@ use crate::support::job::can_isolate;
 use crate::support::{Sandbox, list, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    let mut tests =
-        trials![each_launchers_variable_gives_the_rank, a_wrapper_passes_the_rank_on_and_a_helper_has_none: ["awk"]];
+    let mut tests = trials![each_launchers_variable_gives_the_rank, a_job_that_is_typed_in_slurms_shell_is_no_rank: ["gcc"], a_wrapper_passes_the_rank_on_and_a_helper_has_none: ["awk"]];
     tests.push(trial_if(can_isolate(), "coverage::ranks::equal_pids_stay_apart".into(), equal_pids_stay_apart));
     tests
 }
@@ -29,12 +28,45 @@ fn each_launchers_variable_gives_the_rank() {
         "SLURM_PROCID=7",
         "SLURM_PROCID=2 PMI_RANK=7",
         "CKPTRACE_RANK_VAR=TASK TASK=7 PMI_RANK=2",
+        // What `srun --pty` has left in the shell that the job was launched from.
+        "PMI_RANK=0 OMPI_COMM_WORLD_RANK=7 PMIX_RANK=7",
+        "PMI_RANK=0 PMIX_RANK=7",
+        "PMIX_RANK=0 PMI_RANK=7",
+        "PMI_RANK=0 PMI_JOBID=5.0 SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PROCID=7",
     ] {
         assert_eq!(ranks_of(variables, DD, "data"), json!([7]), "{variables}");
+    }
+    // What `srun` has given the proxy of another launcher.
+    for variables in
+        ["PMI_RANK=2 OMPI_COMM_WORLD_RANK=0", "PMIX_RANK=2 MPI_LOCALRANKID=0 PMI_RANK=0", "SLURM_PROCID=2 PMI_RANK=0"]
+    {
+        assert_eq!(ranks_of(variables, DD, "data"), json!([0]), "{variables}");
     }
     for variables in ["", "PMI_RANK=seven", "SLURM_JOB_ID=1 SLURM_PROCID=0"] {
         assert_eq!(ranks_of(variables, DD, "data"), json!([]), "{variables}");
     }
+}
+
+fn a_job_that_is_typed_in_slurms_shell_is_no_rank() {
+    for step in
+        ["SLURM_STEP_ID=4294967290", "SLURM_STEP_ID=0 SLURM_PTY_PORT=9", "SLURM_STEP_ID=0 SLURM_PTY_PORT=9 PMI_RANK=0"]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.compile("write_then.c", &[]);
+        sandbox.write("job.sh", "./write_then data 10 kill; true");
+        let variables = format!("SLURM_JOB_ID=5 SLURM_PROCID=0 SLURM_TASK_PID=$$ {step}");
+        let outcome = sandbox.shell(&format!("{variables} ckptrace run -o trace -- sh job.sh; true"));
+        assert!(
+            outcome.stderr.contains("ckptrace: traced") && sandbox.rings().is_empty(),
+            "{step}: {}",
+            outcome.stderr
+        );
+        assert_eq!(sandbox.report("trace")["ranks"], json!([]), "{step}");
+    }
+    let sandbox = Sandbox::new();
+    let task = "SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PTY_PORT=9 SLURM_PROCID=0 SLURM_TASK_PID=$$";
+    assert_eq!(sandbox.shell(&format!("{task} exec ckptrace run -o trace -- {DD}")).stderr, "");
+    assert_eq!(sandbox.report("trace")["ranks"], json!([0]));
 }
 
 fn a_wrapper_passes_the_rank_on_and_a_helper_has_none() {

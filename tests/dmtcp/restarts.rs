@@ -18,6 +18,7 @@ pub fn tests() -> Vec<Trial> {
         nothing_stays_on_the_job_wherever_its_observer_dies,
         the_job_outlives_its_observer,
         forbidden_ptrace_is_explained,
+        a_restart_that_waits_for_a_debugger_is_left_to_one if all_installed(&["strace"]),
         a_bare_preload_is_told_what_to_type,
         a_missing_image_fails_as_it_does_untraced,
         an_image_cut_in_its_header_fails_as_it_does_untraced,
@@ -256,6 +257,20 @@ fn the_job_outlives_its_observer(dmtcp: &Dmtcp) {
         report whole"
     ));
     assert_unmeasured(&scene, "ends before");
+}
+
+/// strace stands in for gdb. The first level pauses before the image is read.
+fn a_restart_that_waits_for_a_debugger_is_left_to_one(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        "{CHECKPOINTED}
+        DMTCP_RESTART_PAUSE=1 traced dmtcp_restart ckpt_*.dmtcp
+        await pgrep -x mtcp_restart >paused
+        timeout 1 strace -p $(tail -n 1 paused) 2>attached.txt || true
+        report whole"
+    ));
+    assert!(scene.sandbox.read("attached.txt").contains("attached"), "{}", scene.sandbox.read("attached.txt"));
+    assert!(only_restart(&scene)["reason"].as_str().unwrap().contains("left to a debugger"));
 }
 
 fn forbidden_ptrace_is_explained(dmtcp: &Dmtcp) {

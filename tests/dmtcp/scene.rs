@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::tools::{Dmtcp, Mpi};
-use crate::support::{Outcome, Sandbox, list, number, real};
+use crate::support::tools::{Dmtcp, Mana, Mpi};
+use crate::support::{Outcome, Sandbox, in_repository, list, number, real};
 
 pub const STEPS: &str = include_str!("steps.sh");
 
@@ -41,6 +41,13 @@ impl<'a> Scene<'a> {
         let sandbox = Sandbox::new();
         mpi.compile(&sandbox, "stepper.c", &["-DWITH_MPI"]);
         Self { sandbox, bins: vec![&dmtcp.bin, &mpi.bin], hosts }
+    }
+
+    /// With MANA in place of DMTCP, and the habits of `mana_habits.c`.
+    pub fn under(mana: &'a Mana) -> Self {
+        let (sandbox, habits) = (Sandbox::new(), in_repository("tests/programs/mana_habits.c"));
+        mana.mpi.compile(&sandbox, "stepper.c", &["-DWITH_MPI", habits.to_str().unwrap()]);
+        Self { sandbox, bins: vec![&mana.bin, &mana.mpi.bin], hosts: None }
     }
 
     /// Runs `script` with the functions of `steps.sh`.

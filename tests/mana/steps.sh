@@ -2,7 +2,7 @@
 # Steps of a MANA job of two ranks, beside those of scripts/job.sh.
 
 export DMTCP_COORD_PORT=7779 DMTCP_TMPDIR=$PWD/dmtcp-tmp
-mkdir "$DMTCP_TMPDIR"
+mkdir -p "$DMTCP_TMPDIR"
 
 no_coordinator() {
     ! dmtcp_command --status >/dev/null 2>&1
@@ -39,4 +39,9 @@ checkpoint_and_crash() {
 with_stack() {
     ulimit -s "$1"
     "${@:2}"
+}
+
+# measure_ranks NAME: as `measure` of the DMTCP tests, for the images of all ranks.
+measure_ranks() {
+    stat -c '%n %s %s' "$PWD"/ckpt_rank_*/ckpt_*.dmtcp >"$1.sizes"
 }

@@ -6,6 +6,7 @@ mod interruptions;
 mod limits;
 mod lookups;
 mod neighbours;
+mod platforms;
 mod processes;
 mod round_trips;
 mod storage;
@@ -16,6 +17,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         threads::tests,
         interruptions::tests,
         processes::tests,
+        platforms::tests,
         neighbours::tests,
         limits::tests,
         endings::tests,

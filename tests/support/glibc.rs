@@ -5,21 +5,50 @@ use std::path::PathBuf;
 use libtest_mimic::Trial;
 
 use super::tools::all_installed;
-use super::{Sandbox, trial_if};
+use super::{Sandbox, in_repository, trial_if};
 
 pub struct Glibc {
+    prefix: PathBuf,
     sysroot: PathBuf,
 }
 
 impl Glibc {
+    fn at(prefix: PathBuf) -> Self {
+        Self { sysroot: prefix.join("x86_64-conda-linux-gnu/sysroot"), prefix }
+    }
+
+    /// The one in `CKPTRACE_TEST_GLIBC`, with which every test then builds its programs.
+    pub fn chosen() -> Option<Self> {
+        std::env::var_os("CKPTRACE_TEST_GLIBC").map(|prefix| Self::at(prefix.into()))
+    }
+
     /// As [`Sandbox::compile`]. The program names this library's own loader, so it runs like any other.
     pub fn compile(&self, sandbox: &Sandbox, source: &str, flags: &[&str]) {
-        let root = self.sysroot.display();
-        let mut gcc = sandbox.command("gcc");
-        gcc.args([format!("--sysroot={root}"), format!("-B{root}/usr/lib64"), format!("-L{root}/lib64")]);
-        gcc.arg(format!("-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"));
-        gcc.arg(format!("-Wl,--disable-new-dtags,-rpath,{root}/lib64"));
-        sandbox.compile_with(gcc, source, flags);
+        let (root, prefix) = (self.sysroot.display(), self.prefix.display());
+        let mut compiler = sandbox.compiler_for(source);
+        compiler.args([format!("--sysroot={root}"), format!("-B{root}/usr/lib64"), format!("-L{root}/lib64")]);
+        compiler.arg(format!("-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"));
+        compiler.arg(format!("-Wl,--disable-new-dtags,-rpath,{root}/lib64:{prefix}/lib"));
+        let mut flags = flags.to_vec();
+        // The machine's own need its own C library.
+        let runtimes =
+            ["libstdc++.so.6", "libgfortran.so.5", "libgcc_s.so.1"].map(|name| format!("{prefix}/lib/{name}"));
+        if source.ends_with(".c") {
+            compiler
+                .arg("-include")
+                .arg(in_repository("tests/programs/newer_calls.h"))
+                .args(["-idirafter", "/usr/include"]);
+            flags.extend(["-Wl,--as-needed", "-lrt", "-ldl", "-lutil"]);
+        } else {
+            flags.extend(["-nodefaultlibs", "-Wl,--as-needed", "-lm", "-lpthread", "-lc", "-lgcc"]);
+            flags.extend(runtimes.iter().map(String::as_str));
+        }
+        sandbox.compile_with(compiler, source, &flags);
+    }
+
+    /// Put before a program, it runs that with this library.
+    pub fn loader(&self) -> String {
+        format!("{0}/lib64/ld-linux-x86-64.so.2 --library-path {0}/lib64", self.sysroot.display())
     }
 
     fn version(&self) -> Option<String> {
@@ -32,7 +61,7 @@ impl Glibc {
 pub fn with_each_old_glibc(name: &str, test: fn(&Glibc)) -> Vec<Trial> {
     let prefixes = std::env::var_os("GLIBC_ROOTS").unwrap_or_default();
     let trial = |prefix: PathBuf| {
-        let glibc = Glibc { sysroot: prefix.join("x86_64-conda-linux-gnu/sysroot") };
+        let glibc = Glibc::at(prefix);
         Some(trial_if(all_installed(&["gcc"]), format!("{name}::glibc_{}", glibc.version()?), move || test(&glibc)))
     };
     let trials: Vec<_> = std::env::split_paths(&prefixes).filter_map(trial).collect();

@@ -132,12 +132,18 @@ impl Sandbox {
 
     /// Builds `tests/programs/<source>` into `./<its stem>`. `flags` come last, so they may name another output.
     pub fn compile(&self, source: &str, flags: &[&str]) {
-        let compiler = match source.rsplit('.').next() {
+        match glibc::Glibc::chosen() {
+            Some(glibc) => glibc.compile(self, source, flags),
+            None => self.compile_with(self.compiler_for(source), source, flags),
+        }
+    }
+
+    pub fn compiler_for(&self, source: &str) -> Command {
+        self.command(match source.rsplit('.').next() {
             Some("cpp") => "g++",
             Some("f90") => "gfortran",
             _ => "gcc",
-        };
-        self.compile_with(self.command(compiler), source, flags);
+        })
     }
 
     pub fn compile_with(&self, mut compiler: Command, source: &str, flags: &[&str]) {

@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char};
 
 use ckptrace_shared::event::Op;
 
-use crate::os::cells::Address;
+use crate::os::cells::{Address, Flag};
 use crate::os::patch::{Editor, Redirections};
 use crate::os::symbols::{self, Object};
 use crate::process::checkpoint;
@@ -64,28 +64,51 @@ struct PluginDescriptor {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn dmtcp_initialize_plugin() {
-    // SAFETY: both functions have these signatures in DMTCP 3, 4 and 5.
-    unsafe {
-        if let Some((register, interface)) = symbols::first(REGISTER).zip(plugin_interface()) {
-            let texts = [interface, c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
-            core::mem::transmute::<usize, extern "C" fn(PluginDescriptor)>(register)(PluginDescriptor { texts, hear });
-        }
-        if let Some(next) = symbols::after_tracer(c"dmtcp_initialize_plugin") {
-            core::mem::transmute::<usize, extern "C" fn()>(next)();
-        }
+    register(hear);
+    if let Some(next) = symbols::after_tracer(c"dmtcp_initialize_plugin") {
+        // SAFETY: that is its signature.
+        unsafe { core::mem::transmute::<usize, extern "C" fn()>(next)() };
     }
 }
 
-extern "C" fn hear(event: i32, _data: usize) {
+/// The pause is timed by a plugin of its own.
+static HAS_TIMER: Flag = Flag::new();
+
+/// A plugin hears of a checkpoint before those that register after it, and of its end after them.
+pub fn register_timer() {
+    HAS_TIMER.set(true);
+    register(time_pause);
+}
+
+#[inline(never)]
+fn register(hear: extern "C" fn(i32, usize)) {
+    if let Some((register, interface)) = symbols::first(REGISTER).zip(plugin_interface()) {
+        let texts = [interface, c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
+        // SAFETY: it has this signature in DMTCP 3, 4 and 5.
+        unsafe { core::mem::transmute::<usize, extern "C" fn(PluginDescriptor)>(register)(PluginDescriptor { texts, hear }) };
+    }
+}
+
+extern "C" fn hear(event: i32, data: usize) {
     // SAFETY: DMTCP has every other thread suspended from PRECHECKPOINT until after RESUME or RESTART.
     unsafe {
         match event {
-            PRESUSPEND => checkpoint::mark(Op::Presuspend, (0, 0)),
             PRECHECKPOINT => checkpoint::begin(),
             RESUME => checkpoint::resume(),
             RESTART => checkpoint::restart(),
             RUNNING => checkpoint::mark(Op::Running, (0, 0)),
             _ => {}
         }
+    }
+    if !HAS_TIMER.get() {
+        time_pause(event, data);
+    }
+}
+
+extern "C" fn time_pause(event: i32, _data: usize) {
+    match event {
+        PRESUSPEND => checkpoint::mark(Op::Presuspend, (0, 0)),
+        RESUME => checkpoint::end_pause(),
+        _ => {}
     }
 }

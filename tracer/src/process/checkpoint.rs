@@ -61,6 +61,10 @@ pub unsafe fn resume() {
     let _blocked = SignalsBlocked::new();
     // SAFETY: the caller vouches for the other threads.
     unsafe { restorable::end() };
+}
+
+/// Comes after [`resume`].
+pub fn end_pause() {
     mark(Op::Resume, CHECKPOINTED.get().1);
     flush_now();
 }
