@@ -132,7 +132,8 @@ fn the_pause_is_the_one_that_the_ranks_feel(scene: &Scene) {
         ),
     );
     let report = scene.report("whole");
-    let numbers = |name| scene.sandbox.read(name).split_whitespace().map(|word| word.parse().unwrap()).collect::<Vec<f64>>();
+    let numbers =
+        |name| scene.sandbox.read(name).split_whitespace().map(|word| word.parse().unwrap()).collect::<Vec<f64>>();
     let (felt_s, times) = (numbers("longest-gap-0")[0], numbers("times"));
     let pause_s = real(&exactly::<1>(&report["checkpoints"])[0]["pause_s"]);
     assert!((0.85 * felt_s..times[1] - times[0]).contains(&pause_s), "{pause_s} s; felt {felt_s} s within {times:?}");

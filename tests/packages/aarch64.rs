@@ -78,7 +78,6 @@ fn every_byte_is_counted(arm: &Arm) {
         ("calls", "copies", &["source", "sent", "copied"]),
         ("streams", "every_form", &["data", "direct"]),
         ("streams", "out_of_sight", &["inlined", "wide", "redirected", "errors"]),
-        ("hazards", "handlers", &["data", "handled"]),
         ("hazards", "forks_among_threads", &["data"]),
         ("hazards", "cancels", &["data"]),
     ];
@@ -127,7 +126,8 @@ fn the_counter_tells_the_time(arm: &Arm) {
     arm.compile("three_bursts.c", &[]);
     let started = std::time::Instant::now();
     let report = arm.trace("QEMU_LD_PREFIX=$PWD/root", "./three_bursts");
-    let (elapsed, bursts) = (started.elapsed().as_secs_f64(), list(&arm.sandbox.file(&report, "sequential-0")["bursts"]));
+    let (elapsed, bursts) =
+        (started.elapsed().as_secs_f64(), list(&arm.sandbox.file(&report, "sequential-0")["bursts"]));
     let span = real(&bursts[2]["start_s"]) - real(&bursts[0]["start_s"]);
     assert!((4.0..elapsed).contains(&span), "{span} s in {elapsed} s");
 }

@@ -12,4 +12,5 @@ mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\x
 mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
 # A static one, since the job's LD_PRELOAD is not for the emulator. P passes the program's own name on.
 echo ":aarch64:M::$magic:$mask:$(command -v qemu-aarch64-static):PF" >/proc/sys/fs/binfmt_misc/register
-QEMU_LD_PREFIX=${QEMU_LD_PREFIX:-/usr/aarch64-linux-gnu} exec "${@:2}"
+# With SVE, qemu 7.2 crashes on large pages whatever it runs.
+QEMU_CPU=neoverse-n1 QEMU_LD_PREFIX=${QEMU_LD_PREFIX:-/usr/aarch64-linux-gnu} exec "${@:2}"

@@ -4,7 +4,9 @@
 #include <sched.h>
 #include <signal.h>
 
-static int end_at_once(void *unused) { return unused != NULL; }
+static pid_t told;
+
+static int fail_unless_told(void *unused) { return unused || told != getpid(); }
 
 int main(int argc, char **argv) {
     if (argc > 1) {
@@ -16,9 +18,7 @@ int main(int argc, char **argv) {
     MUST(printf(MANY) > 0 && fprintf(stdout, MANY) > 0 && fflush(stdout) == 0 && dprintf(STDOUT_FILENO, MANY) > 0);
 
     static char stack[1 << 16];
-    pid_t told = 0, child = clone(end_at_once, stack + sizeof stack, SIGCHLD | CLONE_PARENT_SETTID, NULL, &told, NULL, NULL);
-    await(child);
-    MUST(told == child);
+    await(clone(fail_unless_told, stack + sizeof stack, SIGCHLD | CLONE_CHILD_SETTID, NULL, NULL, NULL, &told));
 
     MUST(setenv("ADDED", "last", 1) == 0);
     execle(argv[0], argv[0], "1", "2", "3", "4", "5", "6", "7", "8", "9", NULL, environ);

@@ -3,7 +3,6 @@
 
 #include <aio.h>
 #include <dirent.h>
-#include <linux/io_uring.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -80,8 +79,9 @@ static void polled(void) {
 }
 
 static void unseen(void) {
-    struct io_uring_params parameters = {0};
-    syscall(SYS_io_uring_setup, 4, &parameters);
+    // Old kernel headers lack `struct io_uring_params`, which is no larger.
+    long parameters[16] = {0};
+    syscall(SYS_io_uring_setup, 4, parameters);
     int fd = create("mapped");
     MUST(ftruncate(fd, 4096) == 0);
     char *page = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fd, 0);

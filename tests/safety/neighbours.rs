@@ -38,6 +38,9 @@ fn an_allocator_may_do_io_under_its_lock() {
     in_both_orders("ALLOCATOR", |sandbox, _| {
         let script =
             r#"eval "$(ckptrace env -o again)"; LD_PRELOAD=$PWD/neighbours:$LD_PRELOAD sh -c 'ls / | sort -o sorted'"#;
+        // For this machine's own programs, whatever C library the others are built with.
+        let flags = ["-shared", "-fPIC", "-fno-builtin", "-DALLOCATOR", "-ldl"];
+        sandbox.compile_with(sandbox.command("gcc"), "neighbours.c", &flags);
         sandbox.shell(script);
         assert_eq!(sandbox.file(&sandbox.report("again"), "sorted")["bytes_written"], sandbox.size("sorted"));
     });

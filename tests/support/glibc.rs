@@ -29,21 +29,17 @@ impl Glibc {
         compiler.args([format!("--sysroot={root}"), format!("-B{root}/usr/lib64"), format!("-L{root}/lib64")]);
         compiler.arg(format!("-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"));
         compiler.arg(format!("-Wl,--disable-new-dtags,-rpath,{root}/lib64:{prefix}/lib"));
-        let mut flags = flags.to_vec();
-        // The machine's own need its own C library.
-        let runtimes =
-            ["libstdc++.so.6", "libgfortran.so.5", "libgcc_s.so.1"].map(|name| format!("{prefix}/lib/{name}"));
+        // The machine's own runtimes for C++, Fortran and the sanitizer need its own C library.
+        compiler.arg(format!("-L{prefix}/lib"));
         if source.ends_with(".c") {
-            compiler
-                .arg("-include")
-                .arg(in_repository("tests/programs/newer_calls.h"))
-                .args(["-idirafter", "/usr/include"]);
-            flags.extend(["-Wl,--as-needed", "-lrt", "-ldl", "-lutil"]);
-        } else {
-            flags.extend(["-nodefaultlibs", "-Wl,--as-needed", "-lm", "-lpthread", "-lc", "-lgcc"]);
-            flags.extend(runtimes.iter().map(String::as_str));
+            compiler.arg("-include").arg(in_repository("tests/programs/newer_calls.h"));
         }
-        sandbox.compile_with(compiler, source, &flags);
+        sandbox.compile_with(compiler, source, &[flags, &["-Wl,--as-needed", "-lrt", "-ldl", "-lutil"]].concat());
+    }
+
+    /// Its converters between character sets, for `GCONV_PATH`.
+    pub fn converters(&self) -> PathBuf {
+        self.sysroot.join("usr/lib64/gconv")
     }
 
     /// Put before a program, it runs that with this library.

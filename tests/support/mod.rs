@@ -96,6 +96,7 @@ impl Sandbox {
         command.current_dir(&self.dir).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&inherited))).unwrap());
         command.env("HOME", self.root.path().join("home")).env("CKPTRACE_SHM_DIR", self.ring_directory());
+        command.envs(glibc::Glibc::chosen().map(|glibc| ("GCONV_PATH", glibc.converters())));
         command
     }
 

@@ -3,6 +3,7 @@
 mod block;
 mod codec;
 mod metadata;
+mod platforms;
 mod ring;
 mod settings;
 

@@ -7,6 +7,7 @@ use ckptrace_shared::event::{Event, Op};
 use super::request::{Request, form, int_outcome};
 use crate::files::{File, aio};
 use crate::os::foreign::Reader;
+use crate::os::{Errno, file, symbols};
 use crate::process;
 use crate::recorder::Thread;
 
@@ -32,10 +33,19 @@ fn control_block(address: usize) -> Option<ControlBlock> {
     (address != 0).then(|| unsafe { (address as *const ControlBlock).read_volatile() })
 }
 
+/// Where there is no offset, glibc's thread falls back on `read` and `write`. Before 2.34 that thread's code is in a
+/// library of its own, whose calls of those two reach our hooks.
+fn is_seen_in_its_thread(fd: i32) -> bool {
+    symbols::in_c_library(c"aio_read").is_none() && file::seek(fd, libc::SEEK_CUR) == Err(Errno(libc::ESPIPE))
+}
+
 /// Comes before the call, since a callback may see the request end before that returns.
 #[inline(never)]
 fn note(thread: &Thread, address: usize, op: Op) {
     let Some(block) = control_block(address) else { return };
+    if is_seen_in_its_thread(block.fd) {
+        return;
+    }
     let file = File::find(thread, block.fd);
     let offset = file.place_of_later(op, block.offset);
     aio::begin(thread, address, &file, Event { offset, size: block.size, aux: block.fd as u64, ..Event::new(op) });

@@ -85,7 +85,9 @@ fn register(hear: extern "C" fn(i32, usize)) {
     if let Some((register, interface)) = symbols::first(REGISTER).zip(plugin_interface()) {
         let texts = [interface, c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
         // SAFETY: it has this signature in DMTCP 3, 4 and 5.
-        unsafe { core::mem::transmute::<usize, extern "C" fn(PluginDescriptor)>(register)(PluginDescriptor { texts, hear }) };
+        unsafe {
+            core::mem::transmute::<usize, extern "C" fn(PluginDescriptor)>(register)(PluginDescriptor { texts, hear })
+        };
     }
 }
 

@@ -32,7 +32,8 @@ pub fn hook(object: &Object, redirections: &mut Redirections) {
         return;
     }
     let mut editor = Editor::new(object);
-    let hooks: [(extern "C" fn(), Option<&CStr>); 3] = [(open_file, None), (open_file, Some(c"MPI_File_open")), (initialize, None)];
+    let hooks: [(extern "C" fn(), Option<&CStr>); 3] =
+        [(open_file, None), (open_file, Some(c"MPI_File_open")), (initialize, None)];
     for (hook, alias) in hooks {
         // SAFETY: it is a stub.
         let slot = unsafe { &*(stubs::slot_of(hook as usize) as *const Slot) };

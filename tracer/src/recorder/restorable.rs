@@ -7,7 +7,7 @@
 
 use core::mem::offset_of;
 
-use ckptrace_shared::ring::{Header, LANES, PREPARING, RING_BYTES};
+use ckptrace_shared::ring::{Header, LANES, PREPARING};
 
 use super::live::{LIVE, Phase};
 use super::{ring, stream};
@@ -69,10 +69,10 @@ pub unsafe fn begin() {
     // SAFETY: no other thread runs; the home is the ring's, which has a second view by then.
     unsafe {
         if has_ring && LIVE.ring_is_shared.get() {
-            match memory::map_again(ring_home, RING_BYTES) {
+            match memory::map_again(ring_home, ring::MAPPED_BYTES) {
                 Ok(away) => {
                     LIVE.ring.set(away);
-                    _ = memory::replace(ring_home, RING_BYTES, libc::PROT_NONE, None);
+                    _ = memory::replace(ring_home, ring::MAPPED_BYTES, libc::PROT_NONE, None);
                 }
                 // The copy will have a hole there, which the restart must leave alone.
                 Err(_) => ring_home = 0,
@@ -94,7 +94,7 @@ pub unsafe fn end() {
     if home != 0 && home != away {
         // SAFETY: no other thread runs, and both ranges are ours.
         unsafe {
-            match memory::move_mapping(away, RING_BYTES, home) {
+            match memory::move_mapping(away, ring::MAPPED_BYTES, home) {
                 Ok(_) => LIVE.ring.set(home),
                 Err(_) => {
                     ring::neutralize(home);

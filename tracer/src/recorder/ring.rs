@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use ckptrace_shared::block::FORMAT_VERSION;
-use ckptrace_shared::ring::{self, Header, LANES, PAGE_BYTES, PREPARING, RING_BYTES, UNUSED};
+use ckptrace_shared::ring::{self, Header, LANES, PAGE_BYTES, PREPARING, UNUSED};
 
 use super::lane::Lane;
 use super::live::LIVE;
@@ -15,6 +15,9 @@ use crate::os::file::{self, Fd};
 use crate::os::memory::{self, READ_WRITE, Scratch};
 use crate::os::text::Text;
 use crate::os::{self, Errno, clock, task};
+
+/// Whole pages, whatever their size.
+pub const MAPPED_BYTES: usize = ring::RING_BYTES.next_multiple_of(os::arch::LARGEST_PAGE_BYTES);
 
 /// Only while the stream is recording.
 pub fn header() -> &'static Header {
@@ -77,7 +80,7 @@ pub fn with_path(numbers: &[u64], suffix: &str, using: &dyn Fn(&CStr) -> os::Res
 /// # Safety
 /// `home` must be the address of an earlier ring, and no other thread may be let into the tracer.
 pub unsafe fn create(home: usize) -> os::Result<()> {
-    let home = if home == 0 { memory::reserve(RING_BYTES)? } else { home };
+    let home = if home == 0 { memory::reserve(MAPPED_BYTES)? } else { home };
     let (options, stream) = (OPTIONS.get(), LIVE.stream.get());
     // SAFETY: the address is the tracer's.
     let share = || with_path(&[stream], ring::RING_SUFFIX, &|path| unsafe { map_shared(home, path) });
@@ -85,7 +88,7 @@ pub unsafe fn create(home: usize) -> os::Result<()> {
     // SAFETY: as above; and nobody else has seen the ring yet.
     let header = unsafe {
         if !is_shared {
-            memory::replace(home, RING_BYTES, READ_WRITE, None)?;
+            memory::replace(home, MAPPED_BYTES, READ_WRITE, None)?;
         }
         LIVE.ring.set(home);
         header_to_fill()
@@ -106,15 +109,15 @@ unsafe fn map_shared(home: usize, path: &CStr) -> os::Result<()> {
     let file = Fd::open(path, libc::O_RDWR | libc::O_CREAT | libc::O_EXCL, 0o600)?;
     let prepare = || {
         file.try_lock()?;
-        file.truncate(RING_BYTES as u64)?;
+        file.truncate(MAPPED_BYTES as u64)?;
         let first_pages = [0, ring::lane_offset(0), ring::DESCRIPTION_OFFSET];
         // SAFETY: the caller vouches for the address; the mapping is new, so its pages hold nothing.
         unsafe {
-            memory::replace(home, RING_BYTES, READ_WRITE, Some(&file))?;
+            memory::replace(home, MAPPED_BYTES, READ_WRITE, Some(&file))?;
             // A child that kept the mapping would keep the lock, and make its dead parent look alive. One that
             // keeps the stream's state needs it for a moment, to tell itself from a restored process.
             if !LIVE.outlives_forks.get() {
-                memory::advise(home, RING_BYTES, libc::MADV_DONTFORK)?;
+                memory::advise(home, MAPPED_BYTES, libc::MADV_DONTFORK)?;
             }
             first_pages.iter().all(|page| allocate_zeros(home + page)).then_some(()).ok_or(Errno(libc::ENOSPC))
         }
@@ -164,7 +167,7 @@ pub fn unlink() {
 /// `home` must be the address of a ring which no stream uses any more.
 pub unsafe fn neutralize(home: usize) {
     // SAFETY: the caller vouches for the address.
-    _ = unsafe { memory::replace(home, RING_BYTES, READ_WRITE, None) };
+    _ = unsafe { memory::replace(home, MAPPED_BYTES, READ_WRITE, None) };
 }
 
 pub fn owner(index: usize) -> u32 {

@@ -2,7 +2,7 @@
 
 use ckptrace_shared::block::{self, BLOCK_HEADER_BYTES, BlockHeader, kind};
 use ckptrace_shared::metadata::{Ending, Metadata, Note, Process};
-use ckptrace_shared::ring::{EXITED, REPLACED, RING_BYTES, RING_MAGIC};
+use ckptrace_shared::ring::{EXITED, REPLACED, RING_MAGIC};
 
 use super::live::{LIVE, Phase};
 use super::thread::Thread;
@@ -173,5 +173,5 @@ pub fn ring_address() -> usize {
 
 /// Gives the child of a fork harmless memory at its parent's [`ring_address`], for a hook that it was forked within.
 pub fn fill_parents_ring(address: usize) {
-    memory::map_if_free(address, RING_BYTES);
+    memory::map_if_free(address, ring::MAPPED_BYTES);
 }
