@@ -2,7 +2,7 @@
 # Usage: package.sh [--cpu x86_64|aarch64] [--binary FILE] [DIR]
 #
 # Builds a tarball and a Python wheel for each CPU in DIR (default: target/package), with checksums, and prints their
-# paths. Both hold a prefix with bin/ and share/, and need only glibc 2.17. docs/development.md says what it installs.
+# paths. Both hold a prefix with bin/ and share/, and need only glibc 2.17. docs/install.md says what it installs.
 # --binary packs a ckptrace that is built already, as a tarball alone, since that may need a newer glibc.
 set -euo pipefail
 repository=$(realpath "$(dirname "$0")/..")
