@@ -17,7 +17,9 @@
 #define RWF_APPEND 0x10
 #define STATX_SIZE 0x200
 struct statx {
-    long words[32];
+    unsigned stx_mask, stx_blksize, before_mode[5];
+    unsigned short stx_mode;
+    unsigned long stx_ino, stx_size, rest[26];
 };
 #define preadv2(fd, parts, count, offset, flags) syscall(SYS_preadv2, fd, parts, count, (long)offset, 0L, flags)
 #define pwritev2(fd, parts, count, offset, flags) syscall(SYS_pwritev2, fd, parts, count, (long)offset, 0L, flags)

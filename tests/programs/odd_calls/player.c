@@ -110,7 +110,7 @@ static void perform_in_child(struct call *call) {
 // The further arguments are for the functions that take a va_list.
 static void play(char *text, ...) {
     struct call call = {0};
-    char *rest;
+    char *rest = NULL;
     va_list items;
     va_start(items, text);
     note("%s\n", text);
@@ -146,7 +146,7 @@ int main(int argc, char **argv) {
     MUST(open("a", O_RDWR) == 3 && open("b", O_RDWR | O_APPEND) == 4 && open("dir", O_RDONLY) == 5);
     MUST(pipe((int[2]){0}) == 0 && write(7, buffer, 100) == 100 && (streams[SLOTS - 1] = fopen("dir/c", "r+")));
     note_start(argv, error);
-    char *rest;
+    char *rest = NULL;
     for (char *text = strtok_r(list, "\n", &rest); text; text = strtok_r(NULL, "\n", &rest))
         play(text, 7, "text", 1, 2, 3, 4, 5, 1.5, 2.5);
     note("end\n");

@@ -33,17 +33,19 @@ fn control_block(address: usize) -> Option<ControlBlock> {
     (address != 0).then(|| unsafe { (address as *const ControlBlock).read_volatile() })
 }
 
-/// Where there is no offset, glibc's thread falls back on `read` and `write`. Before 2.34 that thread's code is in a
-/// library of its own, whose calls of those two reach our hooks.
-fn is_seen_in_its_thread(fd: i32) -> bool {
-    symbols::in_c_library(c"aio_read").is_none() && file::seek(fd, libc::SEEK_CUR) == Err(Errno(libc::ESPIPE))
+/// Before glibc 2.34 its threads' code is in a library of its own, some of whose calls reach our hooks: `read` and
+/// `write`, where a file has no offsets, and `pread` if the C library has no private name for that.
+fn is_seen_in_its_thread(fd: i32, op: Op) -> bool {
+    let lacks = |name| symbols::in_c_library(name).is_none();
+    lacks(c"aio_read")
+        && (op == Op::AioRead && lacks(c"__libc_pread") || file::seek(fd, libc::SEEK_CUR) == Err(Errno(libc::ESPIPE)))
 }
 
 /// Comes before the call, since a callback may see the request end before that returns.
 #[inline(never)]
 fn note(thread: &Thread, address: usize, op: Op) {
     let Some(block) = control_block(address) else { return };
-    if is_seen_in_its_thread(block.fd) {
+    if is_seen_in_its_thread(block.fd, op) {
         return;
     }
     let file = File::find(thread, block.fd);

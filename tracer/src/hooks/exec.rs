@@ -4,6 +4,7 @@ use ckptrace_shared::event::Event;
 
 use super::request::{Request, form, int_outcome};
 use crate::os::foreign::Reader;
+use crate::os::symbols;
 use crate::process::exec::{self, Command, Launch, Program};
 use crate::process::{self, children, environment};
 
@@ -71,7 +72,9 @@ pub extern "C" fn spawn(request: &Request) -> isize {
     let Some(name) = Reader::wary().string(request.argument(1)) else { return request.forward() };
     let (file, _) = Program { directory: libc::AT_FDCWD, name, is_searched: request.slot.has(SEARCHES) }.find(thread);
     let given = command_of(request, LISTS);
-    let launch = Launch::prepare(name, given, 0);
+    // A glibc that is older than this function, 2.25, may not tell of a failed exec, so there is no second try.
+    let tells_of_failure = symbols::in_c_library(c"explicit_bzero").is_some();
+    let launch = Launch::prepare(name, given, 0).filter(|launch| tells_of_failure || launch.command.surely_fits());
     let mut request = launch.as_ref().map_or(*request, |launch| with_command(request, LISTS, &launch.command));
     let mut own_pid = 0i32;
     let gives_pid = !request.slot.has(GIVES_DESCRIPTOR);

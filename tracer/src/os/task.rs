@@ -29,6 +29,14 @@ pub fn share_memory(first: u32, second: u32) -> Option<bool> {
     unsafe { raw!(SYS_kcmp, first, second, KCMP_VM, 0, 0) }.ok().map(|order| order == 0)
 }
 
+/// How many bytes of arguments and variables the kernel gives a new program.
+pub fn room_for_arguments() -> usize {
+    let mut stack = [0usize; 2];
+    // SAFETY: the kernel writes the two words of `stack`.
+    _ = unsafe { raw!(SYS_prlimit64, 0, libc::RLIMIT_STACK, 0, &raw mut stack) };
+    (stack[0] / 4).clamp(128 << 10, 6 << 20)
+}
+
 pub fn sleep_a_millisecond() {
     let time = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
     // SAFETY: the kernel only reads `time`.

@@ -11,7 +11,7 @@ use super::{lineage, mana, remote, settings};
 use crate::os::foreign::{Reader, Strings};
 use crate::os::memory::Mapping;
 use crate::os::text::{Text, value_of};
-use crate::os::{file, symbols};
+use crate::os::{file, symbols, task};
 
 /// Room for the settings and the library's path, each escaped for a shell, and the lineage.
 const OWN_TEXT_BYTES: usize = 32 << 10;
@@ -25,6 +25,23 @@ pub struct Command {
     pub other_program: Option<usize>,
     pub arguments: usize,
     pub variables: usize,
+}
+
+impl Command {
+    /// Whether the kernel will take it, whatever the program's path and interpreter.
+    pub fn surely_fits(&self) -> bool {
+        const LONGEST_STRING: usize = 128 << 10;
+        let mut total = 2 * libc::PATH_MAX as usize;
+        for strings in [self.arguments, self.variables].into_iter().filter_map(|list| Reader::wary().strings(list)) {
+            for length in strings.iter().map(CStr::count_bytes) {
+                if length >= LONGEST_STRING {
+                    return false;
+                }
+                total += length + 1 + size_of::<usize>();
+            }
+        }
+        total <= task::room_for_arguments()
+    }
 }
 
 pub struct Launch {
