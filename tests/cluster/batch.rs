@@ -4,6 +4,7 @@ use libtest_mimic::Trial;
 
 use super::hosts::mpich;
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, assert_roles, by_path, exactly};
+use crate::support::Named;
 use crate::support::job::can_make_hosts;
 use crate::support::tools::{Dmtcp, Mpi, all_installed, with_each_dmtcp};
 
@@ -11,7 +12,7 @@ const SLURM: &str = include_str!("slurm.sh");
 
 pub fn tests() -> Vec<Trial> {
     let can_run = can_make_hosts() && Mpi::mpich().is_some() && all_installed(&["sbatch", "slurmctld", "slurmd"]);
-    let tests: [(&str, fn(&Dmtcp)); 5] = [
+    let tests: [Named<Dmtcp>; _] = [
         ("a_job_goes_on_in_the_next", a_job_goes_on_in_the_next),
         ("a_failing_job_is_not_requeued", a_failing_job_is_not_requeued),
         (

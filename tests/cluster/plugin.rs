@@ -10,9 +10,11 @@ use crate::support::tools::{Dmtcp, with_each_dmtcp};
 
 const RUN: &str = "ckptrace run -q -o trace --several-nodes --";
 
+type Test = fn(&Dmtcp);
+
 pub fn tests() -> Vec<Trial> {
     let has_hosts = can_make_hosts() && mpich().is_some();
-    let with_dmtcp: [(&str, bool, fn(&Dmtcp)); 4] = [
+    let with_dmtcp: [(&str, bool, Test); _] = [
         ("gzip_means_the_same_on_every_node", has_hosts, gzip_means_the_same_on_every_node),
         (
             "a_job_restarts_with_a_coordinator_called_localhost",

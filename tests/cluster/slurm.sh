@@ -16,6 +16,7 @@ CredType=cred/none
 AuthInfo=cred_expire=5
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 MailProg=/bin/true
 StateSaveLocation=$home/state
 SlurmdSpoolDir=$home/spool-%n

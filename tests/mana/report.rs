@@ -13,8 +13,10 @@ use crate::support::{list, number, real, trial_if, witness};
 const OUTSIDE: &str = "ckptrace run -q -o trace -- mpiexec -n 2";
 const INSIDE: &str = "mpiexec -n 2 ckptrace run -o trace --";
 
+type Test = fn(&Scene);
+
 pub fn tests() -> Vec<Trial> {
-    let tests: [(&str, fn(&Scene)); 6] = [
+    let tests: [(&str, Test); _] = [
         ("two_restarts_are_exact::outside_mpiexec", |scene| two_restarts_are_exact(scene, OUTSIDE)),
         ("two_restarts_are_exact::inside_mpiexec", |scene| two_restarts_are_exact(scene, INSIDE)),
         ("the_pause_is_the_one_that_the_ranks_feel", the_pause_is_the_one_that_the_ranks_feel),
@@ -23,7 +25,7 @@ pub fn tests() -> Vec<Trial> {
         ("a_restart_that_fails_or_is_unobserved_says_so", a_restart_that_fails_or_is_unobserved_says_so),
     ];
     let can_run = Mana::find().is_some() && all_installed(&["strace"]);
-    let trial = |(name, test): (&str, fn(&Scene))| {
+    let trial = |(name, test): (&str, Test)| {
         trial_if(can_run, format!("mana::report::{name}"), move || test(&Scene::under(&Mana::find().unwrap())))
     };
     tests.into_iter().map(trial).collect()

@@ -7,7 +7,7 @@ use super::install::unpacked;
 use super::package;
 use crate::support::losses::assert_whole;
 use crate::support::tools::all_installed;
-use crate::support::{Outcome, Sandbox, in_repository, list, number, real, trial_if};
+use crate::support::{Named, Outcome, Sandbox, in_repository, list, number, real, trial_if};
 
 const COMPILER: &str = "aarch64-linux-gnu-gcc";
 
@@ -16,7 +16,7 @@ pub fn tests() -> Vec<Trial> {
         || std::process::Command::new(emulator()).arg("true").output().is_ok_and(|run| run.status.success());
     let can_run =
         package("aarch64", ".tar.gz").is_some() && all_installed(&[COMPILER, "qemu-aarch64-static"]) && can_emulate();
-    let tests: [(&str, fn(&Arm)); 6] = [
+    let tests: [Named<Arm>; _] = [
         ("the_demo_runs", the_demo_runs),
         ("every_byte_is_counted", every_byte_is_counted),
         ("arguments_pass_through_every_stub", arguments_pass_through_every_stub),

@@ -218,3 +218,6 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+/// A test of a `T`, with its name.
+pub type Named<T> = (&'static str, fn(&T));

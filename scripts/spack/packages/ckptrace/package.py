@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from spack.package import *  # noqa: F403
+from spack.package import *
 
 # Spack's names come from the import above, as in every recipe.
-# ruff: noqa: F405
-# mypy: disable-error-code="import-not-found, name-defined, misc"
+# mypy: disable-error-code="import-not-found, name-defined, misc, call-arg"
 
 
 class Ckptrace(CargoPackage):
