@@ -39,7 +39,8 @@ export DMTCP_CHECKPOINT_DIR=$dir DMTCP_COORD_HOST=$HOSTNAME
 (cd "$dir" && dmtcp_coordinator --daemon --quiet --coord-port 0 --port-file "$dir/port")
 DMTCP_COORD_PORT=$(<"$dir/port")
 export DMTCP_COORD_PORT
-trap 'timeout 10 dmtcp_command --quit &>/dev/null || true' EXIT
+end_coordinator() { timeout 10 dmtcp_command --quit &>/dev/null || true; }
+trap end_coordinator EXIT
 
 # Left to itself, mpiexec would start its proxies with srun, outside DMTCP.
 options=(-o "$trace") launcher=(mpiexec -launcher fork)
@@ -91,8 +92,9 @@ if is_running; then
     deadline=$((SECONDS + 30))
     timeout 10 dmtcp_command --kill >/dev/null || true
     while_running_await is_overdue
-    # Slurm ends what is left.
-    ! is_running || kill -KILL "$job"
+    # What lived on would write over the next job's files. Slurm ends any process that ignores this too.
+    end_coordinator
+    ! is_running || kill -KILL "$job" 2>/dev/null || true
 fi
 status=0
 wait "$job" || status=$?
