@@ -48,6 +48,7 @@ fn two_restarts_are_exact(scene: &Scene, traced: &str) {
             advance 2
             checkpoint_and_crash
             measure_ranks second
+            ckptrace collect trace
             start {traced} mana_restart
             advance 3
             touch stop
@@ -64,7 +65,7 @@ fn two_restarts_are_exact(scene: &Scene, traced: &str) {
     let report = scene.report("whole");
     assert_nothing_lost(&report);
     assert_eq!((scene.sandbox.read("rings.txt").as_str(), &report["blind_spots"]), ("", &json!([])));
-    assert!(list(&report["processes"]).iter().all(|process| process["state"] != "killed"));
+    assert_none_killed_after(&report, real(&report["restarts"][1]["start_s"]));
     for rank in 0..2 {
         let file = scene.sandbox.file(&report, &format!("out-{rank}"));
         assert_eq!(
@@ -104,6 +105,13 @@ fn two_restarts_are_exact(scene: &Scene, traced: &str) {
     assert_eq!(reads, image_reads_by_strace(scene));
 }
 
+/// In a crash, `mpiexec` may kill a rank before DMTCP has ended it.
+fn assert_none_killed_after(report: &Value, start_s: f64) {
+    let late: Vec<_> =
+        list(&report["processes"]).iter().filter(|process| real(&process["start_s"]) >= start_s).collect();
+    assert!(late.len() >= 2 && late.iter().all(|process| process["state"] != "killed"), "{late:?}");
+}
+
 fn image_reads_by_strace(scene: &Scene) -> BTreeMap<String, (u64, u64)> {
     let mut reads = BTreeMap::<String, (u64, u64)>::new();
     for ([path, _], bytes) in
@@ -134,6 +142,7 @@ fn the_pause_is_the_one_that_the_ranks_feel(scene: &Scene) {
         ),
     );
     let report = scene.report("whole");
+    assert_none_killed_after(&report, 0.0);
     let numbers =
         |name| scene.sandbox.read(name).split_whitespace().map(|word| word.parse().unwrap()).collect::<Vec<f64>>();
     let (felt_s, times) = (numbers("longest-gap-0")[0], numbers("times"));

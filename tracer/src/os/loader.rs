@@ -11,7 +11,7 @@ type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
 fn walk(mut visit: Visitor) {
     extern "C" fn call(info: &libc::dl_phdr_info, _: usize, visit: *mut c_void) -> i32 {
         // SAFETY: `walk` passed it, and waits.
-        unsafe { (*visit.cast::<Visitor>())(info) }.into()
+        (!symbols::is_in_vdso(info.dlpi_phdr as usize) && unsafe { (*visit.cast::<Visitor>())(info) }).into()
     }
     type Iterate = extern "C" fn(extern "C" fn(&libc::dl_phdr_info, usize, *mut c_void) -> i32, *mut c_void) -> i32;
     // glibc's own, because a sanitizer's wrapper may not be ready yet.

@@ -10,8 +10,8 @@ use core::ops::Range;
 
 use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Sym};
 
-use super::arch;
 use super::cells::Address;
+use super::{arch, foreign};
 
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
@@ -42,7 +42,23 @@ unsafe extern "C" {
 }
 
 fn links_from(first: Option<&'static Link>) -> impl Iterator<Item = &'static Link> {
-    core::iter::successors(first, |link| link.next)
+    core::iter::successors(first, |link| link.next).filter(|link| !is_in_vdso(link.dynamic))
+}
+
+static VDSO: Address = Address::new();
+
+/// Whether a table of an object's is the vDSO's. The loader still lists that when a restart by MANA has left it behind.
+pub(super) fn is_in_vdso(table: usize) -> bool {
+    VDSO.get() != 0 && table.wrapping_sub(VDSO.get()) < 4096
+}
+
+fn note_vdso(c_library: &Link) {
+    if let Some(ask) = c_library.find(c"getauxval") {
+        let errno = foreign::errno();
+        // SAFETY: that is its signature.
+        VDSO.set(unsafe { core::mem::transmute::<usize, extern "C" fn(u64) -> usize>(ask)(libc::AT_SYSINFO_EHDR) });
+        foreign::set_errno(errno);
+    }
 }
 
 fn links() -> impl Iterator<Item = &'static Link> {
@@ -63,7 +79,9 @@ pub fn tracer() -> Option<&'static Link> {
 pub fn c_library() -> Option<&'static Link> {
     static FOUND: Address = Address::new();
     if FOUND.get() == 0 {
-        FOUND.set(links().find(|link| link.find(c"gnu_get_libc_version").is_some())? as *const Link as usize);
+        let found = links().find(|link| link.find(c"gnu_get_libc_version").is_some())?;
+        note_vdso(found);
+        FOUND.set(found as *const Link as usize);
     }
     // SAFETY: the C library is never unloaded.
     Some(unsafe { &*(FOUND.get() as *const Link) })
