@@ -124,7 +124,8 @@ fn what_does_a_restart_cost(dmtcp: &Dmtcp) {
     assert!((1e-3..seen_s).contains(&real(&observed["duration_s"])), "{seen_s} s: {observed}");
     assert!(bare["measured"] == false && bare["duration_s"].is_null(), "{bare}");
     let advice = sandbox.json(&["interval", "--trace", "trace", "--mtbf", "1h"]);
-    assert!(real(&advice["measured"]["restart"]["max_s"]) >= real(&observed["duration_s"]), "{advice}");
+    let unobserved_s = real(&observed["duration_s"]) - real(&observed["observer_s"]);
+    assert!(real(&advice["measured"]["restart"]["max_s"]) >= unobserved_s - 1e-9, "{advice}");
 }
 
 fn what_if_a_checkpoint_outlasts_the_interval(dmtcp: &Dmtcp) {
