@@ -147,7 +147,8 @@ pub fn exactly<const N: usize>(entries: &Value) -> &[Value; N] {
 pub fn assert_nothing_lost(report: &Value) {
     let incomplete: Vec<_> = list(&report["processes"]).iter().filter(|entry| entry["state"] == "incomplete").collect();
     assert_eq!(report["incomplete_processes"], 0, "{incomplete:#?}");
-    assert_eq!(report["lost_events"], 0);
+    let losers: Vec<_> = list(&report["processes"]).iter().filter(|entry| entry["lost_events"] != 0).collect();
+    assert_eq!(report["lost_events"], 0, "{losers:#?}");
     assert_eq!(report["warnings"], serde_json::json!([]));
 }
 
