@@ -71,10 +71,17 @@ fn a_forked_checkpoint_is_whole(dmtcp: &Dmtcp) {
 }
 
 fn unique_names_are_generations_that_replace_nothing(dmtcp: &Dmtcp) {
+    // From 5.0 on the plugin is built in.
+    let plugin = dmtcp.bin.join("../lib/dmtcp/libdmtcp_unique-ckpt.so");
+    let option = if plugin.exists() {
+        format!("--with-plugin '{}'", plugin.display())
+    } else {
+        "--enable-unique-checkpoint-filenames".into()
+    };
     let scene = Scene::single(dmtcp);
     scene.play(&format!(
         "coordinator
-        traced dmtcp_launch --with-plugin '{}' ./stepper 1
+        traced dmtcp_launch {option} ./stepper 1
         for round in 1 2; do
             step $round
             checkpoint 1
@@ -83,8 +90,7 @@ fn unique_names_are_generations_that_replace_nothing(dmtcp: &Dmtcp) {
         crash
         traced dmtcp_restart ckpt_*_00001/*.dmtcp
         finish
-        report whole",
-        dmtcp.bin.join("../lib/dmtcp/libdmtcp_unique-ckpt.so").display()
+        report whole"
     ));
     let report = scene.report("whole");
     assert_nothing_lost(&report);
