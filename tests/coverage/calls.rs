@@ -74,7 +74,10 @@ fn a_copy_is_a_read_and_a_write() {
 
 fn aio_is_seen_or_counted_as_lost() {
     let case = Case::run("calls", "asynchronous");
-    assert_eq!(case.sandbox.places("data"), [(10, 65536), (65000, 546), (0, 5)]);
+    // The requests of one list have no order.
+    let mut places = case.sandbox.places("data");
+    places.sort_unstable();
+    assert_eq!(places, [(0, 5), (10, 65536), (65000, 546)]);
     assert_eq!(case.lost(), 1);
 }
 
