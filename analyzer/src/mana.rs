@@ -9,6 +9,11 @@ pub const RESTART: &str = "mana_restart";
 /// Every rank's folder, for a shell.
 pub const FOLDER_PATTERN: &str = "ckpt_rank_*";
 
+/// The names of the commands that start a rank, joined by a space.
+pub fn commands() -> String {
+    format!("{LAUNCH} {RESTART}")
+}
+
 /// Whether `program` is the one that every rank runs, and that reads an image at a restart.
 pub fn is_loader(program: impl AsRef<[u8]>) -> bool {
     base_name(program.as_ref()) == MANA_LOADER.as_bytes()

@@ -1,26 +1,10 @@
 // Usage: without_ptrace COMMAND...
 //
 // Runs the command as a strict container would: ptrace fails with EPERM.
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "filters.h"
 
 int main(int argc, char **argv) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    if (argc > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
-        execvp(argv[1], argv + 1);
-    perror("without_ptrace");
-    return 126;
+    struct sock_filter rules[] = {LOAD(nr), FAIL_IF(BPF_JEQ, SYS_ptrace, EPERM), ALLOW};
+    (void)argc;
+    return run_filtered(rules, sizeof rules / sizeof *rules, argv);
 }

@@ -31,7 +31,7 @@ pub fn is_at_risk(command: &[OsString]) -> bool {
 
 /// Why the plugin cannot serve `command`. Of a launch within a script, the plugin itself is the judge.
 pub fn check(command: &[OsString]) -> Result<()> {
-    let uses_mana = position(command, &format!("{} {}", mana::LAUNCH, mana::RESTART)).is_some();
+    let uses_mana = position(command, &mana::commands()).is_some();
     ensure!(!uses_mana, "--several-nodes is for plain DMTCP; MANA spans nodes without it");
     ensure!(
         !target::is_under_dmtcp(),

@@ -63,12 +63,12 @@ fn images_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let mut images = images_in(path)?;
-    let mut of_ranks: Vec<_> =
-        entries_of(path)?.into_iter().filter_map(|entry| Some((rank_of_folder(&entry)?, entry))).collect();
+    let entries = entries_of(path)?;
+    let mut images = images_among(&entries);
+    let mut of_ranks: Vec<_> = entries.iter().filter_map(|entry| Some((rank_of_folder(entry)?, entry))).collect();
     of_ranks.sort();
     for (_, folder) in of_ranks {
-        images.extend(images_in(&folder)?);
+        images.extend(images_among(&entries_of(folder)?));
     }
     // The pattern ckpt_* also matches the folders of saved files.
     let saved_files = path.file_name().is_some_and(|name| dmtcp::belongs_to_checkpoint(name.as_bytes()));
@@ -85,14 +85,14 @@ fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
     entries.with_context(|| format!("cannot read {}", text::path(folder)))
 }
 
-fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut images = entries_of(folder)?;
+fn images_among(entries: &[PathBuf]) -> Vec<PathBuf> {
+    let mut images = entries.to_vec();
     images.retain(|image| {
         let path = image.as_os_str().as_bytes();
         dmtcp::is_image(path) || dmtcp::has_image_suffix(path) && !image.is_dir()
     });
     images.sort();
-    Ok(images)
+    images
 }
 
 struct Watched<'a>(File, &'a Progress);

@@ -33,7 +33,7 @@ pub fn dmtcp(command: &[OsString]) -> Diagnosis {
 }
 
 pub fn mana(command: &[OsString]) -> Option<Diagnosis> {
-    let found = Installed::locate(command, &format!("{} {}", mana::LAUNCH, mana::RESTART))?;
+    let found = Installed::locate(command, &mana::commands())?;
     Some(Diagnosis::good(format!("in {}", text::path(found.parent()?))))
 }
 
@@ -102,10 +102,8 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
         Family::Other => return None,
     };
     let mpiexec = position(command, MPI_LAUNCHERS);
-    let wraps_each_rank = launch
-        .or(position(command, &format!("{} {}", mana::LAUNCH, mana::RESTART)))
-        .zip(mpiexec)
-        .is_some_and(|(launch, mpiexec)| mpiexec < launch);
+    let wraps_each_rank =
+        launch.or(position(command, &mana::commands())).zip(mpiexec).is_some_and(|(launch, mpiexec)| mpiexec < launch);
     let chosen = value_of(command, options).cloned();
     let chosen = chosen.or_else(|| variables.iter().find_map(|name| variable(name)));
     let is_for_srun =
