@@ -144,6 +144,8 @@ operations! {
     47 Restored "restored" Mark;
     48 Memory "memory" Mark;
     49 Unseen "unseen" Mark;
+    50 Suspended "dmtcp_suspended" Mark;
+    51 Released "dmtcp_released" Mark;
 }
 
 /// The `aux` of [`Op::Unseen`]: a way of doing I/O that the process used and that no hook follows.

@@ -11,6 +11,8 @@ use crate::process::checkpoint;
 use crate::process::dmtcp::{REGISTER, SKIP_HOOK, plugin_interface};
 use crate::recorder::restorable;
 
+const INITIALIZE: &CStr = c"dmtcp_initialize_plugin";
+
 const PRESUSPEND: i32 = 15;
 const PRECHECKPOINT: i32 = 16;
 const RESUME: i32 = 17;
@@ -65,7 +67,7 @@ struct PluginDescriptor {
 #[unsafe(no_mangle)]
 pub extern "C" fn dmtcp_initialize_plugin() {
     register(hear);
-    if let Some(next) = symbols::after_tracer(c"dmtcp_initialize_plugin") {
+    if let Some(next) = symbols::after_tracer(INITIALIZE) {
         // SAFETY: that is its signature.
         unsafe { core::mem::transmute::<usize, extern "C" fn()>(next)() };
     }
@@ -74,10 +76,27 @@ pub extern "C" fn dmtcp_initialize_plugin() {
 /// The pause is timed by a plugin of its own.
 static HAS_TIMER: Flag = Flag::new();
 
-/// A plugin hears of a checkpoint before those that register after it, and of its end after them.
-pub fn register_timer() {
-    HAS_TIMER.set(true);
-    register(time_pause);
+/// The function that registers the first of the plugins that are loaded before the tracer.
+static FIRST_INITIALIZER: Address = Address::new();
+
+/// Registers the timer before the plugin of `object`, if that is the first.
+///
+/// A plugin hears of a checkpoint before those that register after it, and of its end after them. DMTCP's own drain
+/// and refill sockets there, and MANA holds the ranks in their MPI calls, all while the application stands still.
+pub fn come_before_plugins(object: &Object, redirections: &mut Redirections) {
+    extern "C" fn initialize_first() {
+        if !HAS_TIMER.get() {
+            HAS_TIMER.set(true);
+            register(time_phases);
+        }
+        // SAFETY: it is the function that this one is called in place of.
+        unsafe { core::mem::transmute::<usize, extern "C" fn()>(FIRST_INITIALIZER.get())() };
+    }
+    if let Some(symbol) = object.symbols.definition(INITIALIZE).filter(|_| FIRST_INITIALIZER.get() == 0) {
+        FIRST_INITIALIZER.set(object.symbols.address(symbol));
+        // SAFETY: the new function leads to this very one.
+        unsafe { redirections.redirect(&mut Editor::new(object), symbol, initialize_first as *const () as usize) };
+    }
 }
 
 #[inline(never)]
@@ -104,6 +123,13 @@ extern "C" fn hear(event: i32, data: usize) {
     }
     if !HAS_TIMER.get() {
         time_pause(event, data);
+    }
+}
+
+extern "C" fn time_phases(event: i32, data: usize) {
+    match event {
+        PRECHECKPOINT => checkpoint::mark(Op::Suspended, (0, 0)),
+        _ => time_pause(event, data),
     }
 }
 

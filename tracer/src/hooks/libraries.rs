@@ -45,6 +45,7 @@ pub fn hook_new_ones() {
         is_past_tracer |= object.is_tracer();
         if !is_past_tracer && loads_before == 0 {
             dmtcp::come_before_skip_hook(object, &mut redirections);
+            dmtcp::come_before_plugins(object, &mut redirections);
             mana::hook(object, &mut redirections);
         }
     });

@@ -61,6 +61,7 @@ pub unsafe fn resume() {
     let _blocked = SignalsBlocked::new();
     // SAFETY: the caller vouches for the other threads.
     unsafe { restorable::end() };
+    mark(Op::Released, (0, 0));
 }
 
 /// Comes after [`resume`].
