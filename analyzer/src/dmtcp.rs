@@ -14,6 +14,10 @@ pub const RESTART_SCRIPT: &str = "dmtcp_restart_script.sh";
 pub const IMAGE_PATTERN: &str = "ckpt_*.dmtcp";
 /// What `/proc/PID/maps` holds in a process under DMTCP.
 pub const MAPPED_LIBRARY: &str = "/libdmtcp.so";
+/// The first of these that a process has keeps the records of its open files.
+pub const FILE_LIBRARIES: [&str; 2] = ["/libdmtcp_ipc.so", MAPPED_LIBRARY];
+/// The script of a job of 100,000 processes is smaller.
+pub const MAX_SCRIPT_BYTES: u64 = 32 << 20;
 
 const IMAGE_PREFIX: &str = "ckpt_";
 const IMAGE_SUFFIX: &str = ".dmtcp";
@@ -66,6 +70,32 @@ pub fn is_restart_script(path: &str) -> bool {
     base_name(path.as_bytes()).starts_with(b"dmtcp_restart_script_") && path.ends_with(".sh")
 }
 
+/// The names that the script of a checkpoint can have. The first is that of a checkpoint with a folder of its own.
+pub fn restart_scripts(computation: &str, generation: u32) -> [String; 3] {
+    let stem = format!("dmtcp_restart_script_{computation}");
+    [format!("{stem}_{generation:05}.sh"), RESTART_SCRIPT.into(), format!("{stem}.sh")]
+}
+
+/// The images that a restart script names. `None` if it is no such script, or lacks its last line.
+pub fn images_in_script(script: &[u8]) -> Option<Vec<&[u8]>> {
+    let forms = [("\ngiven_ckpt_files=\" ", "\"\n"), ("\nworker_ckpts='", "\n'\n")];
+    let (list, rest) =
+        forms.into_iter().find_map(|(start, end)| script.split_once_str(start)?.1.split_once_str(end))?;
+    let images = list.fields().filter(|word| has_image_suffix(word) || is_draft(word));
+    ["\n  $ckpt_files", "\nwait"].iter().any(|last| rest.trim_end().ends_with_str(last)).then(|| images.collect())
+}
+
+/// Whether `path` is that of an image that is being written, or never was finished.
+pub fn is_draft(path: impl AsRef<[u8]>) -> bool {
+    path.as_ref().strip_suffix(DRAFT_SUFFIX.as_bytes()).is_some_and(has_image_suffix)
+}
+
+/// Whether `folder` holds the copies of the files that one process had open.
+pub fn is_saved_files(folder: impl AsRef<[u8]>) -> bool {
+    let name = base_name(folder.as_ref());
+    name.starts_with(IMAGE_PREFIX.as_bytes()) && name.ends_with(b"_files")
+}
+
 /// The name of the image of `program`, for the process that DMTCP knows as `HOST-PID-TIME`.
 pub fn name_image(program: &str, process: &str) -> String {
     format!("{IMAGE_PREFIX}{program}_{process}{IMAGE_SUFFIX}")
@@ -90,6 +120,12 @@ pub fn image_name(path: &str) -> &str {
 /// The program in `ckpt_PROGRAM_HOST-PID-TIME[_GENERATION].dmtcp`. Of any other name, the stem.
 pub fn program_of_image(path: &str) -> &str {
     str::from_utf8(program_of_image_bytes(path.as_bytes())).expect("the cuts are at ASCII characters")
+}
+
+/// The `HOST-PID-TIME` in the name of an image, unless a user has renamed it.
+pub fn process_of_image(path: &str) -> Option<&str> {
+    let stem = image_name(path).strip_prefix(IMAGE_PREFIX)?.strip_suffix(IMAGE_SUFFIX)?;
+    stem.strip_prefix(program_of_image(path))?.strip_prefix('_')?.split('_').next()
 }
 
 /// As [`program_of_image`], for a path that may not be text.

@@ -19,4 +19,5 @@ pub mod rings;
 pub mod strace;
 pub mod text;
 pub mod timespan;
+pub mod verify;
 pub mod write;

@@ -22,9 +22,13 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+pub fn from_path(path: &Path) -> String {
+    from_bytes(path.as_os_str().as_bytes())
+}
+
 /// A path, for the terminal.
 pub fn path(path: &Path) -> String {
-    printable(&from_bytes(path.as_os_str().as_bytes()))
+    printable(&from_path(path))
 }
 
 /// `word` as it would be typed in a shell, for the terminal.
@@ -73,6 +77,12 @@ pub fn seconds(seconds: f64) -> String {
         _ => 0,
     };
     format!("{value:.decimals$} {unit}")
+}
+
+/// Seconds since the Unix epoch, in this machine's time zone.
+pub fn wall_clock(seconds: f64) -> String {
+    let moment = jiff::Timestamp::from_second(seconds as i64).ok();
+    known(moment, |moment| moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T %Z").to_string())
 }
 
 pub fn share(part: u64, whole: u64) -> String {

@@ -1,4 +1,4 @@
-//! What the commands that answer a question share: `interval`, `image`, `compare` and `replay`.
+//! What the commands that answer a question share, such as `interval` and `verify`.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -24,6 +24,14 @@ impl Format {
             TextOrJson::Json => output::emit(None, |out| output::write_json(out, answer))?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The exit code of a check whose result was `printed`. A reader that leaves early must not make a failure a pass.
+pub fn judged(holds: bool, printed: Result<ExitCode>) -> Result<ExitCode> {
+    match printed {
+        Err(error) if !super::is_closed_pipe(&error) => Err(error),
+        _ => Ok(if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let named = |trace: &PathBuf| {
         let Report { checkpoints, restarts, .. } = answer::analyze(&[trace])?;
-        let name = text::from_bytes(trace.as_os_str().as_encoded_bytes());
+        let name = text::from_path(trace);
         Ok((name, Report { checkpoints, restarts, ..Report::default() }))
     };
     let comparison = advice::compare(&args.traces.iter().map(named).collect::<Result<Vec<_>>>()?, args.mtbf)?;

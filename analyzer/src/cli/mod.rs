@@ -18,6 +18,7 @@ mod replay;
 mod report;
 mod run;
 mod summarize;
+mod verify;
 
 use std::io;
 use std::process::ExitCode;
@@ -58,6 +59,8 @@ enum Command {
     Image(image::Args),
     /// Repeat a checkpoint and its restart on other storage
     Replay(replay::Args),
+    /// Say whether a checkpoint will restart
+    Verify(verify::Args),
     /// Check that this machine can trace, and say how to cure what it cannot
     Doctor(doctor::Args),
     /// Print completions for a shell
@@ -83,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Interval(args) => interval::run(args),
         Command::Image(args) => image::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),

@@ -1,13 +1,13 @@
 //! Finds the images that a user names, and surveys them in turn.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use super::source::Watched;
 use super::{Anatomy, ImageError, Surveyor, Usage};
 use crate::dmtcp::{self, IMAGE_PATTERN};
 use crate::progress::Progress;
@@ -37,10 +37,10 @@ impl SurveyedFiles {
         let (mut surveyor, mut surveyed) = (Surveyor::new(files.len() > 1), Self::default());
         for path in files {
             let opened = File::open(&path).map_err(ImageError::Unreadable);
-            match opened.and_then(|file| surveyor.survey(Watched(file, &progress))) {
+            match opened.and_then(|file| surveyor.survey(Watched(&file, &|bytes| progress.advance(bytes)))) {
                 Ok(mut anatomy) => {
                     anatomy.regions.truncate(most_regions);
-                    surveyed.images.push(SurveyedFile { path: text::from_bytes(path.as_os_str().as_bytes()), anatomy });
+                    surveyed.images.push(SurveyedFile { path: text::from_path(&path), anatomy });
                 }
                 Err(error) => surveyed.failures.push((path, error)),
             }
@@ -65,7 +65,7 @@ fn images_at(path: &Path) -> Result<Vec<PathBuf>> {
     }
     let entries = entries_of(path)?;
     let mut images = images_among(&entries);
-    let mut of_ranks: Vec<_> = entries.iter().filter_map(|entry| Some((rank_of_folder(entry)?, entry))).collect();
+    let mut of_ranks: Vec<_> = entries.iter().filter_map(|entry| Some((mana::rank_of_folder(entry)?, entry))).collect();
     of_ranks.sort();
     for (_, folder) in of_ranks {
         images.extend(images_among(&entries_of(folder)?));
@@ -76,11 +76,7 @@ fn images_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(images)
 }
 
-fn rank_of_folder(folder: &Path) -> Option<u32> {
-    mana::rank_of(folder.join("image").as_os_str().as_bytes()).filter(|_| folder.is_dir())
-}
-
-fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     entries.with_context(|| format!("cannot read {}", text::path(folder)))
 }
@@ -93,12 +89,4 @@ fn images_among(entries: &[PathBuf]) -> Vec<PathBuf> {
     });
     images.sort();
     images
-}
-
-struct Watched<'a>(File, &'a Progress);
-
-impl Read for Watched<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
-    }
 }

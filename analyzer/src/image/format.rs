@@ -1,18 +1,19 @@
 //! The layout of an image: a header that names the process, then memory areas, each a 4 KiB header and its data.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 
 use bstr::ByteSlice;
-use flate2::bufread::MultiGzDecoder;
-use serde::Serialize;
 
-use super::ImageError;
-use crate::{dmtcp, mana, text};
+use super::source::Source;
+use super::{Identity, ImageError};
+use crate::text;
 
 pub const PAGE: usize = 4096;
 pub const SIGNATURE: &[u8] = b"DMTCP_CHECKPOINT_IMAGE_";
 pub const MTCP_SIGNATURE: &[u8] = b"MTCP_HEADER_v2.2\n";
-const BUFFER: usize = 256 << 10;
+/// Where an area's name lies in its header. The rest of the page is padding.
+const NAME: std::ops::Range<usize> = 88..88 + 1024;
 /// The first header of 3.x grows with the paths in it.
 const MOST_HEADER_PAGES: usize = 256;
 
@@ -22,34 +23,6 @@ pub const ZERO: u64 = 1;
 pub const PARENT: u64 = 2;
 pub const CHILD: u64 = 4;
 
-/// Whose image it is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Identity {
-    /// `v2.0` from DMTCP 3.x, `v4.0` from 4.x and 5.0.
-    pub format: &'static str,
-    pub program: Option<String>,
-    /// After a restart the header names the program that restored the process, so this is found among the mappings.
-    pub executable: Option<String>,
-    /// DMTCP's name for the process, which lasts through checkpoints and restarts.
-    pub process: Option<String>,
-    pub generation: Option<u32>,
-}
-
-impl Identity {
-    /// Takes `mapping` for the executable if that is not known yet and it has the program's name.
-    pub(super) fn look_for_executable(&mut self, mapping: &Area) {
-        let path = mapping.path();
-        let is_program = path.rsplit_once('/').is_some_and(|(_, file)| match self.program.as_deref() {
-            // MANA's loader has put the application before any other file but the libraries.
-            Some(program) if mana::is_loader(program) => !file.contains(".so"),
-            program => Some(file) == program,
-        });
-        if self.executable.is_none() && is_program && !mapping.shared {
-            self.executable = Some(path.into());
-        }
-    }
-}
-
 pub struct Area {
     pub start: u64,
     pub end: u64,
@@ -57,6 +30,8 @@ pub struct Area {
     pub writable: bool,
     pub shared: bool,
     pub name: String,
+    /// Where it starts in the file that it maps.
+    pub file_offset: u64,
     /// A run within the mapping that the last other area began.
     pub is_run: bool,
     /// DMTCP found only zeros, and left them out.
@@ -77,26 +52,24 @@ pub fn without_deleted(name: &str) -> &str {
 
 /// Hands out the uncompressed image a page at a time.
 pub struct ImageReader<'a> {
-    source: BufReader<Box<dyn Read + 'a>>,
+    source: Source<'a>,
     page: [u8; PAGE],
     pub compressed: bool,
     pub offset: u64,
 }
 
 impl<'a> ImageReader<'a> {
-    pub fn open(mut file: impl Read + 'a) -> Result<Self, ImageError> {
-        let mut magic = Vec::new();
-        file.by_ref().take(2).read_to_end(&mut magic).map_err(ImageError::Unreadable)?;
-        if magic.is_empty() {
-            return Err(ImageError::Empty);
+    pub fn open(file: impl Read + 'a) -> Result<Self, ImageError> {
+        let (source, compressed) = Source::stream(file)?;
+        Ok(Self { source, page: [0; PAGE], compressed, offset: 0 })
+    }
+
+    /// Seeks in `file` if it is plain, and reads it through `stream` if it is not.
+    pub fn open_to_seek(file: &'a File, stream: impl Read + 'a) -> Result<Self, ImageError> {
+        match Source::seeking(file)? {
+            Some(source) => Ok(Self { source, page: [0; PAGE], compressed: false, offset: 0 }),
+            None => Self::open(stream),
         }
-        let compressed = magic == [0x1f, 0x8b];
-        let whole = io::Cursor::new(magic).chain(file);
-        let source: Box<dyn Read> = match compressed {
-            true => Box::new(MultiGzDecoder::new(BufReader::with_capacity(BUFFER, whole))),
-            false => Box::new(whole),
-        };
-        Ok(Self { source: BufReader::with_capacity(BUFFER, source), page: [0; PAGE], compressed, offset: 0 })
     }
 
     /// The last whole page that was read.
@@ -108,7 +81,7 @@ impl<'a> ImageReader<'a> {
     pub fn read(&mut self, length: usize) -> Result<&[u8], ImageError> {
         let mut filled = 0;
         while filled < length {
-            match self.source.read(&mut self.page[filled..length]) {
+            match self.source.read_at(&mut self.page[filled..length], self.offset) {
                 Ok(0) => return Err(ImageError::Cut { offset: self.offset }),
                 Ok(count) => (filled, self.offset) = (filled + count, self.offset + count as u64),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -116,6 +89,12 @@ impl<'a> ImageReader<'a> {
             }
         }
         Ok(&self.page[..length])
+    }
+
+    pub fn skip(&mut self, length: u64) -> Result<(), ImageError> {
+        let wanted = self.offset.saturating_add(length);
+        self.offset += self.source.skip(self.offset, length).map_err(|error| self.explain(error))?;
+        if self.offset < wanted { Err(ImageError::Cut { offset: self.offset }) } else { Ok(()) }
     }
 
     fn explain(&self, error: io::Error) -> ImageError {
@@ -126,7 +105,7 @@ impl<'a> ImageReader<'a> {
         }
     }
 
-    fn damaged(&self, cause: impl Into<String>) -> ImageError {
+    pub fn damaged(&self, cause: impl Into<String>) -> ImageError {
         ImageError::Damaged { offset: self.offset.saturating_sub(PAGE as u64), cause: cause.into() }
     }
 
@@ -144,20 +123,21 @@ impl<'a> ImageReader<'a> {
         whole?;
         match version {
             Some(b"v4.0") => {
-                let identity = identity_v4(&self.page);
+                let identity = Identity::of_v4(&self.page);
                 // Once for dmtcp_restart, and once for mtcp_restart.
                 let repeated = self.read(PAGE)?.starts_with(SIGNATURE);
                 repeated.then_some(identity).ok_or_else(|| self.damaged("the second header is missing"))
             }
             Some(_) => {
-                let identity = identity_v2(&self.page).unwrap_or_default();
+                let mut header = self.page.to_vec();
                 for _ in 0..MOST_HEADER_PAGES {
                     if self.read(PAGE)?.starts_with(MTCP_SIGNATURE) {
-                        return Ok(Identity { format: "v2.0", ..identity });
+                        return Ok(Identity::of_v2(&header));
                     }
                     if self.page.starts_with(b"MTCP_HEADER_") {
-                        return Err(ImageError::UnknownVersion(c_string(&self.page[..32]).trim().into()));
+                        return Err(ImageError::UnknownVersion(text::from_bytes(c_string(&self.page[..32]).trim())));
                     }
+                    header.extend(self.page);
                 }
                 Err(self.damaged("the second header is missing"))
             }
@@ -167,8 +147,11 @@ impl<'a> ImageReader<'a> {
 
     /// The next area's header, or `None` at the end mark.
     pub fn area(&mut self) -> Result<Option<Area>, ImageError> {
-        let header = self.read(PAGE)?;
-        let [start, end, size, _, protection, flags, _, _, _, file_size, properties] =
+        let length = if self.source.can_seek() { NAME.end } else { PAGE };
+        self.read(length)?;
+        self.skip((PAGE - length) as u64)?;
+        let header = &self.page;
+        let [start, end, size, file_offset, protection, flags, _, _, _, file_size, properties] =
             std::array::from_fn(|index| word(header, index * 8));
         if (start, size) == (0, u64::MAX) {
             return Ok(None);
@@ -178,7 +161,7 @@ impl<'a> ImageReader<'a> {
             1.. if properties & CHILD == 0 => file_size,
             _ => size,
         };
-        let name = c_string(&header[88..88 + 1024]);
+        let name = text::from_bytes(self.area_name());
         // DMTCP 2.x has the signature of 3.x, but the name of an area starts where 3.x has the properties.
         if properties > ZERO | PARENT | CHILD && header[80] == b'/' {
             return Err(ImageError::UnknownVersion("the layout of DMTCP 2.x".into()));
@@ -195,25 +178,23 @@ impl<'a> ImageReader<'a> {
             writable: protection & libc::PROT_WRITE != 0,
             shared: flags & libc::MAP_SHARED != 0,
             name,
+            file_offset,
             is_run: properties & CHILD != 0,
             is_zero: properties & ZERO != 0,
             stored,
         }))
     }
 
+    /// The name of the area whose header was just read, as it is on disk.
+    pub fn area_name(&self) -> &[u8] {
+        c_string(&self.page[NAME])
+    }
+
     /// Reads what follows the end mark, which also checks gzip's checksum, and returns its length.
     pub fn finish(&mut self) -> Result<u64, ImageError> {
-        let end_mark = self.offset;
-        loop {
-            match self.source.fill_buf().map(<[u8]>::len) {
-                Ok(0) => return Ok(self.offset - end_mark),
-                Ok(length) => {
-                    self.source.consume(length);
-                    self.offset += length as u64;
-                }
-                Err(error) => return Err(self.explain(error)),
-            }
-        }
+        let length = self.source.skip(self.offset, u64::MAX).map_err(|error| self.explain(error))?;
+        self.offset += length;
+        Ok(length)
     }
 }
 
@@ -222,38 +203,6 @@ pub fn word(bytes: &[u8], offset: usize) -> u64 {
     bytes.get(offset..).and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
-fn c_string(field: &[u8]) -> String {
-    text::from_bytes(&field[..field.find_byte(0).unwrap_or(field.len())])
-}
-
-/// A host, a time and a pid, put as in the name of an image.
-fn process_name(id: &[u8]) -> String {
-    format!("{:x}-{}-{:x}", word(id, 0), word(id, 16) as u32, word(id, 8))
-}
-
-fn identity_v4(header: &[u8; PAGE]) -> Identity {
-    Identity {
-        format: "v4.0",
-        program: Some(c_string(&header[256..1280])),
-        executable: Some(c_string(&header[1280..2304]))
-            .filter(|path| !dmtcp::is_loader(path) && !mana::is_loader(path)),
-        process: Some(process_name(&header[32..])),
-        generation: Some(word(header, 100) as u32),
-    }
-}
-
-/// After a tag and eight numbers come five strings, each led by its length, and then the process.
-fn identity_v2(header: &[u8; PAGE]) -> Option<Identity> {
-    let numbers = header[SIGNATURE.len()..].strip_prefix(b"v2.0\nProcessInfo:\0")?;
-    let mut rest = &numbers[32..];
-    let mut string = || {
-        let (length, after) = rest.split_first_chunk()?;
-        let (bytes, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        rest = after;
-        Some(text::from_bytes(bytes))
-    };
-    let [program, executable, _host, _launch_folder, last] = std::array::from_fn(|_| string());
-    let executable = executable.filter(|path| !dmtcp::is_loader(path));
-    let process = last.and(rest.get(..24)).map(process_name);
-    Some(Identity { format: "v2.0", program, executable, process, generation: Some(word(numbers, 28) as u32) })
+pub fn c_string(field: &[u8]) -> &[u8] {
+    &field[..field.find_byte(0).unwrap_or(field.len())]
 }

@@ -1,6 +1,7 @@
 //! What fills a DMTCP checkpoint image.
 //!
-//! `format` reads the stream, `regions` says whose memory each page is, and `survey` adds it up.
+//! `format` reads the stream, `regions` says whose memory each page is, and `survey` adds it up. `inspect`
+//! walks the same stream for what a restart needs.
 
 mod category;
 mod error;
@@ -9,16 +10,23 @@ mod examples;
 mod files;
 mod format;
 mod gauge;
+mod identity;
+mod inspect;
+mod open_files;
+mod pool;
 mod regions;
 mod sameness;
+mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
 
 pub use category::Category;
 pub use error::ImageError;
-pub use files::{SurveyedFile, SurveyedFiles};
-pub use format::Identity;
+pub use files::{SurveyedFile, SurveyedFiles, entries_of};
+pub use identity::Identity;
+pub use inspect::{Inspection, Needs, identify};
+pub use open_files::OpenFile;
 pub use regions::Region;
 pub use survey::{Anatomy, Surveyor, Usage};
 

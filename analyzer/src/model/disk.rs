@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 use super::{RestartScript, paths};
 use crate::dmtcp;
 
-/// The script of a job of 100,000 processes is smaller.
-const MAX_SCRIPT_BYTES: u64 = 32 << 20;
-
 pub fn size(path: impl AsRef<Path>) -> Option<u64> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
 }
@@ -41,7 +38,7 @@ impl Scripts {
         found.retain(|path| dmtcp::is_restart_script(path));
         found.sort();
         for path in found {
-            let Some(bytes) = size(&path).filter(|&bytes| bytes <= MAX_SCRIPT_BYTES) else { continue };
+            let Some(bytes) = size(&path).filter(|&bytes| bytes <= dmtcp::MAX_SCRIPT_BYTES) else { continue };
             let Ok(contents) = fs::read(&path) else { continue };
             let contents = String::from_utf8_lossy(&contents);
             for image in contents.split([' ', '\n', '"', '\'']).filter(|word| dmtcp::has_image_suffix(word)) {

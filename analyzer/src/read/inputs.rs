@@ -88,7 +88,7 @@ impl Inputs {
         let (traces, shards): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| has_suffix(file, FILE_SUFFIX));
         if !traces.is_empty() {
             // Summaries that lie beside their traces say nothing more, and may be older.
-            self.sources.push(text::from_bytes(path.as_os_str().as_bytes()));
+            self.sources.push(text::from_path(path));
         } else if shards.is_empty() {
             self.empty.push(path.to_owned());
         } else {

@@ -9,6 +9,11 @@ const MAX_THREADS: usize = 16;
 
 /// Runs `work` on each of the numbered `tasks`, and returns the results in the order of their numbers.
 pub fn map<T: Send, R: Send>(tasks: Vec<(usize, T)>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+    run(tasks.len().min(MAX_THREADS), tasks, |task| [task], work)
+}
+
+/// As [`map`], for work that keeps any number of cores busy.
+pub fn map_on_all_cores<T: Send, R: Send>(tasks: Vec<(usize, T)>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     run(tasks.len(), tasks, |task| [task], work)
 }
 
@@ -29,7 +34,7 @@ fn run<T: Send, P: Send, Parts: IntoIterator<Item = P>, R: Send>(
     work: impl Fn(P) -> R + Sync,
 ) -> Vec<R> {
     let cores = || thread::available_parallelism().map_or(1, usize::from);
-    let threads = if most_threads > 1 { cores().min(MAX_THREADS).min(most_threads) } else { 1 };
+    let threads = if most_threads > 1 { cores().min(most_threads) } else { 1 };
     let ((task_sender, tasks_left), (part_sender, parts)) = (unbounded(), unbounded());
     let (result_sender, results) = unbounded();
     tasks.into_iter().for_each(|task| send(&task_sender, task));

@@ -9,6 +9,7 @@ mod page;
 mod processes;
 mod requests;
 mod restarts;
+mod verdict;
 
 use serde::Serialize;
 
@@ -17,6 +18,7 @@ pub use image::images;
 pub use overview::{answers, cautions, losses, summary};
 pub use requests::owner;
 pub use restarts::outcome as restart_outcome;
+pub use verdict::verdict;
 
 use self::page::Page;
 use crate::advice::Finding;

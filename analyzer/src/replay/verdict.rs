@@ -73,7 +73,7 @@ impl Replay {
         let checkpoint = plan.checkpoint;
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
-        let target = text::from_bytes(folder.as_os_str().as_encoded_bytes());
+        let target = text::from_path(&folder);
         let launch = Launch { gzip: Some(checkpoint.compressed), folder: Some(&target), interval_s: None };
         Self {
             generation: checkpoint.generation,

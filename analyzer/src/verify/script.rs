@@ -1,0 +1,110 @@
+//! Checks the restart script, and chooses the command that restarts from a set.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+use super::check::{CheckName, Checks};
+use super::search::in_real_folder;
+use super::sets::Set;
+use crate::image::entries_of;
+use crate::{dmtcp, mana, text};
+
+pub struct Script {
+    pub path: PathBuf,
+    /// `None` if it is cut short, or is no restart script.
+    pub images: Option<Vec<PathBuf>>,
+}
+
+impl Script {
+    pub fn read(path: &Path) -> Option<Self> {
+        let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let contents = if metadata.len() <= dmtcp::MAX_SCRIPT_BYTES { fs::read(path).ok()? } else { Vec::new() };
+        let resolve = |name| {
+            let image = path.with_file_name("").join(OsStr::from_bytes(name));
+            in_real_folder(&image).unwrap_or(image)
+        };
+        let images = dmtcp::images_in_script(&contents).map(|names| names.into_iter().map(resolve).collect());
+        Some(Self { path: path.into(), images })
+    }
+
+    /// It lies with the images, above the folder that `unique-ckpt` made, or where the coordinator ran.
+    pub fn of(set: &Set) -> Option<Self> {
+        if let Some(path) = &set.script {
+            return Self::read(path);
+        }
+        let (computation, generation) = set.label()?;
+        let here = std::env::current_dir().ok();
+        let folders = set.folder.ancestors().take(2).chain(here.as_deref());
+        let paths =
+            folders.flat_map(|folder| dmtcp::restart_scripts(computation, generation).map(|it| folder.join(it)));
+        let mut scripts: Vec<_> = paths.filter_map(|path| Self::read(&path)).collect();
+        let processes = set.processes();
+        let is_ours =
+            |image: &PathBuf| dmtcp::process_of_image(&text::from_path(image)).is_some_and(|it| processes.contains(it));
+        scripts.retain(|script| {
+            script.images.as_ref().map_or(script.path.starts_with(&set.folder), |it| it.iter().any(is_ours))
+        });
+        let best = scripts.iter().position(|script| script.fault(set).is_none()).unwrap_or(0);
+        scripts.into_iter().nth(best)
+    }
+
+    /// Why it would not restart from `set`.
+    fn fault(&self, set: &Set) -> Option<String> {
+        let Some(named) = &self.images else { return Some("is cut short".into()) };
+        let ours: BTreeSet<_> = set.images.iter().map(|image| &image.path).collect();
+        match named.iter().find(|image| !ours.contains(image)) {
+            Some(other) => Some(format!("names other files, such as {}", text::from_path(other))),
+            None if named.len() < set.processes().len() => Some("names only some of these images".into()),
+            None => access(&self.path, AccessFlags::X_OK).err().map(|_| "is not executable".into()),
+        }
+    }
+}
+
+/// The images restart without their script, so a fault of the script fails nothing. Returns the command to use.
+pub fn check(set: &Set, script: Option<&Script>, checks: &mut Checks) -> String {
+    if set.is_manas() {
+        // mana_restart looks into the subfolders of --restartdir as if they lay in its working directory.
+        return format!("cd {} && mpirun -n {} {}", word(&set.folder), set.processes().len(), mana::RESTART);
+    }
+    let (path, fault) = match script.map(|script| (script.path.clone(), script.fault(set))) {
+        Some((path, Some(fault))) => (path, fault),
+        None => (set.folder.join(dmtcp::RESTART_SCRIPT), "is missing".into()),
+        Some((path, None)) => {
+            checks.pass(CheckName::RestartScript, &path, "It names these images.");
+            return word(&path);
+        }
+    };
+    let command = format!("{} {}", dmtcp::RESTART, image_words(set));
+    let hosts: BTreeSet<_> = set.processes().into_iter().filter_map(|process| process.split('-').next()).collect();
+    let place = if hosts.len() > 1 {
+        format!(" It puts the processes of {} nodes on one.", hosts.len())
+    } else {
+        String::new()
+    };
+    let detail = format!("The restart script {fault}. The images restart without it: `{command}`.{place}");
+    checks.not_checked(CheckName::RestartScript, &path, detail);
+    command
+}
+
+fn word(path: &Path) -> String {
+    text::shell_word(&text::from_path(path))
+}
+
+/// A pattern if that matches exactly these images, or else one image of each process.
+fn image_words(set: &Set) -> String {
+    let mut seen = BTreeSet::new();
+    let distinct = set.images.iter().filter(|image| seen.insert(image.process()));
+    let ours: BTreeSet<_> = distinct.map(|image| image.path.clone()).collect();
+    let is_matched = |path: &PathBuf| {
+        dmtcp::is_image(path.as_os_str().as_bytes()) && dmtcp::has_image_suffix(path.as_os_str().as_bytes())
+    };
+    match ours == entries_of(&set.folder).into_iter().flatten().filter(is_matched).collect() {
+        true => format!("{}/{}", word(&set.folder), dmtcp::IMAGE_PATTERN),
+        false => ours.iter().map(|path| word(path)).collect::<Vec<_>>().join(" "),
+    }
+}
