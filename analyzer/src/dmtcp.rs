@@ -60,6 +60,11 @@ pub fn has_image_suffix(path: impl AsRef<[u8]>) -> bool {
     path.as_ref().ends_with(IMAGE_SUFFIX.as_bytes())
 }
 
+/// Whether `path` has a name that DMTCP gives an image, or one that it takes for an image's.
+pub fn may_be_image(path: impl AsRef<[u8]>) -> bool {
+    is_image(&path) || has_image_suffix(&path)
+}
+
 /// Whether `path` is an image, a restart script, or lies in a folder of saved files.
 pub fn belongs_to_checkpoint(path: impl AsRef<[u8]>) -> bool {
     programs::belongs_to_checkpoint(path.as_ref())

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::costs::{complete, gzip_pays_below, image_folder};
+use super::costs::{complete, gzip_pays_below};
 use super::{CostBasis, Costs, FailureModel, Launch};
 use crate::model::{Checkpoint, Report, Role};
 use crate::text;
@@ -69,7 +69,7 @@ impl RunFigures {
             ranks: last.images.iter().filter(|image| image.role == Role::Rank).count() as u64,
             compressed: last.compressed,
             forked: last.forked,
-            folder: image_folder(last).map(Into::into),
+            folder: last.folder().map(Into::into),
             logical_bytes: (total(|checkpoint| checkpoint.logical_bytes) / count) as u64,
             stored_bytes: stored.map(|bytes| (bytes / count) as u64),
             bandwidth: stored.zip(writing_s.filter(|&seconds| seconds > 0.0)).map(|(bytes, seconds)| bytes / seconds),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{FailureModel, Spread};
 use crate::model::{Checkpoint, Checkpointer, Image, Report, Restart, RestartStatus};
-use crate::{mana, text};
+use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +56,7 @@ impl Costs {
             CostBasis::Pause => checkpoint.pause_s,
             CostBasis::Duration => checkpoint.duration_s,
         };
-        let counts = |restart: &&Restart| restart.status != RestartStatus::Failed && restart.own_s().is_some();
+        let counts = |restart: &&Restart| restart.status == RestartStatus::Restored && restart.own_s().is_some();
         let restarts = || report.restarts.iter().filter(counts);
         let observer_s = restarts().filter_map(|restart| restart.observer_s).reduce(|sum, next| sum + next);
         let forked = complete(report).filter(|checkpoint| checkpoint.forked);
@@ -144,13 +144,4 @@ pub(super) fn gzip_pays_below<'a>(checkpoints: impl Iterator<Item = &'a Checkpoi
         Some((checkpoint.logical_bytes.saturating_sub(checkpoint.stored_bytes) as f64, compressing_s(checkpoint)?))
     });
     saved_and_spent.reduce(|sum, next| (sum.0 + next.0, sum.1 + next.1)).map(|(bytes, seconds)| bytes / seconds)
-}
-
-/// The folder of a checkpoint's images, or of the folders of MANA's ranks, if they share one.
-pub(super) fn image_folder(checkpoint: &Checkpoint) -> Option<&str> {
-    let depth = |path: &str| 2 + usize::from(mana::rank_of(path).is_some());
-    let mut folders =
-        checkpoint.images.iter().map(|image| image.path.rsplitn(depth(&image.path), '/').nth(depth(&image.path) - 1));
-    let first = folders.next()?;
-    first.filter(|_| folders.all(|folder| folder == first)).map(|folder| if folder.is_empty() { "/" } else { folder })
 }

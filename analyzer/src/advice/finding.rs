@@ -14,6 +14,10 @@ pub enum FindingKind {
     SmallRequests,
     RandomRequests,
     LostEvents,
+    MostlyWaiting,
+    ImagesGone,
+    MixedRestart,
+    NodeLocalFiles,
 }
 
 /// Its texts hold users' names as they are, so a renderer must escape them.

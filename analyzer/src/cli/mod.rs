@@ -17,6 +17,7 @@ mod output;
 mod replay;
 mod report;
 mod run;
+mod status;
 mod summarize;
 mod verify;
 
@@ -61,6 +62,8 @@ enum Command {
     Replay(replay::Args),
     /// Say whether a checkpoint will restart
     Verify(verify::Args),
+    /// Show the last checkpoint of a running or dead job, and the work at risk
+    Status(status::Args),
     /// Check that this machine can trace, and say how to cure what it cannot
     Doctor(doctor::Args),
     /// Print completions for a shell
@@ -87,6 +90,7 @@ pub fn main() -> ExitCode {
         Command::Image(args) => image::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Status(args) => status::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),

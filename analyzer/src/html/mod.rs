@@ -17,6 +17,7 @@ use self::room::Room;
 use self::tables::Tables;
 use crate::advice::Finding;
 use crate::model::Report;
+use crate::render::Bar;
 use crate::text;
 
 const MAX_PAGE_BYTES: usize = 9_500_000;
@@ -40,6 +41,7 @@ struct Page<'a> {
     overview: &'a Overview,
     findings: &'a [Finding],
     efficiency: Option<&'a Efficiency>,
+    bars: &'a [Bar],
     tables: Tables,
     /// JSON with no `<` in it, so that no name can end its script element.
     charts: String,
@@ -48,11 +50,11 @@ struct Page<'a> {
 /// A long history or a large job loses detail until its page is under 10 MB, and the page says what it left out.
 pub fn page(report: &Report, findings: &[Finding]) -> Result<String> {
     let (overview, efficiency) = (&Overview::of(report), Efficiency::of(report));
-    let efficiency = efficiency.as_ref();
+    let (efficiency, bars) = (efficiency.as_ref(), &Bar::latest(report));
     let mut room = Room::FULL;
     loop {
         let charts = serde_json::to_string(&Charts::of(report, efficiency, room))?.replace('<', "\\u003c");
-        let page = Page { overview, findings, efficiency, tables: Tables::of(report, room), charts }.render()?;
+        let page = Page { overview, findings, efficiency, bars, tables: Tables::of(report, room), charts }.render()?;
         match room.smaller() {
             Some(smaller) if page.len() > MAX_PAGE_BYTES => room = smaller,
             _ => return Ok(page),

@@ -76,7 +76,7 @@ fn figures(report: &Report) -> Vec<Figure> {
         figures.push(figure(&format!("mean {}", basis.name()), text::seconds(cost.mean_s), note));
     }
     if let Some(restart) =
-        report.restarts.iter().rfind(|restart| restart.measured && restart.status != RestartStatus::Failed)
+        report.restarts.iter().rfind(|restart| restart.measured && restart.status == RestartStatus::Restored)
     {
         let (name, read) = (format!("restart {}", restart.number), text::bytes(restart.bytes_read));
         figures.push(figure(&name, text::known(restart.duration_s, text::seconds), format!("to read {read}")));

@@ -67,7 +67,7 @@ fn checkpoints(all: &[Checkpoint], room: Room) -> Option<Table> {
 
 fn restarts(all: &[Restart], room: Room) -> Option<Table> {
     let row = |restart: &Restart| {
-        let reason = restart.reason.as_ref().map(|reason| format!("not measured: {reason}"));
+        let reason = restart.reason.as_ref().map(|reason| format!("not measured: {reason}")).or(restart.doubt.clone());
         [
             Cell::label(restart.number),
             Cell::seconds(restart.start_s),

@@ -16,7 +16,8 @@ const DESCRIPTORS: usize = 80;
 /// A file's record goes on with four strings, four ints, a mode since DMTCP 4.2, and then its position and `stat`.
 const STRINGS: usize = 104;
 
-const STANDARD_STREAMS: std::ops::RangeInclusive<u32> = 0x22000..=0x22003;
+/// From sockets to message queues.
+const ALL_KINDS: std::ops::Range<u32> = 0x10000..0x41000;
 const REGULAR: u32 = 0x21001;
 const SHARED_MAPPING: u32 = 0x21002;
 const DELETED: u32 = 0x21004;
@@ -46,7 +47,7 @@ pub fn find(pool: &mut Pool, static_data: &[u8]) -> Option<Vec<OpenFile>> {
         let (kind, descriptors) = (word(&record, KIND) as u32, word(&record, DESCRIPTORS));
         let is_file = matches!(kind, REGULAR | SHARED_MAPPING | DELETED);
         let is_open = word(&record, DESCRIPTORS + 8) > descriptors && pool.object(descriptors).is_some();
-        has_records |= is_open && (is_file || STANDARD_STREAMS.contains(&kind));
+        has_records |= is_open && ALL_KINDS.contains(&kind);
         if is_open && is_file && record[IS_ELECTED] != 0 {
             files.push(describe(pool, pointer, &record)?);
         }

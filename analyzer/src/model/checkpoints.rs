@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use ckptrace_shared::programs::ProgramKind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::generations::Share;
 use super::images::{Images, Problem};
-use super::job::{Job, earliest, elapsed, latest, median, pushed};
+use super::job::{Job, earliest, elapsed, latest, median, pushed, sorted};
 use super::summary::Label;
 use super::{
-    Checkpoint, Checkpointer, Image, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths, ranks,
+    Checkpoint, Checkpointer, Image, LocalFile, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths,
+    ranks,
 };
 use crate::read::Time;
 use crate::{dmtcp, mana, text};
@@ -48,6 +49,9 @@ impl History {
             history.add_up(&mut checkpoint);
             history.checkpoints[place] = checkpoint;
             history.index(job, place, shares, starts[place]);
+        }
+        if let Some(last) = history.checkpoints.iter_mut().rfind(|checkpoint| checkpoint.complete) {
+            last.images_gone = Some(last.images.iter().filter(|image| disk::is_gone(&image.path)).count() as u64);
         }
         history
     }
@@ -105,7 +109,9 @@ impl History {
 
         let has_ranks = images.iter().any(|image| image.role == Role::Rank);
         let ranks = || images.iter().enumerate().filter(|(_, image)| image.role == Role::Rank || !has_ranks);
-        checkpoint.pause_s = latest(ranks().map(|(_, image)| image.pause_s));
+        let pauses = ranks().filter_map(|(place, image)| Some((image.pause_s?, place)));
+        (checkpoint.pause_s, checkpoint.phases_of) = pauses.max_by(|a, b| a.0.total_cmp(&b.0)).unzip();
+        checkpoint.phases = checkpoint.phases_of.map(|place| images[place].phases.clone()).unwrap_or_default();
         let durations = || ranks().filter_map(|(place, image)| Some((image.duration_s?, place)));
         let slowest = durations().max_by(|a, b| a.0.total_cmp(&b.0)).zip(median(durations().map(|d| d.0).collect()));
         checkpoint.slowest = slowest.map(|((duration_s, image), median_s)| Slowest {
@@ -173,6 +179,22 @@ fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Check
     checkpoint.dmtcp_generation = shares.iter().find_map(|share| Some(share.episode(job)?.label?.generation));
     let stopped = |share: &Share| job.moment(&job.members[share.owner], share.episode(job)?.presuspend?);
     checkpoint.pause_start_s = earliest(shares.iter().map(stopped));
+    checkpoint.local_files = local_files(job, shares, checkpoint);
+}
+
+/// Files beside the images are left out, since they share their fate.
+fn local_files(job: &Job, shares: &[Share], checkpoint: &Checkpoint) -> Vec<LocalFile> {
+    // DMTCP names a copy after its file and a number.
+    let copies = checkpoint.saved_files.iter().filter_map(|copy| paths::base(&copy.path).rsplit_once('_'));
+    let saved: FxHashSet<_> = copies.map(|(name, _)| name).collect();
+    let folders = sorted(checkpoint.images.iter().map(Image::folder).filter(|folder| paths::is_node_local(folder)));
+    let is_at_risk = |path: &&String| {
+        !saved.contains(paths::base(path)) && !folders.iter().any(|folder| paths::is_under(path, folder))
+    };
+    sorted(shares.iter().flat_map(|share| {
+        let open = share.episode(job).into_iter().flat_map(|episode| &episode.local_files).filter(is_at_risk);
+        open.map(|path| LocalFile { path: path.clone(), host: job.members[share.owner].identity.host.clone() })
+    }))
 }
 
 fn in_words(problem: Problem, count: u64) -> String {

@@ -106,7 +106,7 @@ impl Catalog {
     /// The uses of `lives` that pass the filters, and how many of the lives they wrote.
     fn add_up(&self, lives: &[&Life]) -> (Sum, u64) {
         let (mut sum, mut generations) = (Sum::default(), 0);
-        let is_image = dmtcp::is_image(lives[0].path.as_str());
+        let is_image = dmtcp::may_be_image(lives[0].path.as_str());
         for life in lives {
             let mut is_written = false;
             if let Some(past) = &life.past {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::generations::Share;
 use super::job::{Job, Member, elapsed, seconds};
+use super::phases::{self, Writer};
 use super::summary::{Channel, ImageWrite};
 use super::{Image, Part, Role, State, disk, paths};
 use crate::read::Time;
@@ -94,6 +95,10 @@ impl<'a> Images<'a> {
         };
         // MANA has asked MPI itself, so this holds under any launcher.
         let by_folder = mana::rank_of(&written.path);
+        let written_by = match share.is_forked() {
+            true => Writer::Child(writer.identity.start),
+            false => Writer::Itself(written, gzip.map_or(0, |(_, feed)| feed.transfer.tally.busy)),
+        };
         let mut image = Image {
             path: written.path.clone(),
             role: by_folder.map_or(owner.role, |_| Role::Rank),
@@ -118,6 +123,8 @@ impl<'a> Images<'a> {
             fsync_s: writer.busy(written.sync_busy),
             bursts: vec![job.burst(writer, Part::Header, header, 0)],
             samples: job.samples(writer, &written.samples.kept).collect(),
+            phases: share.episode(job).map(|episode| phases::of_pause(episode, &written_by)).unwrap_or_default(),
+            is_closed: written.closed.is_some() || written.renamed.is_some(),
         };
         if memory.tally.bytes > 0 {
             image.bursts.push(job.burst(writer, Part::Memory, memory, header.tally.bytes));

@@ -18,11 +18,13 @@ mod lives;
 mod load;
 mod options;
 pub mod paths;
+mod phases;
 mod processes;
 mod ranks;
 mod report;
 mod restarts;
 mod shard;
+pub mod status;
 mod sum;
 mod summary;
 
@@ -54,6 +56,14 @@ pub fn analyze_streams(streams: Vec<Stream>, options: &Options) -> Report {
     let settings = gather::settings(options, streams.len());
     let summaries = streams.into_iter().map(|stream| Summary::of(stream, settings.clone(), &|_| ())).collect();
     Analysis::new(Loaded { summaries, ..Loaded::default() }, options).report(options)
+}
+
+/// Aligns the clocks of `job` on its checkpoints. Returns each host's offset, and the checkpoints.
+fn aligned_history(job: &mut Job) -> (Vec<Option<Time>>, History) {
+    let generations = generations::find(job);
+    let offsets = clocks::offsets(job, &generations);
+    job.align(&offsets.iter().map(|&offset| clocks::shift(offset)).collect::<Vec<_>>());
+    (offsets, History::of(job, generations))
 }
 
 struct Analysis {
@@ -92,10 +102,7 @@ impl Analysis {
 
     fn new(Loaded { summaries, files, sources, mut warnings, unreadable, gap_s }: Loaded, options: &Options) -> Self {
         let mut job = Job::new(summaries);
-        let generations = generations::find(&job);
-        let offsets = clocks::offsets(&job, &generations);
-        job.align(&offsets.iter().map(|&offset| clocks::shift(offset)).collect::<Vec<_>>());
-        let history = History::of(&job, generations);
+        let (offsets, history) = aligned_history(&mut job);
         let lives = Lives::of(&job, &Options { gap_s: gap_s.unwrap_or(options.gap_s), ..options.clone() });
         warnings.extend(lives.warning.clone());
         Self { job: job.into(), offsets, history, lives: lives.into(), files, sources, warnings, unreadable, gap_s }

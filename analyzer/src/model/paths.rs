@@ -58,6 +58,12 @@ pub fn is_node_local(path: &str) -> bool {
     KERNEL_FOLDERS.iter().chain(&["/tmp", "/var/tmp", "/run"]).any(|folder| is_under(path, folder))
 }
 
+/// Whether `path` is a file that another node would lack. MPI's own count, since DMTCP opens those again too.
+pub fn is_local_data(path: &str) -> bool {
+    ["/tmp", "/var/tmp", "/run/user", "/dev/shm"].iter().any(|folder| path != *folder && is_under(path, folder))
+        && !dmtcp::is_scratch(path)
+}
+
 /// `is_program`: some process of the job ran it.
 pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, bytes_written: u64) -> FileClass {
     let is_library = base(path).split('.').skip(1).any(|extension| extension == "so");
@@ -72,7 +78,7 @@ pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, byt
         false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),
     };
     match path {
-        path if dmtcp::is_image(path) => FileClass::Image,
+        path if dmtcp::may_be_image(path) => FileClass::Image,
         path if dmtcp::belongs_to_checkpoint(path) => FileClass::Checkpoint,
         _ if is_system || is_device || dmtcp::is_scratch(path) || is_mpi_scratch => FileClass::System,
         _ => FileClass::Data,

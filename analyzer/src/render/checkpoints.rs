@@ -1,7 +1,7 @@
 //! The checkpoints: a row for each, and one of them in full.
 
 use super::page::{Page, cell_if, few, last, moment, time};
-use super::{Detail, requests};
+use super::{Bar, Detail, requests};
 use crate::model::{Checkpoint, Image, Node, Report, RoleFiles, paths};
 use crate::text;
 
@@ -74,6 +74,7 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     }
     let headings = ["role", ">files", ">each", ">stored", ">before gzip", ""];
     page.table(&headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
+    Bar::of_checkpoint(checkpoint).inspect(|bar| bar.draw(page));
     if let Some(slowest) = &checkpoint.slowest {
         let image = &checkpoint.images[slowest.image];
         let (duration, median) = (text::seconds(slowest.duration_s), text::seconds(slowest.median_s));

@@ -6,9 +6,11 @@ mod files;
 mod image;
 mod overview;
 mod page;
+mod phases;
 mod processes;
 mod requests;
 mod restarts;
+mod status;
 mod verdict;
 
 use serde::Serialize;
@@ -16,8 +18,10 @@ use serde::Serialize;
 pub use checkpoints::remarks as checkpoint_remarks;
 pub use image::images;
 pub use overview::{answers, cautions, losses, summary};
+pub use phases::Bar;
 pub use requests::owner;
 pub use restarts::outcome as restart_outcome;
+pub use status::status;
 pub use verdict::verdict;
 
 use self::page::Page;

@@ -27,7 +27,17 @@ pub fn cautions(report: &Report) -> Vec<String> {
     let filters = (!report.filters.is_empty()).then(|| format!("Only {}.", report.filters.join(", ")));
     let running = Some(report.running_processes).filter(|&running| running > 0);
     let running = running.map(|running| format!("Still running: {}.", text::counted(running, "process")));
-    [filters, running, clocks(report)].into_iter().flatten().chain(losses(report)).collect()
+    [filters, running, images_gone(report), clocks(report)].into_iter().flatten().chain(losses(report)).collect()
+}
+
+fn images_gone(report: &Report) -> Option<String> {
+    let last = report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete)?;
+    let gone = text::counted(last.images_gone.filter(|&gone| gone > 0)?, "image");
+    let folder = last.folder().map(|folder| format!(" from {folder}")).unwrap_or_default();
+    Some(format!(
+        "Missing: {gone} of checkpoint {}, the latest, gone{folder} as this machine sees it.",
+        last.generation
+    ))
 }
 
 fn clocks(report: &Report) -> Option<String> {

@@ -1,7 +1,7 @@
 //! The restarts: a row for each, and their images on request.
 
 use super::page::{Page, cell_if, few, last, moment, time};
-use super::{Detail, requests};
+use super::{Bar, Detail, requests};
 use crate::model::{Report, Restart, RestartImage, RestartStatus, paths};
 use crate::text;
 
@@ -31,6 +31,9 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         let reason = restart.reason.as_deref().unwrap_or_default();
         page.line(&format!("Restart {} was not measured{place}: {reason}.", restart.number));
     }
+    for (number, doubt) in shown.iter().filter_map(|restart| Some((restart.number, restart.doubt.as_ref()?))) {
+        page.line(&format!("Restart {number} may never have run: {doubt}."));
+    }
     if let Some(command) = shown.iter().rev().find_map(|restart| restart.command.as_ref()) {
         page.command(command);
     }
@@ -39,6 +42,7 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         None => detail.history || restart.number == shown[shown.len() - 1].number,
     };
     for restart in report.restarts.iter().filter(is_chosen) {
+        Bar::of_restart(restart).inspect(|bar| bar.draw(page));
         if detail.images && !restart.images.is_empty() {
             images(page, restart);
         } else if let Some(image) = restart.images.first().filter(|image| image.measured) {
@@ -67,11 +71,12 @@ fn row(restart: &Restart) -> Vec<String> {
     ]
 }
 
-/// Empty if it was restored.
+/// Empty if it was restored from one checkpoint.
 pub fn outcome(restart: &Restart) -> String {
     match (restart.status, restart.exit_status, restart.signal) {
         (RestartStatus::Failed, Some(status), _) => format!("failed with status {status}"),
         (RestartStatus::Failed, _, Some(signal)) => format!("failed by signal {signal}"),
+        (RestartStatus::Restored, ..) if restart.mixed => "from mixed checkpoints".into(),
         (status, ..) => status_remark(status).into(),
     }
 }

@@ -78,10 +78,10 @@ impl<'a> Plan<'a> {
 impl<'a> PlannedFile<'a> {
     fn new(image: &'a Image, restart: Option<&'a Restart>, selection: &Selection) -> Result<Self> {
         ensure!(image.stored_bytes > 0, "the stored size of {} is unknown", text::printable(&image.path));
-        // DMTCP's names are unique, and images may have been moved since.
-        let name = |path: &'a str| path.rsplit('/').next();
         let mut restored = restart.into_iter().flat_map(|restart| &restart.images);
-        let restored = restored.find(|restored| name(&restored.path) == name(&image.path));
+        // One that was compressed or unpacked since is read in other requests.
+        let restored =
+            restored.find(|it| it.written_as.as_ref() == Some(&image.path) && it.compressed == image.compressed);
         let in_gzips_pieces = Requests::even(image.stored_bytes.div_ceil(GZIP_REQUEST), image.stored_bytes);
         let writes = match image.compressed {
             false => Requests::of(&image.bursts),

@@ -1,6 +1,6 @@
 //! Sets a replay's times beside the trace's, and says what they mean for the job.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::Serialize;
@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::perform::{Pass, Timings};
 use super::plan::{Plan, PlannedFile};
 use crate::advice::Launch;
+use crate::model::{Phase, PhaseName, time_in};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -84,7 +85,10 @@ impl Replay {
             reads_measured: plan.files.iter().all(|file| file.restored.is_some()),
             cached_bytes: timings.cached_bytes,
             traced_pause_s: checkpoint.pause_s,
-            estimated_pause_s: if checkpoint.forked { checkpoint.pause_s } else { write.moved(checkpoint.pause_s) },
+            estimated_pause_s: match checkpoint.forked {
+                true => checkpoint.pause_s,
+                false => pause_by_phases(plan, &timings.writes).or_else(|| write.moved(checkpoint.pause_s)),
+            },
             estimated_restart_s: read.moved(restart_s),
             notes: notes(plan, timings, in_memory),
             command: launch.command(checkpoint.checkpointer),
@@ -95,8 +99,35 @@ impl Replay {
     }
 }
 
+/// All wait for the process that finishes last. One that waited in the trace can be that much slower at no cost.
+fn pause_by_phases(plan: &Plan, writes: &[Pass]) -> Option<f64> {
+    let (checkpoint, least_wait_s) = (plan.checkpoint, plan.checkpoint.last_to_finish()?.wait_s());
+    let replayed: BTreeMap<_, _> = plan.files.iter().map(|file| &file.image.path).zip(writes).collect();
+    let lateness = checkpoint.images.iter().filter(|image| !image.phases.is_empty()).map(|image| {
+        let change = |pass: &&Pass| pass.in_calls_s + pass.sync_s - time_in(&image.phases, PhaseName::is_storage);
+        replayed.get(&image.path).map_or(0.0, change) - (image.wait_s() - least_wait_s)
+    });
+    let is_measured = plan.files.iter().all(|file| file.image.stored_measured);
+    is_measured.then_some((checkpoint.pause_s? + lateness.reduce(f64::max)?).max(0.0))
+}
+
+/// Says how little there is to gain, where storage is under half of `phases`.
+fn beyond_storage(what: &str, phases: &[Phase]) -> Option<String> {
+    let (storage_s, rest_s) = (time_in(phases, PhaseName::is_storage), time_in(phases, |name| !name.is_storage()));
+    let longest = phases.iter().filter(|it| !it.name.is_storage()).max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
+    (storage_s < rest_s && longest.name != PhaseName::Other).then(|| {
+        let (share, rest) = (text::percent(storage_s / (storage_s + rest_s)), text::seconds(rest_s));
+        format!(
+            "Storage took {share} of the traced {what}. No storage shortens the other {rest}, led by {}.",
+            longest.name.name()
+        )
+    })
+}
+
 fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
     let (checkpoint, mut notes) = (plan.checkpoint, Vec::new());
+    notes.extend(checkpoint.last_to_finish().and_then(|image| beyond_storage("pause", &image.phases)));
+    notes.extend(plan.restart.and_then(|restart| beyond_storage("restart", &restart.phases)));
     match timings.cached_bytes {
         _ if in_memory => notes.push("The target is memory: these are its speeds, and it dies with its node.".into()),
         Some(cached) if cached <= plan.write_bytes() / 100 => {}

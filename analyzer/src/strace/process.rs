@@ -143,7 +143,8 @@ impl Process {
 
     pub fn is_gzip_of_image(&self) -> bool {
         let mut ends = [0, 1].into_iter().filter_map(|fd| self.file(fd));
-        self.stream.program.kind == ProgramKind::Compressor && ends.any(|file| belongs_to_checkpoint(&file.path))
+        self.stream.program.kind == ProgramKind::Compressor
+            && ends.any(|file| belongs_to_checkpoint(&file.path) || dmtcp::may_be_image(&file.path))
     }
 
     pub fn is_restoring(&self) -> bool {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::trace_words;
-use crate::advice::costs::{complete, compressing_s, gzip_pays_below, image_folder};
+use super::{trace_words, verify_command};
+use crate::advice::costs::{complete, compressing_s, gzip_pays_below};
 use crate::advice::spread::median;
 use crate::advice::{Costs, Finding, FindingKind, launch_command};
-use crate::model::{Checkpoint, Image, Report, Role};
+use crate::model::{Checkpoint, Image, PhaseName, Report, Role, time_in};
 use crate::text;
 
 /// The slowest rank of one checkpoint, against the median of the others.
@@ -55,6 +55,11 @@ pub fn straggler(report: &Report) -> Option<Finding> {
     let (advice, command) = if worst.larger {
         let advice = "Every rank waits for the largest image. See what fills it, then spread or free that memory.";
         (advice.into(), format!("ckptrace image {}", text::shell_word(path)))
+    } else if !worst.image.phases.is_empty()
+        && time_in(&worst.image.phases, PhaseName::is_storage) < worst.seconds() / 2.0
+    {
+        let advice = format!("Neither its size nor its writes explain it. Look for other load on {host}'s cores.");
+        (advice, format!("ckptrace report {} --images", trace_words(report)))
     } else {
         let folder = text::shell_word(path.rsplit_once('/').map_or(".", |(folder, _)| folder));
         let replay =
@@ -112,6 +117,42 @@ pub fn gzip_time(report: &Report) -> Option<Finding> {
     })
 }
 
+/// Judges by the process that the others waited for, since their waits shrink with its writes.
+pub fn mostly_waiting(report: &Report) -> Option<Finding> {
+    let is_overhead = |name: PhaseName| !name.is_storage() && !matches!(name, PhaseName::Compress | PhaseName::Other);
+    let judged = blocking(report).filter_map(|checkpoint| Some((checkpoint, checkpoint.last_to_finish()?)));
+    let waiting = judged.map(|(checkpoint, image)| (checkpoint, image, time_in(&image.phases, is_overhead)));
+    let waiting: Vec<_> =
+        waiting.filter(|&(_, image, idle_s)| idle_s >= 1.0 && Some(idle_s / 0.7) >= image.pause_s).collect();
+    let &(checkpoint, image, _) = waiting.iter().max_by(|a, b| a.2.total_cmp(&b.2))?;
+    let longest =
+        image.phases.iter().filter(|it| is_overhead(it.name)).max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
+    let advice = match longest.name {
+        PhaseName::Suspend => "Look for a process that is slow to stop: one in a long call, or on crowded cores.",
+        PhaseName::Prepare => "Look for large saved files, and for sockets with much data in flight.",
+        PhaseName::Scan => {
+            "DMTCP looks at all mapped memory, used or not. Reserve less, and leave each process a core."
+        }
+        _ => "Look for crowded cores, a slow coordinator, and plugins that take long.",
+    };
+    Some(Finding {
+        kind: FindingKind::MostlyWaiting,
+        title: "Faster storage would hardly shorten the pause".into(),
+        evidence: format!(
+            "In checkpoint {}, the process that finished last spent {} of its {} on its image's storage, and {} in {} ({}).",
+            checkpoint.generation,
+            text::seconds(time_in(&image.phases, PhaseName::is_storage)),
+            text::seconds(image.pause_s?),
+            text::seconds(longest.seconds),
+            longest.name.name(),
+            longest.name.meaning(),
+        ),
+        advice: advice.into(),
+        command: format!("ckptrace report {} --checkpoint {} --images", trace_words(report), checkpoint.generation),
+        seconds_at_stake: Some(waiting.iter().map(|&(.., idle_s)| idle_s).sum()),
+    })
+}
+
 pub fn never_synced(report: &Report) -> Option<Finding> {
     let unsynced: Vec<_> = complete(report).filter(|checkpoint| !checkpoint.synced).collect();
     let last = unsynced.last()?;
@@ -129,7 +170,7 @@ pub fn never_synced(report: &Report) -> Option<Finding> {
         advice: "The times may be the page cache's, and a node that fails soon after a checkpoint can lose it. \
                  Sync on each node before you rely on one."
             .into(),
-        command: image_folder(last).map_or("sync".into(), |folder| format!("sync -f {}", text::shell_word(folder))),
+        command: last.folder().map_or("sync".into(), |folder| format!("sync -f {}", text::shell_word(folder))),
         seconds_at_stake: None,
     })
 }
@@ -197,7 +238,7 @@ pub fn incomplete(report: &Report) -> Option<Finding> {
             "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of images. \
              Check the images before you restart."
         ),
-        command: format!("ckptrace image {}", text::shell_word(image_folder(last).unwrap_or("."))),
+        command: verify_command(last),
         seconds_at_stake: wasted.reduce(|sum, next| sum + next),
     })
 }

@@ -2,15 +2,20 @@
 
 mod checkpoints;
 mod files;
+mod restarts;
 #[cfg(test)]
 mod tests;
 
 use super::{Finding, FindingKind};
-use crate::model::{BlindSpotKind, Report};
+use crate::model::{BlindSpotKind, Checkpoint, Report};
 use crate::text;
 
-const RULES: [fn(&Report) -> Option<Finding>; 9] = [
+const RULES: [fn(&Report) -> Option<Finding>; 13] = [
     lost_events,
+    restarts::mixed,
+    restarts::images_gone,
+    restarts::node_local_files,
+    checkpoints::mostly_waiting,
     checkpoints::incomplete,
     checkpoints::straggler,
     checkpoints::gzip_time,
@@ -32,6 +37,10 @@ pub fn findings(report: &Report) -> Vec<Finding> {
 /// The trace, as a command names it.
 fn trace_words(report: &Report) -> String {
     report.sources.iter().map(|source| text::shell_word(source)).collect::<Vec<_>>().join(" ")
+}
+
+fn verify_command(checkpoint: &Checkpoint) -> String {
+    format!("ckptrace verify {}", text::shell_word(checkpoint.folder().unwrap_or(".")))
 }
 
 fn lost_events(report: &Report) -> Option<Finding> {

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{ImageBurst, Role, Sample};
+use super::{ImageBurst, Phase, PhaseName, Role, Sample, time_in};
+use crate::mana;
 
 /// Who wrote a checkpoint. Nothing else in a [`Checkpoint`] depends on it, apart from fields that may be absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -44,6 +45,10 @@ pub struct Checkpoint {
     pub pause_start_s: Option<f64>,
     /// How long the application stood still, the longest over the ranks.
     pub pause_s: Option<f64>,
+    /// They add up to `pause_s`. Empty where that is unknown.
+    pub phases: Vec<Phase>,
+    /// The place in `images` of the process that they follow: the one with the longest pause.
+    pub phases_of: Option<usize>,
     /// How long the application ran since the checkpoint before, if no restart lies between.
     pub since_previous_s: Option<f64>,
     /// Children wrote the images while the application went on.
@@ -69,8 +74,31 @@ pub struct Checkpoint {
     pub nodes: Vec<Node>,
     pub saved_files: Vec<SavedFile>,
     pub restart_script: Option<RestartScript>,
+    /// Open files that it needs and did not save, and that lie on a node's own storage. At most 8 of each process.
+    pub local_files: Vec<LocalFile>,
+    /// How many of its images are not at their paths now. Known only for the last complete checkpoint.
+    pub images_gone: Option<u64>,
     /// Ranks in order, then the other roles.
     pub images: Vec<Image>,
+}
+
+impl Checkpoint {
+    /// The process that the others waited for.
+    pub fn last_to_finish(&self) -> Option<&Image> {
+        self.images.iter().filter(|image| !image.phases.is_empty()).min_by(|a, b| a.wait_s().total_cmp(&b.wait_s()))
+    }
+
+    /// The folder of its images, or of the folders of MANA's ranks, if they share one.
+    pub fn folder(&self) -> Option<&str> {
+        let first = self.images.first()?.folder();
+        self.images.iter().all(|image| image.folder() == first).then_some(first)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct LocalFile {
+    pub path: String,
+    pub host: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -165,4 +193,22 @@ pub struct Image {
     /// Of the logical writes.
     #[serde(skip)]
     pub samples: Vec<Sample>,
+    /// Of its own pause.
+    #[serde(skip)]
+    pub phases: Vec<Phase>,
+    /// The process has written all of it, though it may not have its name yet.
+    #[serde(skip)]
+    pub is_closed: bool,
+}
+
+impl Image {
+    pub fn wait_s(&self) -> f64 {
+        time_in(&self.phases, |name| name == PhaseName::Wait)
+    }
+
+    /// The folder that it lies in; under MANA, the one above.
+    pub fn folder(&self) -> &str {
+        let depth = 1 + usize::from(mana::rank_of(&self.path).is_some());
+        self.path.rsplitn(depth + 1, '/').nth(depth).map_or(".", |folder| if folder.is_empty() { "/" } else { folder })
+    }
 }

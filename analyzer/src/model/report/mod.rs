@@ -6,6 +6,7 @@
 mod checkpoint;
 mod file;
 mod file_list;
+mod phase;
 mod requests;
 mod restart;
 
@@ -15,6 +16,7 @@ pub use checkpoint::*;
 pub use file::*;
 pub(super) use file_list::FileSource;
 pub use file_list::{FileList, Outline};
+pub use phase::*;
 pub use requests::*;
 pub use restart::*;
 

@@ -2,15 +2,19 @@
 
 use serde::Serialize;
 
-use super::{ImageBurst, Role, Sample};
+use super::{ImageBurst, Phase, Role, Sample};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Restart {
     /// Counts from 1.
     pub number: u32,
-    /// The checkpoint that it restored, if that is in the trace.
+    /// The checkpoint that it restored, if that is in the trace and all its images are of that one.
     pub generation: Option<u32>,
+    /// Its images were of different checkpoints.
+    pub mixed: bool,
     pub status: RestartStatus,
+    /// Why the job may not have run, although its images were read.
+    pub doubt: Option<String>,
     /// Of the process that failed.
     pub exit_status: Option<u8>,
     pub signal: Option<u8>,
@@ -25,6 +29,8 @@ pub struct Restart {
     pub duration_s: Option<f64>,
     /// From there until DMTCP let the last traced process go on.
     pub until_running_s: Option<f64>,
+    /// They add up to `until_running_s`. Empty where that is unknown.
+    pub phases: Vec<Phase>,
     /// An estimate of what the observer added to both: the most that it added to any image.
     pub observer_s: Option<f64>,
     pub bytes_read: u64,
@@ -59,6 +65,9 @@ pub enum RestartStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct RestartImage {
     pub path: String,
+    /// The checkpoint that wrote it, and the path that it had then, if that is in the trace.
+    pub generation: Option<u32>,
+    pub written_as: Option<String>,
     pub role: Role,
     pub rank: Option<u32>,
     pub host: String,

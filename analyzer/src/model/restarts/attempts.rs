@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ckptrace_shared::metadata::{Ending, Origin, Source};
 use ckptrace_shared::programs::ProgramKind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::checkpoints::History;
 use crate::model::job::{Job, Member, pushed};
@@ -16,12 +16,12 @@ use crate::{dmtcp, mana};
 /// One `dmtcp_restart` on one host, one rank's `mana_restart`, or one restored process whose restart was not traced.
 pub struct Attempt<'a> {
     pub first: &'a Member,
-    /// By the image's name.
+    /// By the image's [`key`].
     pub readings: BTreeMap<&'a str, Reading<'a>>,
     /// The streams that are `dmtcp_restart` or `mtcp_restart`.
     pub restarters: Vec<&'a Member>,
     pub restored: Vec<&'a Member>,
-    /// The place of the checkpoint that it restores.
+    /// The place of the checkpoint that it restores; of several, the last.
     pub checkpoint: Option<usize>,
 }
 
@@ -36,6 +36,13 @@ pub struct Reading<'a> {
     /// The `mtcp_restart` that took it over.
     pub loader: Option<&'a Member>,
     pub restored: Option<&'a Member>,
+    /// The place of the checkpoint and the path that the restored process says it was written to.
+    pub origin: Option<(usize, &'a str)>,
+}
+
+/// DMTCP's names are unique, whatever path leads to them. A user's need not be.
+fn key(path: &str) -> &str {
+    if dmtcp::is_image(path) && dmtcp::process_of_image(path).is_some() { paths::base(path) } else { path }
 }
 
 /// Whether `member` is `mtcp_restart`, as the observer or a log saw it.
@@ -43,7 +50,7 @@ pub fn is_loader(member: &Member) -> bool {
     member.identity.source == Source::Observer || dmtcp::is_loader(&member.identity.program)
 }
 
-fn is_restarter(member: &Member) -> bool {
+pub fn is_restarter(member: &Member) -> bool {
     let identity = &member.identity;
     identity.source == Source::Observer || (member.kind == ProgramKind::Restarter && identity.source != Source::Runner)
 }
@@ -102,18 +109,8 @@ fn add_restored<'a>(job: &'a Job, history: &'a History, attempts: &mut Vec<Attem
             None => pushed(attempts, Attempt::of(member, &[])),
         };
         attempt.restored.push(member);
-        let source = member.dmtcp.restored_from.and_then(|label| history.labelled(member.identity.predecessor, label));
-        if let Some((checkpoint, path)) = source {
-            attempt.checkpoint = Some(checkpoint);
-            attempt.reading(path).restored = Some(member);
-        }
     }
-    for attempt in attempts {
-        let by_pid: FxHashMap<_, _> = attempt.restored.iter().map(|&member| (member.identity.pid, member)).collect();
-        for reading in attempt.readings.values_mut().filter(|reading| reading.restored.is_none()) {
-            reading.restored = reading.loader.and_then(|loader| by_pid.get(&loader.identity.pid).copied());
-        }
-    }
+    attempts.iter_mut().for_each(|attempt| attempt.tie_restored(history));
 }
 
 impl<'a> Attempt<'a> {
@@ -121,8 +118,13 @@ impl<'a> Attempt<'a> {
         let restarters = family.iter().copied().filter(|member| is_restarter(member)).collect();
         let mut attempt = Self { first, readings: BTreeMap::new(), restarters, restored: Vec::new(), checkpoint: None };
         let channels = || family.iter().flat_map(|&member| member.dmtcp.reads.iter().map(move |read| (member, read)));
+        let is_image = |(member, channel): &(&Member, &Channel)| {
+            let is_consumed = channel.transfer.tally.ops > 0 && (is_loader(member) || !is_restarter(member));
+            dmtcp::may_be_image(&channel.name) || is_consumed && channel.name.starts_with('/')
+        };
+        let images: FxHashSet<_> = channels().filter(is_image).map(|(_, channel)| channel.name.as_str()).collect();
         let carried = channels().filter_map(|(_, pipe)| Some((pipe.name.as_str(), pipe.image.as_deref()?)));
-        let carried: FxHashMap<_, _> = carried.collect();
+        let carried: FxHashMap<_, _> = carried.filter(|(_, image)| images.contains(image)).collect();
         for (member, channel) in channels() {
             let reading = match carried.get(channel.name.as_str()) {
                 Some(image) if channel.transfer.tally.ops > 0 => {
@@ -130,7 +132,7 @@ impl<'a> Attempt<'a> {
                     reading.pipe.push((member, channel));
                     reading
                 }
-                None if dmtcp::is_image(&channel.name) => {
+                None if images.contains(channel.name.as_str()) => {
                     let reading = attempt.reading(&channel.name);
                     reading.file.push((member, channel));
                     reading
@@ -144,8 +146,27 @@ impl<'a> Attempt<'a> {
         attempt
     }
 
+    /// Finds the image of each restored process: by its loader's pid, or else by the name that it was written under.
+    fn tie_restored(&mut self, history: &'a History) {
+        let loaded = self.readings.iter().filter_map(|(&key, reading)| Some((reading.loader?.identity.pid, key)));
+        let loaded: FxHashMap<_, _> = loaded.collect();
+        let has_renamed = self.readings.values().any(|reading| dmtcp::process_of_image(reading.path).is_none());
+        for member in self.restored.clone() {
+            let origin = member.dmtcp.restored_from.and_then(|it| history.labelled(member.identity.predecessor, it));
+            self.checkpoint = self.checkpoint.max(origin.map(|(place, _)| place));
+            let reading = match (loaded.get(&member.identity.pid), origin) {
+                (Some(key), _) => self.readings.get_mut(key),
+                (None, Some((_, path))) if has_renamed => self.readings.get_mut(key(path)),
+                (None, origin) => origin.map(|(_, path)| self.reading(path)),
+            };
+            if let Some(reading) = reading {
+                (reading.restored, reading.origin) = (Some(member), origin);
+            }
+        }
+    }
+
     fn reading(&mut self, path: &'a str) -> &mut Reading<'a> {
-        self.readings.entry(paths::base(path)).or_insert_with(|| Reading { path, ..Reading::default() })
+        self.readings.entry(key(path)).or_insert_with(|| Reading { path, ..Reading::default() })
     }
 
     pub fn start(&self) -> Time {

@@ -1,6 +1,8 @@
 //! Describes each restart, over all its hosts.
 
 mod attempts;
+mod outcome;
+mod timeline;
 
 use ckptrace_shared::metadata::{Ending, Source};
 use ckptrace_shared::programs::ProgramKind;
@@ -22,7 +24,7 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
     let mut groups: Vec<(Vec<Attempt>, FxHashSet<&str>)> = Vec::new();
     for attempt in attempts::find(job, history) {
         let joins = |(group, images): &&mut (Vec<Attempt>, FxHashSet<&str>)| {
-            continues(group, &attempt) && attempt.readings.keys().all(|name| !images.contains(name))
+            continues(history, group, &attempt) && attempt.readings.keys().all(|name| !images.contains(name))
         };
         let (group, images) = match groups.last_mut().filter(joins) {
             Some(last) => last,
@@ -36,7 +38,7 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
 }
 
 /// Whether `attempt` can be more of the restart that `group` began.
-fn continues(group: &[Attempt], attempt: &Attempt) -> bool {
+fn continues(history: &History, group: &[Attempt], attempt: &Attempt) -> bool {
     let (first, last) = (&group[0], &group[group.len() - 1]);
     let is_new_try = |earlier: &Attempt| earlier.first.host == attempt.first.host && !attempt.is_manas();
     let failed_before = |earlier: &Attempt| {
@@ -44,7 +46,8 @@ fn continues(group: &[Attempt], attempt: &Attempt) -> bool {
     };
     let is_near = attempt.start().saturating_sub(last.start()) < TOGETHER;
     let is_same_checkpoint = match (first.checkpoint, attempt.checkpoint) {
-        (Some(first), Some(next)) => first == next,
+        (Some(place), Some(next)) if place != next => outcome::shares_barrier(history, first, attempt),
+        (Some(_), Some(_)) => true,
         // A second run on one host that opens no image is a new try, and so is any run after one that was restored.
         _ => is_near && (!is_new_try(first) || attempt.failure().is_none()),
     };
@@ -57,12 +60,15 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
     let role_by_name = ranks::role_by_name(readings().map(|(_, reading)| dmtcp::program_of_image(reading.path)));
     let image = |(attempt, reading): (&Attempt, &Reading)| {
         let mut image = describe_image(job, attempt, reading);
-        if let Some(written) = checkpoint.and_then(|place| history.image_in(reading.path, place)) {
+        let origin = reading.origin.or(checkpoint.map(|place| (place, reading.path)));
+        if let Some((place, written)) = origin.and_then(|(place, path)| Some((place, history.image_in(path, place)?))) {
+            (image.generation, image.written_as) =
+                (Some(history.checkpoints[place].generation), Some(written.path.clone()));
             (image.role, image.rank, image.program) = (written.role, written.rank, written.program.clone());
             image.bytes_written = Some(written.stored_bytes).filter(|&bytes| bytes > 0);
-            image.compressed |= written.compressed;
+            image.compressed |= written.compressed && !image.measured;
             // What lies there now is not what was read.
-            let is_replaced = history.last_before(reading.path, Time::MAX).map(|(place, _)| place) > checkpoint;
+            let is_replaced = history.last_before(reading.path, Time::MAX).is_some_and(|(last, _)| last > place);
             image.bytes_on_disk = image.bytes_on_disk.filter(|_| !is_replaced);
         } else if let Some(process) = reading.restored.filter(|process| process.identity.source == Source::Preload) {
             (image.role, image.rank) = (process.role, process.rank.filter(|_| process.role == Role::Rank));
@@ -93,14 +99,22 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
     let start_s = earliest(group.iter().map(|attempt| job.moment(attempt.first, attempt.first.identity.start)));
     let running = restored().map(|member| job.moment(member, member.dmtcp.running?));
     let has_start = group.iter().any(|attempt| !attempt.restarters.is_empty());
+    let (mixed, is_loaded) = (outcome::is_mixed(group), failure.is_none() && group.iter().all(is_restored));
+    let doubt = outcome::doubt(history, group).filter(|_| is_loaded);
+    if doubt.is_some() {
+        images.iter_mut().for_each(|image| image.status = RestartStatus::Unknown);
+    }
     let mut restart = Restart {
         number,
-        generation: checkpoint.map(|place| history.checkpoints[place].generation),
+        generation: checkpoint.filter(|_| !mixed).map(|place| history.checkpoints[place].generation),
+        mixed,
         status: match failure {
             Some(_) => RestartStatus::Failed,
-            None if group.iter().all(is_restored) => RestartStatus::Restored,
+            None if is_loaded && doubt.is_none() => RestartStatus::Restored,
             None => RestartStatus::Unknown,
         },
+        doubt,
+        phases: timeline::phases(group).filter(|_| has_start).unwrap_or_default(),
         exit_status,
         signal,
         measured,

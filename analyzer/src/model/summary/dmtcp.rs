@@ -47,11 +47,20 @@ pub struct Label {
 pub struct Episode {
     pub start: Time,
     pub presuspend: Option<Time>,
+    /// The threads stand still, and DMTCP's plugins have yet to prepare.
+    #[serde(default)]
+    pub suspended: Option<Time>,
     pub precheckpoint: Option<Time>,
+    /// The last barrier is passed, and DMTCP's plugins have yet to resume.
+    #[serde(default)]
+    pub released: Option<Time>,
     pub resume: Option<Time>,
     pub label: Option<Label>,
     /// The node's available and total bytes.
     pub memory: Option<(u64, u64)>,
+    /// The first few of the application's open files that lie on the node's own storage.
+    #[serde(default)]
+    pub local_files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +78,14 @@ pub struct ImageWrite {
     pub sync_busy: u64,
     /// The start of the rename.
     pub renamed: Option<Time>,
+    /// Nanoseconds in the open and in the rename.
+    #[serde(default)]
+    pub open_busy: u64,
+    #[serde(default)]
+    pub rename_busy: u64,
+    /// The start and the end of the close.
+    #[serde(default)]
+    pub closed: Option<(Time, Time)>,
     /// The errno of a write or sync that failed.
     pub error: Option<u64>,
     pub samples: Sampler,
@@ -101,7 +118,7 @@ impl Interest {
     pub fn of(name: &Name) -> Self {
         match name.path.as_str() {
             _ if name.is_pipe() => Self::Pipe,
-            path if dmtcp::is_image(path) => Self::Image,
+            path if dmtcp::may_be_image(path) => Self::Image,
             path if dmtcp::belongs_to_checkpoint(path) => Self::SideFile,
             _ => Self::None,
         }
@@ -112,6 +129,8 @@ pub struct Follower {
     pub found: Dmtcp,
     /// It is `dmtcp_restart`, `mtcp_restart` or a decompressor.
     restarts: bool,
+    /// It reads an image only as its standard input.
+    is_compressor: bool,
     /// The one program reads both parts of an image.
     reads_header_too: bool,
     sample_room: usize,
@@ -147,6 +166,7 @@ impl Follower {
         Self {
             found: Dmtcp::default(),
             restarts,
+            is_compressor: identity.kind() == ProgramKind::Compressor,
             reads_header_too,
             sample_room,
             writing: None,
@@ -166,6 +186,8 @@ impl Follower {
         match (call.event.op, found.episodes.last_mut()) {
             (Op::Presuspend, Some(episode)) => episode.presuspend = Some(time),
             (Op::Precheckpoint, Some(episode)) => (episode.precheckpoint, episode.label) = (Some(time), Some(label)),
+            (Op::Suspended, Some(episode)) if under_way => episode.suspended = Some(time),
+            (Op::Released, Some(episode)) if episode.resume.is_none() => episode.released = Some(time),
             (Op::Resume, Some(episode)) if episode.resume.is_none() => episode.resume = Some(time),
             (Op::Memory, Some(episode)) => _ = episode.memory.get_or_insert((call.event.size, call.event.aux)),
             (Op::Restart, _) => found.restored_from = Some(label),
@@ -179,7 +201,14 @@ impl Follower {
         }
     }
 
-    /// Takes a POSIX call on a file of some interest. `is_first_io`: the stream has read and written nothing yet.
+    /// A link can give an image any name, so a restart's use of every file counts.
+    #[inline]
+    pub fn wants(&self, interest: Interest, call: &Call) -> bool {
+        interest != Interest::None
+            || self.restarts && (!self.is_compressor || call.event.aux == 0 && call.event.op == Op::Read)
+    }
+
+    /// Takes a POSIX call that it wants. `is_first_io`: the stream has read and written nothing yet.
     pub fn call(&mut self, call: &Call, target: &Target, is_first_io: bool) {
         let event = &call.event;
         let is_image = target.interest == Interest::Image;
@@ -201,11 +230,14 @@ impl Follower {
                 self.written.remove(&event.file);
                 if let Some(path) = dmtcp::final_path(target.path).filter(|_| is_image) {
                     let image = ImageWrite { path: path.into(), opened: call.start(), is_first_io, ..<_>::default() };
-                    self.found.images.push(image);
+                    self.found.images.push(ImageWrite { open_busy: event.duration, ..image });
                     self.writing = Some(Writing { thread: call.thread, file: event.file, pipe: None });
                 }
             }
-            (Op::Open, _) if is_image && self.restarts => {
+            (Op::Close, _) if self.writing.as_ref().is_some_and(|writing| writing.file == event.file) => {
+                self.found.images.last_mut().into_iter().for_each(|it| it.closed = Some((call.start(), call.end())));
+            }
+            (Op::Open, _) if self.restarts && matches!(target.interest, Interest::Image | Interest::None) => {
                 channel(&mut self.found.reads, &mut self.read, call, target);
                 self.opened_to_read = Some(target.path.into());
             }
@@ -213,7 +245,7 @@ impl Follower {
             (Op::Rename, _) if is_image => {
                 let image = self.found.images.last_mut().filter(|image| image.renamed.is_none());
                 if let Some(image) = image.filter(|image| dmtcp::image_name(target.path) == paths::base(&image.path)) {
-                    image.renamed = Some(call.start());
+                    (image.renamed, image.rename_busy) = (Some(call.start()), event.duration);
                     self.writing = None;
                 }
             }

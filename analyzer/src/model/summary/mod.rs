@@ -3,6 +3,7 @@
 //! A summary needs nothing from other streams, so any thread or machine can make it.
 
 mod dmtcp;
+mod growing;
 mod packed;
 mod past;
 mod shelf;
@@ -19,7 +20,8 @@ use ckptrace_shared::event::{Layer, Op};
 use serde::{Deserialize, Serialize};
 
 pub use dmtcp::{Channel, Dmtcp, Episode, ImageWrite, Label};
-use dmtcp::{Follower, Interest, Target};
+use dmtcp::{Follower, Target};
+pub use growing::Growing;
 pub use packed::FileUse;
 pub use past::{OpenBatch, Past, Step};
 pub use steps::Steps;
@@ -27,7 +29,10 @@ pub use tally::{Request, Sampler, Tally, Transfer};
 pub use usage::{Both, Calls, LayerUse, READ, Span, Usage, WRITE};
 pub use uses::Uses;
 
+use super::paths;
 use crate::read::{Call, Fate, Identity, Names, SharedPath, Stream, Time};
+
+const LOCAL_FILES_KEPT: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -79,9 +84,7 @@ impl Summary {
         if !identity.has_starts() {
             (settings.gap, settings.sample_room) = (Time::MAX, 0);
         }
-        let follower = Follower::new(&identity, settings.sample_room);
-        let mut reducer =
-            Reducer { settings, follower, uses: Uses::default(), past: Past::default(), life: Life::default() };
+        let mut reducer = Reducer::new(&identity, settings);
         let Ok((fate, names)) = stream.read(progress, |call, names| {
             reducer.add(call, names);
             Ok::<_, Infallible>(())
@@ -126,13 +129,18 @@ struct Life {
 }
 
 impl Reducer {
+    fn new(identity: &Identity, settings: Settings) -> Self {
+        let follower = Follower::new(identity, settings.sample_room);
+        Self { settings, follower, uses: Uses::default(), past: Past::default(), life: Life::default() }
+    }
+
     #[inline]
     fn add(&mut self, call: &Call, names: &Names) {
         let event = &call.event;
         self.life.last_tick = self.life.last_tick.max(call.context.tick);
         let moves_data = event.op.direction().is_some();
         if !moves_data {
-            self.note(call);
+            self.note(call, names);
         }
         if self.uses.needs_sweep() {
             self.past.add(self.uses.sweep(names));
@@ -142,7 +150,7 @@ impl Reducer {
             self.uses.count(place, call, &self.settings);
         }
         let (file, interest) = self.uses.at(place);
-        if let Some(interest) = interest.filter(|&interest| interest != Interest::None)
+        if let Some(interest) = interest.filter(|&interest| self.follower.wants(interest, call))
             && event.op.layer() == Layer::Posix
         {
             let target = Target { interest, path: file.path.as_deref().unwrap_or_default(), since: file.since };
@@ -152,7 +160,7 @@ impl Reducer {
     }
 
     /// Takes a call that moves no data.
-    fn note(&mut self, call: &Call) {
+    fn note(&mut self, call: &Call, names: &Names) {
         let (event, life) = (&call.event, &mut self.life);
         let succeeded = event.result >= 0;
         match event.op {
@@ -162,6 +170,10 @@ impl Reducer {
             Op::Unseen => _ = life.unseen.insert((event.aux, event.file)),
             op if op.layer() == Layer::Mark => self.follower.mark(call),
             _ => {}
+        }
+        if let Some(episode) = self.follower.found.episodes.last_mut().filter(|_| event.op == Op::Presuspend) {
+            let local: BTreeSet<_> = self.uses.open_paths(names).filter(|path| paths::is_local_data(path)).collect();
+            episode.local_files = local.into_iter().take(LOCAL_FILES_KEPT).map(String::from).collect();
         }
     }
 

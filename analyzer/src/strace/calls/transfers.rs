@@ -5,7 +5,7 @@ use std::io;
 use ckptrace_shared::event::{Direction, Event, FileKind, NO_OFFSET, Op};
 
 use super::LoggedCall;
-use crate::dmtcp::is_image;
+use crate::dmtcp::may_be_image;
 use crate::strace::values::{self, Arguments, Fd, has_flag, number};
 
 impl LoggedCall<'_> {
@@ -56,7 +56,7 @@ impl LoggedCall<'_> {
         if self.process.image_fd.is_none()
             && self.process.is_restoring()
             && !writes
-            && (file.kind == Some(FileKind::Pipe) || is_image(&file.path))
+            && (file.kind == Some(FileKind::Pipe) || may_be_image(&file.path))
         {
             self.process.image_fd = Some(number);
         }

@@ -1,0 +1,45 @@
+//! The summary of a stream that is still being written. It follows DMTCP's work, and leaves out the files.
+
+use ckptrace_shared::event::Op;
+
+use super::{Past, Reducer, Settings, Summary};
+use crate::read::{Call, Fate, Identity, Names, Time};
+
+pub struct Growing {
+    reducer: Reducer,
+    exec: Option<String>,
+}
+
+impl Growing {
+    pub fn new(identity: &Identity) -> Self {
+        Self { reducer: Reducer::new(identity, Settings { gap: Time::MAX, sample_room: 0, window: 0..0 }), exec: None }
+    }
+
+    pub fn add(&mut self, call: &Call, names: &Names) {
+        self.reducer.add(call, names);
+        if call.event.op == Op::Exec {
+            let path = |key| names.get(&key).map(|name| name.path.to_string()).unwrap_or_default();
+            self.exec = self.reducer.life.exec.map(path);
+        }
+    }
+
+    pub fn so_far(&mut self, identity: Identity, fate: Fate) -> Summary {
+        let Reducer { follower, past, life, .. } = &mut self.reducer;
+        // A job that is followed for weeks must not pile these up.
+        (*past, life.spawns) = (Past::default(), Vec::new());
+        Summary {
+            identity,
+            fate,
+            uses: Vec::new(),
+            name_changes: Vec::new(),
+            past: Past::default(),
+            exec: self.exec.clone(),
+            spawns: Vec::new(),
+            called_mpi: life.called_mpi,
+            last_tick: life.last_tick,
+            unseen: Default::default(),
+            unseen_in: Default::default(),
+            dmtcp: follower.found.clone(),
+        }
+    }
+}
