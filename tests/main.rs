@@ -9,6 +9,7 @@ mod advice;
 mod capture;
 mod cluster;
 mod coverage;
+#[macro_use]
 mod dmtcp;
 mod export;
 mod formats;
@@ -22,6 +23,8 @@ mod packages;
 mod replay;
 mod report;
 mod safety;
+mod status;
+mod verify;
 
 fn main() -> std::process::ExitCode {
     let suites = [
@@ -42,6 +45,8 @@ fn main() -> std::process::ExitCode {
         replay::tests(),
         report::tests(),
         safety::tests(),
+        status::tests(),
+        verify::tests(),
     ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), suites.into_iter().flatten().collect()).exit_code()
 }

@@ -17,6 +17,8 @@ macro_rules! dmtcp_trials {
 mod busy;
 mod history;
 mod interrupted;
+mod other_images;
+mod phases;
 mod restarts;
 pub mod scene;
 mod trace_files;
@@ -29,6 +31,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         history::tests,
         interrupted::tests,
         restarts::tests,
+        other_images::tests,
+        phases::tests,
         variants::tests,
         busy::tests,
         trace_files::tests,

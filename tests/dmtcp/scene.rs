@@ -84,6 +84,7 @@ impl<'a> Scene<'a> {
         assert_eq!(checkpoint["complete"], true, "{}", checkpoint["problems"]);
         assert_eq!(checkpoint["stored_bytes"], sizes.values().map(|size| size.stored).sum::<u64>());
         assert!(real(&checkpoint["duration_s"]) > 0.0);
+        phases(checkpoint);
         for image in list(&checkpoint["images"]) {
             assert_eq!(image["stored_measured"], true);
             assert_eq!(burst_bytes(image), [8192, size(image).logical - 8192]);
@@ -94,6 +95,7 @@ impl<'a> Scene<'a> {
     pub fn assert_restored(&self, restart: &Value, name: &str) {
         self.assert_read(restart, name);
         assert_eq!(restart["status"], "restored");
+        phases(restart);
     }
 
     /// Checks that `restart` was observed, and read the whole of each image of `measure NAME`.
@@ -131,6 +133,18 @@ pub fn by_path<T>(whole: &Value, part: impl Fn(&Value) -> T) -> BTreeMap<String,
         images.iter().map(|image| (image["path"].as_str().unwrap().into(), part(image))).collect();
     assert_eq!(parts.len(), images.len(), "an image is listed twice");
     parts
+}
+
+/// The phases of a checkpoint or a restart. Checks that they add up, and that little is unexplained.
+#[track_caller]
+pub fn phases(whole: &Value) -> BTreeMap<String, f64> {
+    let entry = |phase: &Value| (phase["name"].as_str().unwrap().to_owned(), real(&phase["seconds"]));
+    let phases: BTreeMap<_, _> = list(&whole["phases"]).iter().map(entry).collect();
+    let total = whole["pause_s"].as_f64().or(whole["until_running_s"].as_f64()).unwrap_or(0.0);
+    assert!((phases.values().sum::<f64>() - total).abs() < 1e-6, "{phases:?} of {total} s");
+    assert!(phases.values().all(|&seconds| seconds >= 0.0), "{phases:?}");
+    assert!(phases.get("other").is_none_or(|&other| other <= total / 10.0), "{phases:?}");
+    phases
 }
 
 fn burst_bytes(image: &Value) -> Vec<u64> {

@@ -3,7 +3,7 @@
 mod report;
 mod survival;
 
-const STEPS: &str = include_str!("steps.sh");
+pub const STEPS: &str = include_str!("steps.sh");
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     [survival::tests(), report::tests()].into_iter().flatten().collect()

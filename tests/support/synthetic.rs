@@ -153,6 +153,11 @@ impl Actor {
         self.writer.finish(ending, self.now).unwrap();
     }
 
+    /// Leaves the stream without an end, as a process does that still runs or was killed.
+    pub fn vanish(mut self) {
+        self.writer.flush().unwrap();
+    }
+
     pub fn exit(self) {
         self.end(Ending::Exit(0));
     }

@@ -1,0 +1,16 @@
+//! `ckptrace verify`, on real checkpoints.
+
+mod damage;
+mod layouts;
+
+use serde_json::Value;
+
+use crate::support::list;
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    [damage::tests(), layouts::tests()].into_iter().flatten().collect()
+}
+
+fn checks<'a>(verdict: &'a Value, status: &'a str) -> impl Iterator<Item = &'a Value> {
+    list(&verdict["checks"]).iter().filter(move |check| check["status"] == status)
+}
