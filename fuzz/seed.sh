@@ -2,7 +2,7 @@
 # Makes a first corpus for each fuzz target, in fuzz/corpus.
 set -euo pipefail
 cd "$(dirname "$0")"
-mkdir -p corpus/{blocks,ring,strace,image}
+mkdir -p corpus/{blocks,ring,strace,image,verify}
 sandboxes=$(mktemp -d)
 trap 'rm -rf "$sandboxes"' EXIT
 
@@ -41,3 +41,16 @@ perl -e 'sub area { my ($start, $size, $stored, $properties, $name) = @_;
     print V2 "${signature}v2.0\nProcessInfo:\0", pack("x32 (V/a)5", ("app") x 5), "PAD!MTCP_HEADER_v2.2\nPAD!", $areas'
 perl -0777 -ne '$image .= $_ . "\0" x (-length() % 4096) for split /PAD!/; print $image' corpus/image/seed-v4 |
     gzip >corpus/image/seed-gzip
+
+# A script and an image of each kind. The last has DMTCP's record of an open file, and the static data that leads to it.
+script=$'\ngiven_ckpt_files=" ckpt_a_0-1-0.dmtcp"\n\n  $ckpt_files\nFILE!'
+for image in corpus/image/seed-*; do
+    { echo -n "$script"; cat "$image"; } >"corpus/verify/${image##*/}"
+done
+perl -e 'sub area { pack("q<11", $_[0], $_[0] + 4096, 4096, 0, 3, 2, 0, 0, 0, 4096, 0) . "$_[1]PAD!" }
+    sub chunk { pack("q< a* q< x!64", length $_[1], $_[1], 8192 + $_[0]) }
+    $header = pack("a32 x16 q< x72 q<", "DMTCP_CHECKPOINT_IMAGE_v4.0\n", 1, 1) . "PAD!";
+    $record = pack("x40 q<2 x16 q<3 x8" . " q<2 a16" x 4 . " x24 q< x16 q<", 0x21001, 0, 1, 8200, 8204,
+        (map { (8264 + 120 + 32 * $_, 7, "monday$_") } 0 .. 3), 5, 9);
+    print $ARGV[0], $header x 2, area(4096, "/libdmtcp_ipc.so"), pack("q<", 8264), "PAD!", area(8192, ""),
+        chunk(0, "file"), chunk(64, $record), "PAD!", pack("q<3", 0, -1, -1), "PAD!PAD!"' "$script" >corpus/verify/seed-open

@@ -58,7 +58,10 @@ fn a_job_is_followed_to_its_end(dmtcp: &Dmtcp) {
         true"#,
     );
     let [early, safe, busy, robbed, span] = ["early", "safe", "busy", "robbed", "span"].map(|name| scene.report(name));
-    assert_eq!([&early["running"], &early["last_checkpoint"], &early["ok"]], [&json!(true), &json!(null), &json!(false)]);
+    assert_eq!(
+        [&early["running"], &early["last_checkpoint"], &early["ok"]],
+        [&json!(true), &json!(null), &json!(false)]
+    );
 
     let (last, stored) = (&safe["last_checkpoint"], scene.sizes("images").into_values().next().unwrap().stored);
     assert_eq!((number(&last["generation"]), number(&last["stored_bytes"])), (1, stored));
@@ -67,7 +70,8 @@ fn a_job_is_followed_to_its_end(dmtcp: &Dmtcp) {
     assert_eq!((&safe["in_progress"], number(&exactly::<1>(&safe["room"])[0]["needed_bytes"])), (&Value::Null, stored));
 
     assert_eq!([&busy["last_checkpoint"]["generation"], &busy["in_progress"]["generation"]], [1, 2]);
-    assert!(number(&busy["in_progress"]["slowest"]["logical_bytes"]) >= MIB);
+    assert_eq!(busy["in_progress"]["stored_bytes"], MIB);
+    assert!(number(&busy["in_progress"]["slowest"]["last_logical_bytes"]) > 8 * MIB);
     assert_eq!((&robbed["running"], &robbed["last_checkpoint"]["images_gone"]), (&json!(false), &json!(1)));
 
     let followed = scene.sandbox.read("followed.jsonl");
@@ -139,7 +143,10 @@ fn the_slowest_rank_has_most_left_to_write() {
     let status = sandbox.json(&["status", "trace"]);
     let slowest = &status["in_progress"]["slowest"];
     assert_eq!((&status["running"], number(&slowest["rank"])), (&Value::Null, 2));
-    assert_eq!([&slowest["logical_bytes"], &slowest["last_logical_bytes"]], [MIB + HEADER_BYTES, 3 * MIB + HEADER_BYTES]);
+    assert_eq!(
+        [&slowest["logical_bytes"], &slowest["last_logical_bytes"]],
+        [MIB + HEADER_BYTES, 3 * MIB + HEADER_BYTES]
+    );
     assert!(sandbox.ckptrace(&["status", "trace"]).stdout.contains("Slowest: rank 2 on elsewhere"));
 }
 

@@ -1,5 +1,6 @@
 //! What the fuzz targets share.
 
+use bstr::ByteSlice;
 use ckptrace::advice;
 use ckptrace::model::{self, Options, Report};
 use ckptrace::read::Contents;
@@ -27,4 +28,14 @@ pub fn check(report: &Report) {
 /// A trace file that holds `blocks`.
 pub fn trace_file(blocks: &[u8]) -> Vec<u8> {
     [&block::file_header(), blocks].concat()
+}
+
+/// Most of an image's header is padding, so `PAD!` stands for the zeros up to the next page.
+pub fn padded(input: &[u8]) -> Vec<u8> {
+    let mut image = Vec::new();
+    for part in input.split_str("PAD!") {
+        image.resize(image.len().next_multiple_of(4096), 0);
+        image.extend(part);
+    }
+    image
 }

@@ -2,7 +2,7 @@
 
 use core::ffi::{CStr, c_char, c_void};
 
-use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, RESTARTED};
+use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, HYDRA_TOPOLOGY, RESTARTED};
 
 use crate::{dmtcp, tell};
 
@@ -83,4 +83,17 @@ pub extern "C" fn launch_options() -> *mut *const c_char {
         }
     }
     options
+}
+
+/// MPICH 4.1's proxy keeps a file open in its node's `/tmp`. A restart fails without it, so DMTCP is to save it.
+///
+/// # Safety
+/// `path` must end with a zero byte.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dmtcp_must_ckpt_file(path: *const c_char) -> i32 {
+    // SAFETY: the caller vouches for it.
+    match unsafe { CStr::from_ptr(path) }.to_bytes().starts_with(HYDRA_TOPOLOGY.as_bytes()) {
+        true => 1,
+        false => dmtcp::users_choice_of_files().map_or(0, |must_save| must_save(path)),
+    }
 }

@@ -24,6 +24,8 @@ macro_rules! functions {
         /// Looking takes the loader's lock, which a suspended thread may hold during a checkpoint.
         pub fn find_all() {
             $($function.get();)*
+            // Relaxed: the constructor stores it before there is a second thread.
+            MUST_SAVE.store(look_for(c"dmtcp_must_ckpt_file", None), Relaxed);
         }
     };
 }
@@ -40,6 +42,14 @@ functions! {
     SYSCALL: unsafe extern "C" fn(i64, ...) -> i64 = c"syscall", Some(c"libc.so");
 }
 
+static MUST_SAVE: AtomicUsize = AtomicUsize::new(0);
+
+/// The hook by which a later plugin tells DMTCP to save a file, if there is one.
+pub fn users_choice_of_files() -> Option<extern "C" fn(*const c_char) -> i32> {
+    // SAFETY: it is 0 or the address of such a hook. Relaxed: it never changes after the constructor.
+    unsafe { core::mem::transmute::<usize, Option<extern "C" fn(*const c_char) -> i32>>(MUST_SAVE.load(Relaxed)) }
+}
+
 impl<F: Copy> Function<F> {
     pub fn get(&self) -> F {
         // Relaxed, all three: threads that race store the same address.
@@ -51,9 +61,17 @@ impl<F: Copy> Function<F> {
     }
 }
 
+fn find(name: &CStr, library: Option<&CStr>) -> usize {
+    match look_for(name, library) {
+        // SAFETY: it takes nothing, and does not return.
+        0 => unsafe { libc::abort() },
+        address => address,
+    }
+}
+
 /// Not by `dlsym` itself: in DMTCP's wrapper of it, the next library is the one after the wrapper's.
 #[inline(never)]
-fn find(name: &CStr, library: Option<&CStr>) -> usize {
+fn look_for(name: &CStr, library: Option<&CStr>) -> usize {
     let (finder, place) = match library {
         Some(library) => (names::FIND_IN_LIBRARY, library.as_ptr().cast()),
         None => (c"dmtcp_dlsym", libc::RTLD_NEXT.cast_const()),
@@ -62,7 +80,7 @@ fn find(name: &CStr, library: Option<&CStr>) -> usize {
     // SAFETY: both finders have that signature, and the names end with a zero byte.
     unsafe {
         let finder = core::mem::transmute::<*mut c_void, Finder>(libc::dlsym(libc::RTLD_DEFAULT, finder.as_ptr()));
-        finder.map(|find| find(place, name.as_ptr())).filter(|&address| address != 0).unwrap_or_else(|| libc::abort())
+        finder.map_or(0, |find| find(place, name.as_ptr()))
     }
 }
 

@@ -2,7 +2,7 @@
 # Usage: image.sh [ROUNDS [MIB]]
 #
 # Checkpoints four ranks that hold MIB each (default 256), with and without gzip, ROUNDS times (default 5). Each round
-# times `ckptrace image` beside a bare read or decompression of the images, and sets `ckptrace replay`, on the same
+# times `ckptrace image` and `verify` beside `cat` or `gzip -t` of the images, and sets `ckptrace replay`, on the same
 # storage, against the time that the checkpoint spent in it. It prints the median and the range of each ratio.
 #
 # The replay's ratios need an idle machine: under load, the scheduler gives four ranks more time than one replay.
@@ -38,27 +38,35 @@ timed() {
     awk "{ print $EPOCHREALTIME - $start, \$1 / 1024 }" peak
 }
 
+uncache() {
+    for image in ckpt_*.dmtcp; do dd if="$image" iflag=nocache count=0 status=none; done
+}
+
 # round WAY READER...: adds a line of figures to WAY.figures.
 round() {
     # What earlier rounds left to write back must not fall to the checkpoint or to the replay alone.
     rm -f ckpt_*.dmtcp
     sync -f .
     checkpoint 6
-    local reader image replay duration
+    local reader image verify cold replay duration
     reader=$(timed "${@:2}" ckpt_*.dmtcp)
     image=$(timed "$CKPTRACE" image ckpt_*.dmtcp)
+    verify=$(timed "$CKPTRACE" verify ckpt_*.dmtcp)
+    sync -f .
+    cold=$(uncache && timed "${@:2}" ckpt_*.dmtcp && uncache && timed "$CKPTRACE" verify ckpt_*.dmtcp)
     rm ckpt_*.dmtcp
     sync -f .
     replay=$("$CKPTRACE" replay "$1" --target . --format json |
         jq -r '.write | [.storage_s, .traced_storage_s, .duration_s] | @tsv')
     duration=$("$CKPTRACE" report "$1" --format json | jq '.checkpoints[-1].duration_s')
-    echo "$reader $image $replay $duration" >>"$1.figures"
+    echo "$reader $image $replay $duration $verify ${cold/$'\n'/ }" >>"$1.figures"
 }
 
 # row WAY NAME EXPRESSION: the median and the range of an awk expression over the rounds.
 row() {
     # shellcheck disable=SC2016 # These are awk's columns.
-    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; duration = $8'
+    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; duration = $8
+        verify = $9; verify_peak = $10; cold_reader = $11; cold_verify = $13'
     awk "{ $names; print $3 }" "$1.figures" | sort -g |
         awk -v name="$1: $2" '{ v[NR] = $1 } END {
             printf "%-52s %7.2f %7.2f %7.2f\n", name, v[int((NR + 1) / 2)], v[1], v[NR] }'
@@ -68,7 +76,7 @@ row() {
 coordinator
 printf '%-52s %7s %7s %7s\n' "DMTCP $(dmtcp_launch --version | awk 'NR == 1 { print $NF }')" median least most
 for way in gzip no-gzip; do
-    if [[ $way == gzip ]]; then reader=(gzip -dc); else reader=(cat); fi
+    if [[ $way == gzip ]]; then reader=(gzip -t); else reader=(cat); fi
     rm -f ready.*
     "$CKPTRACE" run -o "$way" -- dmtcp_launch "--$way" mpiexec -n 4 ./holder -a "$mebibytes" >job.log 2>&1 &
     for rank in 0 1 2 3; do await test -e "ready.$rank"; done
@@ -78,6 +86,10 @@ for way in gzip no-gzip; do
     row "$way" 'image, seconds' image
     row "$way" "image / ${reader[*]}" 'image / reader'
     row "$way" 'image, peak MiB' peak
+    row "$way" 'verify, seconds' verify
+    row "$way" "${reader[*]} / verify" 'reader / verify'
+    row "$way" "${reader[*]} / verify, from the disk" 'cold_reader / cold_verify'
+    row "$way" 'verify, peak MiB' verify_peak
     row "$way" 'traced time in writes and fsync, seconds' traced
     row "$way" 'replay / traced, in writes and fsync' 'replay / traced'
     row "$way" 'replay / traced, first open to last write' 'elapsed / duration'

@@ -10,6 +10,9 @@ pub const PLUGINS_VARIABLE: &str = "DMTCP_PLUGIN";
 /// This option of `dmtcp_launch` replaces the variable.
 pub const PLUGINS_OPTION: &str = "--with-plugin";
 
+/// The start of the path of a file that the plugin has DMTCP save.
+pub const HYDRA_TOPOLOGY: &str = "/tmp/hydra_hwloc_xmlfile_";
+
 /// `jalib::JSocket::bind(const JSockAddr &, int)`.
 pub const BIND: &CStr = c"_ZN5jalib7JSocket4bindERKNS_9JSockAddrEi";
 /// `dmtcp::Util::getDmtcpArgs()`.

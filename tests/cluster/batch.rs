@@ -20,6 +20,7 @@ pub fn tests() -> Vec<Trial> {
             a_job_of_three_nodes_goes_on_and_passes_on_its_status,
         ),
         ("only_its_own_task_of_an_array_is_requeued", only_its_own_task_of_an_array_is_requeued),
+        ("a_bad_checkpoint_gives_way_to_the_previous", a_bad_checkpoint_gives_way_to_the_previous),
         ("a_job_that_ignores_its_kill_is_requeued", a_job_that_ignores_its_kill_is_requeued),
     ];
     let trials = |(name, test)| with_each_dmtcp(&format!("cluster::batch::{name}"), can_run, test);
@@ -156,5 +157,49 @@ fn a_job_that_ignores_its_kill_is_requeued(dmtcp: &Dmtcp) {
         await has_ended 1
         test -e verified"#
     ));
+    assert_eq!(scene.sandbox.size("out-0"), 2000);
+}
+
+/// The first job is cancelled after two checkpoints, of which the second is damaged. The next lacks a file too.
+/// MPICH's file in `/tmp` is wiped between them.
+fn a_bad_checkpoint_gives_way_to_the_previous(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
+    scene.play(&format!(
+        r#"{SLURM}
+        start_slurm 1
+        export JOB_DIR=$PWD/kept
+        submit() {{ sbatch --ntasks 2 --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1; }}
+        is_kept() {{ for image in kept/ckpt_*.dmtcp; do [[ $image -ef kept/previous/${{image##*/}} ]] || return; done; }}
+        submit
+        step 1
+        DMTCP_COORD_PORT=$(<kept/port) checkpoint 4
+        await is_kept
+        cp -a kept/previous first
+        step 2
+        DMTCP_COORD_PORT=$(<kept/port) checkpoint 4
+        await is_kept
+        scancel 1
+        await has_ended 1
+        rm -r kept/previous step-2 done-2
+        mv first kept/previous
+        truncate -s 10000 kept/ckpt_stepper_*.dmtcp
+        topology=$(basename kept/previous/ckpt_*_files/hydra_hwloc_*)
+        rm -f "/tmp/${{topology%_*}}"
+
+        mv out-0 away
+        submit
+        await has_ended 2
+        mv away out-0
+        submit
+        await grep -qs ^restarting slurm-3.out
+        step 2
+        touch stop
+        await has_ended 3
+        test -e verified -a ! -e kept/previous -a -e kept/failed-*/dmtcp_restart_script.sh"#
+    ));
+    let refused = scene.sandbox.read("slurm-2.out");
+    for words in ["cut short", "put the previous one back", "out-0", "no sound checkpoint"] {
+        assert!(refused.contains(words), "{words}: {refused}");
+    }
     assert_eq!(scene.sandbox.size("out-0"), 2000);
 }

@@ -46,7 +46,7 @@ fn a_restart_is_measured_whatever_became_of_its_files(dmtcp: &Dmtcp) {
             mkdir {step}
             new={step}/monday.dmtcp
             {change}
-            echo "$PWD/$new $(stat -L -c %s $new) $(stat -c %s original)" >{step}.sizes
+            echo "$(realpath $new) $(stat -L -c %s $new) $(stat -c %s original)" >{step}.sizes
             traced dmtcp_restart $new
             step {step}
             crash
@@ -117,7 +117,7 @@ fn images_that_are_gone_are_missed(dmtcp: &Dmtcp) {
     let (before, after) = (scene.report("before"), scene.report("after"));
     assert_eq!([&before, &after].map(|report| &report["checkpoints"][1]["images_gone"]), [0, 2]);
     assert_eq!([&before, &after].map(|report| finding(report, "images_gone").is_some()), [false, true]);
-    assert!(scene.sandbox.ckptrace(&["report", "trace"]).stdout.contains("Missing: 2 of"));
+    assert!(scene.sandbox.ckptrace(&["report", "trace"]).stdout.contains("Missing: 2 images of checkpoint 2"));
 }
 
 /// The job has a `/dev/shm` of its own. The advice is followed, and the file is wiped.
@@ -127,7 +127,7 @@ fn open_files_on_a_nodes_own_storage_are_warned_of(dmtcp: &Dmtcp) {
         scene.play(&format!(
             "coordinator
             echo data >/dev/shm/input
-            traced {launch} sh -c 'exec ./stepper 1 7</dev/shm/input'
+            traced {launch} sh -c 'exec ./stepper 1 7</dev/shm/input' 2>/dev/shm/log
             step 1
             checkpoint 1
             crash
@@ -137,9 +137,10 @@ fn open_files_on_a_nodes_own_storage_are_warned_of(dmtcp: &Dmtcp) {
         ));
         finding(&scene.report("whole"), "node_local_files").cloned()
     };
-    let warning = life("dmtcp_launch", "ckptrace verify . | grep 'Failed: /dev/shm/input' || [[ ${PIPESTATUS[1]} == 0 ]]");
+    let warning =
+        life("dmtcp_launch", "ckptrace verify . | grep 'Failed: /dev/shm/input' || [[ ${PIPESTATUS[1]} == 0 ]]");
     let warning = warning.unwrap();
-    assert!(warning["evidence"].as_str().unwrap().contains("/dev/shm/input"), "{warning}");
+    assert!(warning["evidence"].as_str().unwrap().contains("open /dev/shm/input on localhost."), "{warning}");
     let advised = warning["command"].as_str().unwrap().replace("YOUR_COMMAND", "");
     assert_eq!(life(&advised, "ckptrace verify .; traced dmtcp_restart ckpt_*.dmtcp; step 2; finish"), None);
 }

@@ -36,7 +36,10 @@ fn assert_delays_show(dmtcp: &Dmtcp, names: &[&str], script: &str, list_name: &s
     // Other load on the machine is a delay too, so a phase has three tries.
     for _ in 0..3 {
         let scene = scene_with_delays(dmtcp);
-        scene.play(&format!("export DELAY={DELAY_S}\nphases='none {}'\n{SLOWLY}\n{script}\nreport whole", unproven.join(" ")));
+        scene.play(&format!(
+            "export DELAY={DELAY_S}\nphases='none {}'\n{SLOWLY}\n{script}\nreport whole",
+            unproven.join(" ")
+        ));
         seen = list(&scene.report("whole")[list_name]).iter().map(phases).collect();
         assert_eq!(seen.len(), 1 + unproven.len());
         let mut delayed = seen[1..].iter();
@@ -76,7 +79,7 @@ fn in_a_gzip_checkpoint(dmtcp: &Dmtcp) {
 }
 
 fn in_a_restart(dmtcp: &Dmtcp) {
-    let script = "slowly dmtcp_launch --gzip ./stepper 1
+    let script = "traced dmtcp_launch --gzip --with-plugin $PWD/delays ./stepper 1
         step 1
         checkpoint 1
         steps=1

@@ -67,5 +67,10 @@ struct plugin {
     void (*hear)(int, void *);
 };
 void dmtcp_register_plugin(struct plugin plugin) __attribute__((weak));
+void *dmtcp_dlsym(void *handle, const char *name) __attribute__((weak));
 
-void dmtcp_initialize_plugin(void) { dmtcp_register_plugin((struct plugin){{VERSION, "", "delays", "", "", ""}, hear}); }
+void dmtcp_initialize_plugin(void) {
+    dmtcp_register_plugin((struct plugin){{VERSION, "", "delays", "", "", ""}, hear});
+    void (*next)(void) = dmtcp_dlsym(RTLD_NEXT, "dmtcp_initialize_plugin");
+    if (next != NULL) next();
+}

@@ -16,6 +16,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     let mut trials = trials![
         repeats_each_images_requests_in_a_thread_of_its_own: ["strace"],
         estimates_the_reads_without_a_restart,
+        a_slower_image_costs_nothing_while_it_waited,
         keeps_the_pace_of_gzip,
         cleans_up_after_a_signal,
         cleans_up_after_a_failed_write,
@@ -171,4 +172,20 @@ fn a_real_job(dmtcp: &Dmtcp) {
         );
         assert!(replay["reads_measured"] == true && real(&replay["estimated_pause_s"]) > 0.0, "{replay}");
     }
+}
+
+/// Rank 0 writes 32 MiB and waits a minute for rank 1, whose image is only a header.
+fn a_slower_image_costs_nothing_while_it_waited() {
+    let sandbox = Sandbox::new();
+    let node = Node::new(&sandbox.path("trace"), "node");
+    for (mut rank, mebibytes, delay_s) in [(node.rank(0), 32, 0.0), (node.rank(1), 0, 60.0)] {
+        let image = rank.write_image(1, 1.0 + delay_s, mebibytes, false);
+        rank.finish_image(&image, 62.0);
+        rank.exit();
+    }
+    let replay = sandbox.json(&["replay", "trace", "--target", "."]);
+    let change_s = real(&replay["estimated_pause_s"]) - real(&replay["traced_pause_s"]);
+    // The trace gives each write a millisecond. Only those of rank 1 are on the way to the barrier.
+    assert!((-0.0021..=real(&replay["write"]["storage_s"])).contains(&change_s), "{replay:#}");
+    assert!(replay["notes"][0].as_str().unwrap().contains("No storage shortens the other"), "{replay:#}");
 }

@@ -181,6 +181,7 @@ impl Actor {
         let program = str::from_utf8(self.process.program).unwrap().rsplit('/').next().unwrap();
         let path = format!("/job/ckpt_{program}_{}-{}-1.dmtcp", self.node.name, self.process.pid);
         self.at(start_s).mark(Op::Presuspend, 0, 0);
+        self.at(start_s + 0.05).mark(Op::Suspended, 0, 0);
         self.at(start_s + 0.1).mark(Op::Precheckpoint, generation, COORDINATOR_STAMP);
         self.mark(Op::Memory, FREE_MEMORY, 4 * FREE_MEMORY);
         let (draft, inode) = (format!("{path}.temp"), fresh().into());

@@ -25,7 +25,9 @@ enum Due {
     Fails(&'static str, &'static str),
     /// DMTCP restarts the job, and its result is wrong.
     GoesWrong(&'static str, &'static str),
-    /// The same, for a cause that is listed as not checked.
+    /// DMTCP's processes race to one or the other.
+    FailsOrGoesWrong(&'static str, &'static str),
+    /// It goes wrong, for a cause that is listed as not checked.
     GoesWrongUnchecked(&'static str, &'static str),
 }
 
@@ -38,7 +40,10 @@ fn plain_images(dmtcp: &Dmtcp) {
         ("truncate -s 8192 $(image 1)", Fails("image", "cut short")),
         ("truncate -s $IN_NOISE $(image 2)", Fails("image", "cut short")),
         ("truncate -s -4096 $(image 1)", Fails("image", "cut short")),
-        ("size=$(stat -c %s $(image 1)); truncate -s $IN_NOISE $(image 1); truncate -s $size $(image 1)", Fails("image", "damaged")),
+        (
+            "size=$(stat -c %s $(image 1)); truncate -s $IN_NOISE $(image 1); truncate -s $size $(image 1)",
+            Fails("image", "damaged"),
+        ),
         ("overwrite $(image 1) 0", Fails("image", "signature")),
         ("overwrite $(image 2) 8208", Fails("image", "damaged")),
         ("repack $(image 1) sed 's/$/\\r/'", Fails("image", "")),
@@ -72,7 +77,7 @@ fn the_set(dmtcp: &Dmtcp) {
         ("cp $(image 1) $(image 2)", Fails("complete", "missing")),
         ("cp $(image 2 ../job.older) .", GoesWrong("one_generation", UNNOTICED)),
         ("cp $(image 2 ../other) $(image 2)", Fails("one_computation", "computation")),
-        ("cp ../other/ckpt_*.dmtcp .", Fails("one_computation", "Move it away")),
+        ("cp ../other/ckpt_*.dmtcp .", FailsOrGoesWrong("one_computation", "Move it away")),
         ("head -c 100000 $(image 1) >$(image 1).temp", RestartsWithNote("no_temp", "later checkpoint")),
         ("mv $(image 1) monday.dmtcp", Restarts),
         ("moved=$(image 2); mv $moved ../moved; ln -s ../moved $moved", Restarts),
@@ -117,31 +122,41 @@ fn open_and_mapped_files(dmtcp: &Dmtcp) {
 
 fn saved_files(dmtcp: &Dmtcp) {
     let table = [
+        ("touch output", Fails("saved_file", "for writing only")),
+        ("touch log", Fails("saved_file", "for writing only")),
         ("overwrite journal 100", Fails("saved_file", "--allow-file-overwrite")),
         ("truncate -s 1500 input", Fails("saved_file", "--allow-file-overwrite")),
         ("rm -r ckpt_*_files", Fails("saved_file", "is gone")),
         ("rm journal; truncate -s 500 $(saved journal)", GoesWrong("saved_file", "500 bytes")),
         ("rm -r input journal tmp", Restarts),
     ];
-    assert_agreement(dmtcp, "--no-gzip --ckpt-open-files", &table);
+    assert_agreement_after(dmtcp, "--no-gzip --ckpt-open-files", "rm output log", &table);
     let table = [("overwrite journal 100; truncate -s 1500 input", Restarts)];
     assert_agreement(dmtcp, "--no-gzip --ckpt-open-files --allow-file-overwrite", &table);
 }
 
 fn assert_agreement(dmtcp: &Dmtcp, options: &str, table: &[(&str, Due)]) {
+    assert_agreement_after(dmtcp, options, ":", table);
+}
+
+/// `preparation` is what the undamaged checkpoint needs to restart.
+fn assert_agreement_after(dmtcp: &Dmtcp, options: &str, preparation: &str, table: &[(&str, Due)]) {
     let scene = Scene::single(dmtcp);
     scene.sandbox.compile("dependent.c", &[]);
     scene.play(&format!(
         "{DAMAGE}
         checkpoint_twice other {options}
         checkpoint_twice job {options}
-        mv job pristine"
+        mv job pristine
+        cd pristine
+        {preparation}"
     ));
     // A restart that takes several times as long as that of the undamaged set hangs.
     let began = Instant::now();
     assert_eq!(disagreement(&scene, ":", Restarts, 0), None);
     let patience_s = 3 + 2 * began.elapsed().as_secs();
-    let wrong: Vec<_> = table.iter().filter_map(|&(damage, due)| disagreement(&scene, damage, due, patience_s)).collect();
+    let wrong: Vec<_> =
+        table.iter().filter_map(|&(damage, due)| disagreement(&scene, damage, due, patience_s)).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
 }
 
@@ -152,7 +167,7 @@ fn disagreement(scene: &Scene, damage: &str, due: Due, patience_s: u64) -> Optio
     let verdict = scene.report("verdict");
     assert_eq!(verdict["ok"], said.stdout.ends_with("sound\n"), "{damage}: the exit status");
 
-    let patience_s = if matches!(due, Fails(..)) { patience_s } else { 120 };
+    let patience_s = if matches!(due, Fails(..) | FailsOrGoesWrong(..)) { patience_s } else { 120 };
     scene.sandbox.write("command", verdict["command"].as_str().unwrap_or("dmtcp_restart *.dmtcp"));
     in_job(&format!(r#"try_restart {patience_s} "$(<../command)""#));
     let ending = ["verified", "wrong"].into_iter().find(|name| scene.sandbox.path(&format!("job/{name}")).exists());
@@ -165,6 +180,7 @@ fn disagreement(scene: &Scene, damage: &str, due: Due, patience_s: u64) -> Optio
         RestartsWithNote(name, words) => (Some("verified"), true, says("not_checked", name, words)),
         Fails(name, words) => (None, false, says("fail", name, words)),
         GoesWrong(name, words) => (Some("wrong"), false, says("fail", name, words)),
+        FailsOrGoesWrong(name, words) => (ending.and(Some("wrong")), false, says("fail", name, words)),
         GoesWrongUnchecked(name, words) => (Some("wrong"), true, says("not_checked", name, words)),
     };
     let failures: Value = checks(&verdict, "fail").cloned().collect();

@@ -5,7 +5,7 @@ use crate::{dmtcp, mana, text};
 
 /// A `dmtcp_launch` line with these options, for the user to put their own command in.
 pub fn launch_command(options: &str) -> String {
-    format!("{} {options} YOUR_COMMAND", dmtcp::LAUNCH)
+    [dmtcp::LAUNCH, options, "YOUR_COMMAND"].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// What is `None` is left as the user has it.

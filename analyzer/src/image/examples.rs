@@ -5,6 +5,7 @@ use std::io::Write;
 use super::format::{CHILD, MTCP_SIGNATURE, PAGE, PARENT, SIGNATURE, ZERO};
 
 pub const EXECUTABLE: &str = "/bin/app";
+pub const POOL: u64 = 0x7000_0000;
 
 pub struct Builder(pub Vec<u8>);
 
@@ -71,4 +72,28 @@ impl Builder {
     pub fn end(self) -> Vec<u8> {
         self.header(0, u64::MAX, "", -1, 0, "").0
     }
+}
+
+/// DMTCP's static data and its pool, with the record of a file that is open for reading at `offset`.
+pub fn open_file(path: &str, offset: u64, size: u64, has_old_strings: bool) -> (Vec<u8>, Vec<u8>) {
+    let mut pool = page(&[]);
+    let mut allocate = |place: usize, object: &[u8]| {
+        let chunk = [&(object.len() as u64).to_le_bytes(), object, &(POOL + place as u64).to_le_bytes()].concat();
+        pool[place..][..chunk.len()].copy_from_slice(&chunk);
+        POOL + place as u64 + 8
+    };
+    let (descriptors, length) = (allocate(0, &[3, 0, 0, 0]), path.len() as u64);
+    let mut words = vec![0; if has_old_strings { 24 } else { 36 }];
+    (words[5], words[9], words[10], words[11]) = (0x21001, 1, descriptors, descriptors + 4);
+    if has_old_strings {
+        words[13] = allocate(1024, &[&length.to_le_bytes(), &[0; 16][..], path.as_bytes()].concat()) + 24;
+    } else {
+        (words[13], words[14]) = (allocate(1024, path.as_bytes()), length);
+        // A short string lies within its own record.
+        [17, 21].into_iter().for_each(|string| words[string] = POOL + 72 + 8 * (string as u64 + 2));
+    }
+    let last = words.len() - 1;
+    (words[last - 3], words[last]) = (offset, size);
+    let record = allocate(64, &words.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>());
+    (page(&[(16, &record.to_le_bytes())]), pool)
 }

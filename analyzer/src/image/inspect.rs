@@ -1,5 +1,8 @@
 //! Walks an image to its end, and gathers what a restart from it will need.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;

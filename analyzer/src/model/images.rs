@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::generations::Share;
 use super::job::{Job, Member, elapsed, seconds};
 use super::phases::{self, Writer};
-use super::summary::{Channel, ImageWrite};
+use super::summary::{Channel, ImageWrite, Transfer};
 use super::{Image, Part, Role, State, disk, paths};
 use crate::read::Time;
 use crate::{dmtcp, mana};
@@ -35,6 +35,19 @@ struct History<'a> {
     feeds: Vec<(&'a Member, &'a Channel)>,
 }
 
+/// What stored an image that went through a pipe. A script by that name may have several processes write.
+struct Gzip<'a> {
+    /// The first that did not finish, or else the last.
+    member: &'a Member,
+    writes: Transfer,
+}
+
+impl Gzip<'_> {
+    fn has_finished(&self) -> bool {
+        self.member.fate.ending == Some(Ending::Exit(0))
+    }
+}
+
 pub struct Images<'a> {
     job: &'a Job,
     histories: FxHashMap<(usize, &'a str), History<'a>>,
@@ -56,12 +69,20 @@ impl<'a> Images<'a> {
     }
 
     /// The gzip that was started between this open of the image and the next, and whether there is no next.
-    fn gzip_of(&self, writer: &Member, image: &ImageWrite) -> (Option<(&'a Member, &'a Channel)>, bool) {
+    fn gzip_of(&self, writer: &Member, image: &ImageWrite) -> (Option<Gzip<'a>>, bool) {
         let history = self.histories.get(&(writer.host, paths::base(&image.path))).expect("every image has one");
         let next_open = history.opens.get(history.opens.partition_point(|&open| open <= image.opened));
         let first = history.feeds.partition_point(|(gzip, _)| gzip.identity.start < image.opened);
-        let is_before_next = |(gzip, _): &(&Member, _)| next_open.is_none_or(|&next| gzip.identity.start < next);
-        (history.feeds.get(first).copied().filter(is_before_next), next_open.is_none())
+        let is_before_next = |(gzip, _): &&(&Member, _)| next_open.is_none_or(|&next| gzip.identity.start < next);
+        let mut whole: Option<Gzip> = None;
+        for &(member, feed) in history.feeds[first..].iter().take_while(is_before_next) {
+            let gzip = whole.get_or_insert_with(|| Gzip { member, writes: Transfer::default() });
+            gzip.writes.append(&feed.transfer);
+            if gzip.has_finished() {
+                gzip.member = member;
+            }
+        }
+        (whole, next_open.is_none())
     }
 
     pub fn outcome(&self, share: &Share) -> Outcome {
@@ -74,18 +95,16 @@ impl<'a> Images<'a> {
             };
         };
         let (gzip, is_latest) = self.gzip_of(writer, written);
-        let gzip = gzip.filter(|_| written.through_pipe);
+        let gzip = gzip.as_ref().filter(|_| written.through_pipe);
         let (problem, culprit) = match (written.error, gzip) {
             (Some(errno), _) => (Some(Problem::Failed { errno }), None),
             _ if written.renamed.is_none() => (Some(Problem::NotRenamed), Some(writer).filter(|_| is_latest)),
-            (_, Some((gzip, _))) if gzip.fate.ending != Some(Ending::Exit(0)) => {
-                (Some(Problem::GzipUnfinished), Some(gzip))
-            }
+            (_, Some(gzip)) if !gzip.has_finished() => (Some(Problem::GzipUnfinished), Some(gzip.member)),
             _ => (None, None),
         };
 
         let (header, memory) = (&written.header, &written.memory);
-        let end = gzip.and_then(|(_, feed)| feed.transfer.end()).map_or(written.end(), |end| end.max(written.end()));
+        let end = gzip.and_then(|gzip| gzip.writes.end()).map_or(written.end(), |end| end.max(written.end()));
         let (start_s, end_s) = (job.moment(writer, written.opened), job.moment(writer, end));
         let in_writes = writer.busy(header.tally.busy.saturating_add(memory.tally.busy));
         let none = writer.busy(0);
@@ -97,7 +116,7 @@ impl<'a> Images<'a> {
         let by_folder = mana::rank_of(&written.path);
         let written_by = match share.is_forked() {
             true => Writer::Child(writer.identity.start),
-            false => Writer::Itself(written, gzip.map_or(0, |(_, feed)| feed.transfer.tally.busy)),
+            false => Writer::Itself(written, gzip.map_or(0, |gzip| gzip.writes.tally.busy)),
         };
         let mut image = Image {
             path: written.path.clone(),
@@ -130,14 +149,14 @@ impl<'a> Images<'a> {
             image.bursts.push(job.burst(writer, Part::Memory, memory, header.tally.bytes));
         }
         if written.through_pipe {
-            let stored = gzip.map(|(_, feed)| &feed.transfer.tally);
+            let stored = gzip.map(|gzip| &gzip.writes.tally);
             let on_disk = || disk::size(&written.path).filter(|_| is_latest && written.renamed.is_some());
             image.stored_bytes = stored.map(|tally| tally.bytes).or_else(on_disk).unwrap_or(0);
             image.stored_writes = stored.map_or(0, |tally| tally.ops);
             image.stored_measured = stored.is_some();
             image.synced &= stored.is_some();
             (image.write_s, image.gzip_wait_s) = (none, in_writes);
-            image.gzip_write_s = gzip.and_then(|(gzip, feed)| gzip.busy(feed.transfer.tally.busy));
+            image.gzip_write_s = gzip.and_then(|gzip| gzip.member.busy(gzip.writes.tally.busy));
         }
         let is_under_way = culprit.is_some_and(|member| member.state == State::Running);
         Outcome { image: Some(image), problem, is_under_way }

@@ -41,7 +41,7 @@ impl Bar {
         let (mut bar, mut reached) = (String::new(), 0.0);
         for (phase, share) in &self.phases {
             reached += share;
-            if let Some(room) = ((reached * WIDTH).round() as usize).checked_sub(bar.len() + 1) {
+            if let Some(room @ 1..) = ((reached * WIDTH).round() as usize).checked_sub(bar.len() + 1) {
                 bar += &format!("|{:=<room$.room$}", phase.name.name());
             }
         }

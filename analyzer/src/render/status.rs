@@ -57,5 +57,5 @@ fn in_progress(page: &mut Page, checkpoint: &InProgress) {
     page.subline(&format!("{} of {begun} written, {stored} so far", checkpoint.images_written));
     let (who, bytes) = (owner(slowest.role, slowest.rank, Some(slowest.pid)), text::bytes(slowest.logical_bytes));
     let last = slowest.last_logical_bytes.map(|bytes| format!("; its last image had {}", text::bytes(bytes)));
-    page.subline(&format!("Slowest: {who} on {}, at {bytes}{}", slowest.host, last.unwrap_or_default()));
+    page.subline(&format!("Slowest: {who} on {}, past {bytes}{}", slowest.host, last.unwrap_or_default()));
 }

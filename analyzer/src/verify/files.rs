@@ -70,21 +70,24 @@ fn is_written(file: &OpenFile) -> bool {
     file.flags & libc::O_ACCMODE != libc::O_RDONLY
 }
 
+fn is_write_only(file: &OpenFile) -> bool {
+    file.flags & libc::O_ACCMODE == libc::O_WRONLY
+}
+
 fn is_appended(file: &OpenFile) -> bool {
     file.flags & libc::O_APPEND != 0
 }
 
 fn judge_unsaved(file: &OpenFile, image: &Image) -> Judgement {
     let (path, then) = (present_path(file, image), text::count(file.size));
-    let is_write_only = file.flags & libc::O_ACCMODE == libc::O_WRONLY;
     let can_be_made = path.parent().is_some_and(|folder| access(folder, AccessFlags::W_OK).is_ok());
     let metadata = match fs::metadata(&path) {
         Ok(metadata) => metadata,
-        Err(_) if can_be_made && (file.is_deleted && is_written(file) || is_write_only && file.size == 0) => {
+        Err(_) if can_be_made && (file.is_deleted && is_written(file) || is_write_only(file) && file.size == 0) => {
             return (Pass, "It is gone, but held nothing that the job can read, and DMTCP makes it anew.".into());
         }
         Err(error) => {
-            let outcome = match is_write_only && can_be_made {
+            let outcome = match is_write_only(file) && can_be_made {
                 true => format!("DMTCP would not notice, and would put {then} zeros in place of what was written."),
                 false => "The restart would fail.".into(),
             };
@@ -185,13 +188,17 @@ fn judge_saved(file: &OpenFile, copy: &Path, image: &Image) -> Judgement {
         if let Some(refusal) = judge_access(file, &path) {
             return refusal;
         }
+        let cure =
+            "Move it away, and DMTCP puts the copy there. A launch with --allow-file-overwrite does that itself.";
+        if !file.may_overwrite && is_write_only(file) && file.size > 0 {
+            let cause = "DMTCP compares it with its saved copy, and cannot, since it was open for writing only";
+            return (Fail, format!("{cause}. The restart would fail. {cure}"));
+        }
         if !file.may_overwrite && (!metadata.is_file() || !start_alike(copy, &path, file.size).unwrap_or(false)) {
             let outcome = match file.is_mapping {
                 true => "DMTCP would only warn, and map what it holds now",
                 false => "The restart would fail",
             };
-            let cure =
-                "Move it away, and DMTCP puts the copy there. A launch with --allow-file-overwrite does that itself.";
             return (Fail, format!("It differs from the copy that was saved with the checkpoint. {outcome}. {cure}"));
         }
         if !file.may_overwrite && metadata.len() > file.size && is_written(file) {

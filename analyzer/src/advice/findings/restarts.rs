@@ -1,5 +1,7 @@
 //! Findings about whether the job can be restarted, and was restarted rightly.
 
+use ckptrace_shared::several_nodes::HYDRA_TOPOLOGY;
+
 use super::{trace_words, verify_command};
 use crate::advice::costs::complete;
 use crate::advice::{Finding, FindingKind, launch_command};
@@ -54,6 +56,9 @@ pub fn node_local_files(report: &Report) -> Option<Finding> {
                  them on the shared file system, or have DMTCP save them."
             .into(),
         command: match checkpoint.checkpointer {
+            Checkpointer::Dmtcp if checkpoint.local_files.iter().all(|file| file.path.starts_with(HYDRA_TOPOLOGY)) => {
+                format!("ckptrace run --several-nodes -o {} -- {}", trace_words(report), launch_command(""))
+            }
             Checkpointer::Dmtcp => launch_command("--ckpt-open-files --allow-file-overwrite"),
             Checkpointer::Mana => verify_command(checkpoint),
         },

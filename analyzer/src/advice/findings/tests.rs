@@ -4,7 +4,7 @@ use FindingKind::*;
 
 use super::*;
 use crate::advice::examples::{MIB, checkpoint, gzip_checkpoint, history};
-use crate::model::{Checkpoint, File, FileClass, Pattern, PatternShares, Role, Sizes, Totals};
+use crate::model::{Checkpoint, File, FileClass, Pattern, PatternShares, Phase, PhaseName, Role, Sizes, Totals};
 
 #[track_caller]
 fn only(kind: FindingKind, report: &Report) -> Finding {
@@ -59,6 +59,22 @@ fn a_long_scan_for_zero_pages_is_not_blamed_on_gzip() {
     let mut scanning = gzip_checkpoint(0.05, 0.01);
     (scanning.duration_s, scanning.images[0].duration_s) = (Some(9.0), Some(9.0));
     silent(&history([scanning]));
+}
+
+fn spending(write_s: f64, scan_s: f64) -> Report {
+    let mut spent = Checkpoint { pause_s: Some(write_s + scan_s), ..checkpoint(&[(100 * MIB, write_s)]) };
+    let phases = [(PhaseName::Scan, scan_s), (PhaseName::Write, write_s)];
+    spent.images[0].phases = phases.map(|(name, seconds)| Phase { name, seconds }).into();
+    spent.images[0].pause_s = spent.pause_s;
+    history([spent])
+}
+
+#[test]
+fn a_pause_that_is_mostly_not_storage_is_found() {
+    let finding = only(MostlyWaiting, &spending(0.5, 4.0));
+    assert!(finding.evidence.contains("4.00 s in scan") && finding.seconds_at_stake == Some(4.0), "{finding:?}");
+    silent(&spending(4.0, 4.0));
+    silent(&spending(0.01, 0.5));
 }
 
 #[test]

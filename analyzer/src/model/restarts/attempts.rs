@@ -169,6 +169,12 @@ impl<'a> Attempt<'a> {
         self.readings.entry(key(path)).or_insert_with(|| Reading { path, ..Reading::default() })
     }
 
+    /// Those that it read the images by, and those that they were written under.
+    pub fn image_names(&self) -> impl Iterator<Item = &'a str> {
+        let written = self.readings.values().filter_map(|reading| Some(key(reading.origin?.1)));
+        self.readings.keys().copied().chain(written)
+    }
+
     pub fn start(&self) -> Time {
         self.first.aligned(self.first.identity.start)
     }

@@ -24,13 +24,13 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
     let mut groups: Vec<(Vec<Attempt>, FxHashSet<&str>)> = Vec::new();
     for attempt in attempts::find(job, history) {
         let joins = |(group, images): &&mut (Vec<Attempt>, FxHashSet<&str>)| {
-            continues(history, group, &attempt) && attempt.readings.keys().all(|name| !images.contains(name))
+            continues(history, group, &attempt) && attempt.image_names().all(|name| !images.contains(name))
         };
         let (group, images) = match groups.last_mut().filter(joins) {
             Some(last) => last,
             None => pushed(&mut groups, Default::default()),
         };
-        images.extend(attempt.readings.keys());
+        images.extend(attempt.image_names());
         group.push(attempt);
     }
     let describe = |((group, _), number): (&(Vec<Attempt>, _), u32)| describe(job, history, group, number, trace);

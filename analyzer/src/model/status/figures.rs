@@ -60,7 +60,7 @@ pub struct Writer {
     pub rank: Option<u32>,
     pub host: String,
     pub pid: u32,
-    /// So far, and in the last complete checkpoint.
+    /// In the writes that have returned, and in the last complete checkpoint.
     pub logical_bytes: u64,
     pub last_logical_bytes: Option<u64>,
 }

@@ -14,6 +14,7 @@ use crate::{dmtcp, mana};
 
 /// The logical bytes at the start of an image that are its header.
 const HEADER_BYTES: u64 = 8192;
+const LOCAL_FILES_KEPT: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Dmtcp {
@@ -198,6 +199,18 @@ impl Follower {
                 self.restarts = false;
             }
             _ => {}
+        }
+    }
+
+    /// As it prepares, DMTCP asks for the position in each file that a restart will open again, and in no other.
+    pub fn seek<'a>(&mut self, path: impl FnOnce() -> Option<&'a str>) {
+        if let Some(episode) = self.found.episodes.last_mut()
+            && (episode.suspended.is_some() && episode.precheckpoint.is_none())
+            && episode.local_files.len() < LOCAL_FILES_KEPT
+            && let Some(path) = path().filter(|path| paths::is_local_data(path))
+            && !episode.local_files.iter().any(|known| known == path)
+        {
+            episode.local_files.push(path.into());
         }
     }
 

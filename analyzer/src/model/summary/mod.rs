@@ -29,10 +29,7 @@ pub use tally::{Request, Sampler, Tally, Transfer};
 pub use usage::{Both, Calls, LayerUse, READ, Span, Usage, WRITE};
 pub use uses::Uses;
 
-use super::paths;
 use crate::read::{Call, Fate, Identity, Names, SharedPath, Stream, Time};
-
-const LOCAL_FILES_KEPT: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -140,7 +137,7 @@ impl Reducer {
         self.life.last_tick = self.life.last_tick.max(call.context.tick);
         let moves_data = event.op.direction().is_some();
         if !moves_data {
-            self.note(call, names);
+            self.note(call);
         }
         if self.uses.needs_sweep() {
             self.past.add(self.uses.sweep(names));
@@ -148,6 +145,9 @@ impl Reducer {
         let Some(place) = self.uses.follow(call, names) else { return };
         if self.settings.window.contains(&call.start()) {
             self.uses.count(place, call, &self.settings);
+        }
+        if event.op == Op::Seek {
+            self.follower.seek(|| self.uses.present_path(place, names));
         }
         let (file, interest) = self.uses.at(place);
         if let Some(interest) = interest.filter(|&interest| self.follower.wants(interest, call))
@@ -160,7 +160,7 @@ impl Reducer {
     }
 
     /// Takes a call that moves no data.
-    fn note(&mut self, call: &Call, names: &Names) {
+    fn note(&mut self, call: &Call) {
         let (event, life) = (&call.event, &mut self.life);
         let succeeded = event.result >= 0;
         match event.op {
@@ -170,10 +170,6 @@ impl Reducer {
             Op::Unseen => _ = life.unseen.insert((event.aux, event.file)),
             op if op.layer() == Layer::Mark => self.follower.mark(call),
             _ => {}
-        }
-        if let Some(episode) = self.follower.found.episodes.last_mut().filter(|_| event.op == Op::Presuspend) {
-            let local: BTreeSet<_> = self.uses.open_paths(names).filter(|path| paths::is_local_data(path)).collect();
-            episode.local_files = local.into_iter().take(LOCAL_FILES_KEPT).map(String::from).collect();
         }
     }
 

@@ -85,10 +85,9 @@ impl Uses {
         }
     }
 
-    /// The paths of the files that are open, and still have the names that they were opened by.
-    pub fn open_paths<'a>(&'a self, names: &'a Names) -> impl Iterator<Item = &'a str> {
-        let places = self.descriptors.values().filter_map(|key| self.places.get(key).copied());
-        places.filter(|&place| !self.is_outdated(place, names)).filter_map(|place| self.files[place].path.as_deref())
+    /// The path of the use at `place`, unless the process has renamed or deleted that.
+    pub fn present_path(&self, place: usize, names: &Names) -> Option<&str> {
+        self.files[place].path.as_deref().filter(|_| !self.is_outdated(place, names))
     }
 
     /// Takes a call that moves no data, and says whether it is a use of its file.
