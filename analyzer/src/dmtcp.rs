@@ -106,6 +106,11 @@ pub fn name_image(program: &str, process: &str) -> String {
     format!("{IMAGE_PREFIX}{program}_{process}{IMAGE_SUFFIX}")
 }
 
+/// The path of an image, with `*` for DMTCP's name of its process.
+pub fn with_any_process(path: &str) -> std::borrow::Cow<'_, str> {
+    process_of_image(path).map_or(path.into(), |process| path.replace(process, "*").into())
+}
+
 /// The path under which the image at `path` is written.
 pub fn draft_path(path: &str) -> String {
     format!("{path}{DRAFT_SUFFIX}")

@@ -4,6 +4,7 @@
 
 pub mod advice;
 pub mod capture;
+pub mod checkpoint_files;
 pub mod cli;
 pub mod dmtcp;
 pub mod export;

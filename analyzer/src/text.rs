@@ -93,6 +93,16 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
+/// A multiple, to about three digits.
+pub fn factor(factor: f64) -> String {
+    match factor {
+        100.0.. => count(factor.round() as u64),
+        10.0.. => format!("{factor:.1}"),
+        0.1.. | 0.0 => format!("{factor:.2}"),
+        _ => format!("{factor:.*}", (1.0 - factor.abs().log10().floor()).min(12.0) as usize),
+    }
+}
+
 /// Good intervals differ only in the second decimal.
 pub fn efficiency(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
@@ -124,4 +134,10 @@ pub fn ranges(numbers: &[u32]) -> String {
         _ => run[0].to_string(),
     };
     numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(range).collect::<Vec<_>>().join(",")
+}
+
+/// The one of `choices` that is most like what was `typed`.
+pub fn nearest<T: AsRef<str>>(typed: &str, choices: impl IntoIterator<Item = T>) -> Option<T> {
+    let likeness = |choice: &T| strsim::jaro_winkler(&typed.to_lowercase(), &choice.as_ref().to_lowercase());
+    choices.into_iter().min_by(|a, b| likeness(b).total_cmp(&likeness(a)))
 }

@@ -2,9 +2,16 @@
 
 use super::{assert_near, best_interval, efficiency, paused};
 use crate::support::Sandbox;
+use crate::support::synthetic::{HEADER_BYTES, MIB, Node};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    trials![the_shorter_pause_wins, no_winner_is_named_without_evidence, bad_input_is_named, names_stay_text]
+    trials![
+        the_shorter_pause_wins,
+        no_winner_is_named_without_evidence,
+        bad_input_is_named,
+        names_stay_text,
+        a_line_is_fitted_to_the_rank_counts
+    ]
 }
 
 fn the_shorter_pause_wins() {
@@ -46,7 +53,7 @@ fn bad_input_is_named() {
     paused(&sandbox, "good", &[1.0], false);
     paused(&sandbox, "idle", &[], false);
     sandbox.try_ckptrace(&["compare", "good"]).failed_with("2 values required");
-    sandbox.try_ckptrace(&["compare", "good", "idle"]).failed_with("idle: it holds no checkpoint");
+    sandbox.try_ckptrace(&["compare", "good", "idle", "--mtbf", "1d"]).failed_with("idle: it holds no checkpoint");
     sandbox.try_ckptrace(&["compare", "good", "nowhere"]).failed_with("nowhere");
     sandbox.try_ckptrace(&["compare", "good", "good", "--mtbf", "24"]).failed_with("needs a unit");
 }
@@ -58,4 +65,24 @@ fn names_stay_text() {
     let shown = sandbox.ckptrace(&["compare", name, "other"]).stdout;
     assert!(!shown.contains('\x1b') && shown.contains("ckptrace run -o "), "{shown}");
     assert_eq!(sandbox.json(&["compare", name, "other"])["leader"], name);
+}
+
+/// The ranks divide 12 MiB among them, and each has 2 MiB of its own. Each lengthens a pause of 1 s by half of that.
+fn a_line_is_fitted_to_the_rank_counts() {
+    let sandbox = Sandbox::new();
+    for ranks in [1, 2, 4] {
+        let node = Node::new(&sandbox.path(&ranks.to_string()), "node");
+        for mut rank in (0..ranks).map(|rank| node.rank(rank)) {
+            let image = rank.write_image(1, 1.0, 2 + 12 / u64::from(ranks), false);
+            rank.finish_image(&image, 1.999 + f64::from(ranks) / 2.0);
+            rank.exit();
+        }
+    }
+    let estimate = &sandbox.json(&["compare", "1", "2", "4", "--ranks", "10"])["estimate"];
+    assert_near(&estimate["stored_bytes"]["estimate"], (32 * MIB + 10 * HEADER_BYTES) as f64, 1.0);
+    assert_near(&estimate["pause_s"]["estimate"], 6.0, 1e-6);
+    assert_near(&estimate["pause_s"]["worst_miss"], 0.0, 1e-6);
+    let shown = sandbox.ckptrace(&["compare", "1", "2", "--ranks", "10"]).stdout;
+    assert!(shown.starts_with("An estimate") && shown.contains("Two rank counts fit any line"), "{shown}");
+    sandbox.try_ckptrace(&["compare", "2", "2", "--ranks", "10"]).failed_with("two or more rank counts");
 }

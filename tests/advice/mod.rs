@@ -2,7 +2,9 @@
 
 mod compare;
 mod findings;
+mod habits;
 mod interval;
+mod own_checkpoints;
 mod questions;
 
 use serde_json::Value;
@@ -11,7 +13,17 @@ use crate::support::synthetic::Node;
 use crate::support::{Sandbox, list, real};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [interval::tests(), compare::tests(), findings::tests(), questions::tests()].into_iter().flatten().collect()
+    [
+        interval::tests(),
+        compare::tests(),
+        findings::tests(),
+        questions::tests(),
+        habits::tests(),
+        own_checkpoints::tests(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// A trace of one rank that computes for 100 s before each of these pauses, and is then restarted in 0.5 s.

@@ -168,7 +168,8 @@ fn a_bad_checkpoint_gives_way_to_the_previous(dmtcp: &Dmtcp) {
         r#"{SLURM}
         start_slurm 1
         export JOB_DIR=$PWD/kept
-        submit() {{ sbatch --ntasks 2 --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1; }}
+        submit() {{ sbatch --ntasks 2 --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'exec ./stepper 1 9<input'; }}
+        echo data >input
         is_kept() {{ for image in kept/ckpt_*.dmtcp; do [[ $image -ef kept/previous/${{image##*/}} ]] || return; done; }}
         submit
         step 1
@@ -186,10 +187,10 @@ fn a_bad_checkpoint_gives_way_to_the_previous(dmtcp: &Dmtcp) {
         topology=$(basename kept/previous/ckpt_*_files/hydra_hwloc_*)
         rm -f "/tmp/${{topology%_*}}"
 
-        mv out-0 away
+        mv input away
         submit
         await has_ended 2
-        mv away out-0
+        mv away input
         submit
         await grep -qs ^restarting slurm-3.out
         step 2
@@ -198,8 +199,8 @@ fn a_bad_checkpoint_gives_way_to_the_previous(dmtcp: &Dmtcp) {
         test -e verified -a ! -e kept/previous -a -e kept/failed-*/dmtcp_restart_script.sh"#
     ));
     let refused = scene.sandbox.read("slurm-2.out");
-    for words in ["cut short", "put the previous one back", "out-0", "no sound checkpoint"] {
+    for words in ["cut short", "put the previous one back", "input", "no sound checkpoint"] {
         assert!(refused.contains(words), "{words}: {refused}");
     }
-    assert_eq!(scene.sandbox.size("out-0"), 2000);
+    assert_eq!(scene.sandbox.size("out-0"), 3000, "step 2 is made twice");
 }

@@ -45,9 +45,7 @@ fn show_the_job() {
     assert_eq!(page["chosen"]["checkpoint-choice"], "checkpoint 2 and restart 1");
     assert_eq!(column(&page, "images", "image"), ["rank 0", "rank 1", "launcher"]);
 
-    ["suspend 50.0 ms", "prepare 50.0 ms", "write 5.00 ms", "Restart 1, until"]
-        .iter()
-        .for_each(|it| assert_says(&page, it));
+    ["suspend 50.0 ms", "prepare 50.0 ms", "wait 8", "Restart 1, until"].iter().for_each(|it| assert_says(&page, it));
 
     // The launcher's image is the slowest. Times are in milliseconds and offsets in MiB.
     assert_eq!(drawn(&page, "image-sizes", "write", "x"), [1.0, 2.0, 3.0, 4.0, 5.0]);

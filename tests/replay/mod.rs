@@ -185,7 +185,7 @@ fn a_slower_image_costs_nothing_while_it_waited() {
     }
     let replay = sandbox.json(&["replay", "trace", "--target", "."]);
     let change_s = real(&replay["estimated_pause_s"]) - real(&replay["traced_pause_s"]);
-    // The trace gives each write a millisecond. Only those of rank 1 are on the way to the barrier.
-    assert!((-0.0021..=real(&replay["write"]["storage_s"])).contains(&change_s), "{replay:#}");
+    // The trace gives each call a millisecond. Only the four of rank 1 are on the way to the barrier.
+    assert!((-0.004..=real(&replay["write"]["storage_s"])).contains(&change_s), "{replay:#}");
     assert!(replay["notes"][0].as_str().unwrap().contains("No storage shortens the other"), "{replay:#}");
 }

@@ -64,6 +64,7 @@ fn the_observers_time_is_stated_and_is_not_the_jobs() {
         loader.at(34.0).timed_call(Event { file, size: MIB, result: MIB as i64, ..Event::new(Op::Read) }, 0, 0);
         loader.call(Event { file, size: 12, aux: added_s * 1_000_000_000, ..Event::new(Op::Restored) });
         loader.end(Ending::Detached);
+        image.come_back(process.pid, node.clock(35.0)).exit();
     }
     let restart = &sandbox.report("trace")["restarts"][0];
     assert_seconds(&restart["duration_s"], 4.0);

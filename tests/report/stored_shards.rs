@@ -1,5 +1,7 @@
 //! Shards that a release wrote still open. `tests/fixtures/shards-N` is never rewritten.
 
+use serde_json::Value;
+
 use crate::support::{Sandbox, in_repository};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -13,8 +15,19 @@ fn the_first_shards_give_the_report_of_their_trace() {
         std::os::unix::fs::symlink(in_repository(fixture), sandbox.path(link)).unwrap();
     }
     assert_eq!(sandbox.report("shards")["events"], 23_756);
-    for options in [&["--format", "json"][..], &["--all"]] {
-        let report = |input| sandbox.ckptrace(&[&["report", input], options].concat()).stdout;
-        assert_eq!(report("shards"), report("trace"));
+    let mut of_trace = sandbox.report("trace");
+    forget_later_figures(&mut of_trace);
+    assert!(sandbox.report("shards") == of_trace);
+    let text = |input| sandbox.ckptrace(&["report", input, "--all"]).stdout;
+    assert_eq!(text("shards"), text("trace"));
+}
+
+/// These shards cannot tell them, and must not call them zero.
+fn forget_later_figures(report: &mut Value) {
+    let of_files = ["misaligned_reads", "misaligned_writes", "reread_bytes", "rewritten_bytes"];
+    for (list, keys) in [("files", &of_files[..]), ("processes", &["own_bytes", "own_data_s", "own_metadata_s"])] {
+        for entry in report[list].as_array_mut().unwrap() {
+            keys.iter().for_each(|&key| entry[key] = Value::Null);
+        }
     }
 }

@@ -248,6 +248,11 @@ impl SavedProcess {
             loader.end(Ending::Detached);
         }
         restarter.end(Ending::Exec);
+        self.come_back(pid, now)
+    }
+
+    /// Its stream begins again, in the process `pid`.
+    pub fn come_back(&self, pid: u32, now: u64) -> Actor {
         let mut restored = self.node.begin(Process { pid, ..self.owner }, now);
         restored.mark(Op::Restart, self.generation, COORDINATOR_STAMP);
         restored

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::costs::{complete, gzip_pays_below};
 use super::{CostBasis, Costs, FailureModel, Launch};
-use crate::model::{Checkpoint, Report, Role};
+use crate::model::{Checkpoint, CheckpointSource, Report, Role};
 use crate::text;
 
 /// Costs closer than this share are alike, however steady they are.
@@ -40,6 +40,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RunFigures {
     pub name: String,
+    pub source: CheckpointSource,
     pub ranks: u64,
     pub compressed: bool,
     pub forked: bool,
@@ -56,6 +57,13 @@ pub struct RunFigures {
     pub gzip_pays_below: Option<f64>,
 }
 
+fn ranks(report: &Report, checkpoint: &Checkpoint) -> u64 {
+    match checkpoint.source {
+        CheckpointSource::Dmtcp => checkpoint.images.iter().filter(|image| image.role == Role::Rank).count() as u64,
+        CheckpointSource::Application => report.ranks.len() as u64,
+    }
+}
+
 impl RunFigures {
     fn of(name: &str, report: &Report, basis: CostBasis) -> Result<Self> {
         let unknown = || format!("cannot compare {name}: {}", Costs::why_unknown(report));
@@ -66,7 +74,8 @@ impl RunFigures {
         let writing_s: Option<f64> = complete(report).map(|checkpoint| checkpoint.duration_s).sum();
         Ok(Self {
             name: name.into(),
-            ranks: last.images.iter().filter(|image| image.role == Role::Rank).count() as u64,
+            source: last.source,
+            ranks: ranks(report, last),
             compressed: last.compressed,
             forked: last.forked,
             folder: last.folder().map(Into::into),
@@ -190,6 +199,9 @@ fn command(verdict: Verdict, leader: &RunFigures, rival: &RunFigures, judge: &Ju
     };
     if verdict != Verdict::Winner {
         let fewest = if rival.costs.checkpoint.count < leader.costs.checkpoint.count { rival } else { leader };
+        if fewest.source == CheckpointSource::Application {
+            return String::new();
+        }
         let interval_s = (fewest.costs.checkpoint.mean_s * 10.0).ceil().max(10.0) as u32;
         return format!("ckptrace run -o {} -- {}", text::shell_word(&fewest.name), launch(fewest, Some(interval_s)));
     }

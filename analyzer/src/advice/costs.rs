@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{FailureModel, Spread};
-use crate::model::{Checkpoint, Checkpointer, Image, Report, Restart, RestartStatus};
+use crate::model::{Checkpoint, CheckpointSource, Checkpointer, Image, Report, Restart, RestartStatus};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -29,6 +29,8 @@ pub struct Costs {
     pub basis: CostBasis,
     /// Over the complete checkpoints.
     pub checkpoint: Spread,
+    /// The part of it inside calls on the files.
+    pub in_calls: Option<Spread>,
     pub incomplete_checkpoints: u64,
     /// Until the job ran again, or else until its last read, less what the observer added.
     pub restart: Option<Spread>,
@@ -63,10 +65,13 @@ impl Costs {
         Some(Self {
             basis,
             checkpoint: Spread::of(complete(report).filter_map(cost).filter(|&cost| cost > 0.0))?,
+            in_calls: Spread::of(complete(report).filter_map(|checkpoint| checkpoint.in_calls_s)),
             incomplete_checkpoints: (report.checkpoints.len() - complete(report).count()) as u64,
             restart: Spread::of(restarts().filter_map(Restart::own_s)),
             observer_s: observer_s.map(|sum| sum / restarts().count() as f64),
-            uncorrected_restarts: restarts().filter(|one| one.measured && one.observer_s.is_none()).count() as u64,
+            uncorrected_restarts: restarts()
+                .filter(|one| one.source == CheckpointSource::Dmtcp && one.measured && one.observer_s.is_none())
+                .count() as u64,
             interval: Spread::of(report.checkpoints.iter().filter_map(|c| c.since_previous_s).filter(|&gap| gap > 0.0)),
             forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
             synced: complete(report).all(|checkpoint| checkpoint.synced),
@@ -106,7 +111,11 @@ impl Costs {
             caveats.push(format!("The cost leaves out {left_out}."));
         }
         if !self.synced {
-            caveats.push("The images were not synced, so the cost may be the page cache's speed.".into());
+            let files = if self.checkpointer == Checkpointer::Application { "files" } else { "images" };
+            caveats.push(format!("The {files} were not synced, so the cost may be the page cache's speed."));
+        }
+        if self.checkpointer == Checkpointer::Application && self.restart.is_some() {
+            caveats.push("The restart time is that of reading the files. The program's start-up comes on top.".into());
         }
         if let Some(write_s) = self.forked_write_s {
             let write = text::seconds(write_s);

@@ -18,6 +18,13 @@ pub enum FindingKind {
     ImagesGone,
     MixedRestart,
     NodeLocalFiles,
+    LooksLikeCheckpoints,
+    SmallerOwnCheckpoint,
+    MisalignedRequests,
+    RedundantRequests,
+    MetadataTime,
+    RankImbalance,
+    NoCollectiveIo,
 }
 
 /// Its texts hold users' names as they are, so a renderer must escape them.

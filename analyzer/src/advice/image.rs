@@ -1,7 +1,7 @@
 //! What the anatomy of images says about making them smaller.
 
 use super::launch_command;
-use crate::image::{SurveyedFile, SurveyedFiles, Usage};
+use crate::image::{Category, SurveyedFile, SurveyedFiles, Usage};
 use crate::mana;
 use crate::text::{self, share};
 
@@ -15,6 +15,13 @@ pub fn on_images(surveyed: &SurveyedFiles) -> ImageAdvice {
     let (images, total) = (&surveyed.images, surveyed.total());
     let (verdict, command) = gzip_verdict(images, total, surveyed.stored_bytes());
     ImageAdvice { notes: [notes(images, total), vec![verdict]].concat(), command }
+}
+
+impl ImageAdvice {
+    /// Without a word on compression, for where [`super::Savings`] follow.
+    pub fn notes_only(surveyed: &SurveyedFiles) -> Self {
+        Self { notes: notes(&surveyed.images, surveyed.total()), command: String::new() }
+    }
 }
 
 fn notes(images: &[SurveyedFile], total: Usage) -> Vec<String> {
@@ -33,6 +40,12 @@ fn notes(images: &[SurveyedFile], total: Usage) -> Vec<String> {
     }
     if total.omitted_bytes > 0 {
         notes.push(format!("DMTCP left out {} of untouched or zero memory.", text::bytes(total.omitted_bytes)));
+    }
+    let libraries: u64 = anatomies().filter_map(|anatomy| anatomy.categories.get(&Category::Libraries)).sum();
+    if libraries >= total.bytes / 2 {
+        notes.push(
+            "No option of DMTCP leaves libraries out. Link fewer, or let the program write its own checkpoints.".into(),
+        );
     }
     let allocator: u64 = anatomies().map(|anatomy| anatomy.allocator_header_bytes).sum();
     if allocator >= total.bytes / 50 {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Costs, FailureModel, Launch, WallTime};
+use crate::model::Checkpointer;
 use crate::text;
 
 /// Every figure but the inputs is the model's estimate.
@@ -24,6 +25,9 @@ pub struct IntervalAdvice {
     pub notes: Vec<String>,
     /// The value for `-i` of `dmtcp_launch` or `mana_launch`.
     pub launch_interval_s: u32,
+    /// `exact_s` as a multiple of the present interval.
+    pub period_factor: Option<f64>,
+    /// Empty where the application takes its own checkpoints.
     pub command: String,
 }
 
@@ -81,6 +85,7 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
         notes: notes(&model, measured.as_ref(), solve_s),
         measured,
         launch_interval_s,
+        period_factor: current_s.map(|current_s| exact_s / current_s),
         command: Launch { interval_s: Some(launch_interval_s), ..Launch::default() }.command(checkpointer),
     }
 }
@@ -93,7 +98,7 @@ fn notes(model: &FailureModel, measured: Option<&Costs>, solve_s: f64) -> Vec<St
     if model.best_efficiency() < 0.5 {
         notes.push("Even at best, most of the time is lost. Make checkpoints cheaper, or use fewer nodes.".into());
     }
-    if model.exact() < 1.0 {
+    if model.exact() < 1.0 && measured.is_none_or(|costs| costs.checkpointer != Checkpointer::Application) {
         notes.push("DMTCP counts whole seconds, so 1 s is the shortest interval that it can keep.".into());
     }
     if model.exact() > solve_s {

@@ -23,6 +23,8 @@ impl Launch<'_> {
         let options = [gzip, folder, self.interval_s.map(|seconds| format!("-i {seconds}"))].into_iter();
         match checkpointer {
             Checkpointer::Dmtcp => launch_command(&options.flatten().collect::<Vec<_>>().join(" ")),
+            // How the program is told is its own affair.
+            Checkpointer::Application => String::new(),
             // It turns gzip off itself, and cannot restart from a compressed image.
             Checkpointer::Mana => {
                 let options: String = options.skip(1).flatten().map(|option| option + " ").collect();

@@ -16,7 +16,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::environ;
 use super::library::{self, Library};
-use crate::text;
+use crate::{checkpoint_files, text};
 
 pub const PRELOAD: &str = "LD_PRELOAD";
 
@@ -38,6 +38,9 @@ pub struct Options {
     /// The variable that holds a process's rank, for a launcher that ckptrace does not know
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     pub rank_var: Option<String>,
+    /// The application's own checkpoint files, such as 'restart.*', for the trace to remember; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = checkpoint_files::parse)]
+    pub checkpoint_files: Vec<String>,
 }
 
 fn pattern(typed: PathBuf) -> Result<PathBuf, &'static str> {
@@ -101,6 +104,8 @@ impl Options {
     pub fn prepare(&self) -> Result<Setup> {
         let named = self.dir();
         let dir = writable_dir(&named).with_context(|| format!("cannot write a trace in {}", text::path(&named)))?;
+        checkpoint_files::keep_in(&dir, &self.checkpoint_files)
+            .with_context(|| format!("cannot write in {}", text::path(&named)))?;
         let library = library::place(Some(&dir))?;
         // Last, because some preloads, such as AddressSanitizer, refuse to be anything but first.
         let preloads = joined(other_preloads().into_iter().chain([library.path.clone().into()]));

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::answer::{self, Format};
-use crate::advice::{self, Comparison, CostBasis, RunFigures, Spread};
-use crate::model::Report;
-use crate::render::answer::{ending, paragraph};
+use super::answer::{self, Choice, Format};
+use super::output;
+use crate::advice::{self, Changes, Costs, Gate, Scaling, lookalikes};
+use crate::model::{self, Report};
+use crate::render::{self, Compared};
 use crate::{text, timespan};
 
 #[derive(clap::Args)]
@@ -19,59 +20,55 @@ pub struct Args {
     /// Mean time between failures, such as 24h: judge by efficiency, which counts restarts too
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = timespan::parse_positive)]
     mtbf: Option<f64>,
+    /// Fail if a later run has more than RATIO times the first one's METRIC, as in writes=2; may be repeated
+    ///
+    /// The metrics are reads, writes, bytes_read, bytes_written, opens, files, metadata_calls, io_time, metadata_time,
+    /// pause and stored_bytes.
+    #[arg(long, value_name = "METRIC=RATIO")]
+    fail_on: Vec<Gate>,
+    /// Estimate the size and the pause of a checkpoint at this many ranks, from traces at other rank counts
+    #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = clap::value_parser!(u32).range(1..))]
+    ranks: Option<u32>,
+    #[command(flatten)]
+    choice: Choice,
     #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let named = |trace: &PathBuf| {
-        let Report { checkpoints, restarts, .. } = answer::analyze(&[trace])?;
-        let name = text::from_path(trace);
-        Ok((name, Report { checkpoints, restarts, ..Report::default() }))
-    };
-    let comparison = advice::compare(&args.traces.iter().map(named).collect::<Result<Vec<_>>>()?, args.mtbf)?;
-    args.format.print(&comparison, || show(&comparison))
-}
-
-fn show(comparison: &Comparison) -> String {
-    let mut shown = format!("{}\n{}\n", paragraph(&comparison.reason), figures(comparison));
-    if let Some(speed) = comparison.gzip_pays_below {
-        let mut words =
-            format!("gzip pays on storage slower than an estimated {}, for the whole job.", text::rate(speed));
-        for run in comparison.runs.iter().filter(|run| !run.compressed) {
-            words.extend(run.bandwidth.map(|speed| format!(" {} wrote at {}.", run.name, text::rate(speed))));
+    let reports = analyze(&args)?;
+    let lacking = reports.iter().find(|(_, report)| Costs::of(report).is_none());
+    if let Some((name, report)) = lacking {
+        let why =
+            format!("cannot compare the checkpoints of {}: {}", text::printable(name), answer::why_no_cost(report));
+        if args.mtbf.is_some() || args.ranks.is_some() {
+            bail!(why);
+        } else if reports.iter().any(|(_, report)| !report.checkpoints.is_empty()) {
+            output::warn(why);
         }
-        shown += &paragraph(&words);
-        shown.push('\n');
     }
-    shown + &ending(&comparison.notes, &comparison.command)
+    let checkpoints = lacking.is_none().then(|| advice::compare(&reports, args.mtbf)).transpose()?;
+    let estimate = checkpoints
+        .as_ref()
+        .zip(args.ranks)
+        .map(|(judged, ranks)| Scaling::of(&judged.runs, ranks.into()))
+        .transpose()?;
+    let changes = Changes::of(&reports);
+    let gates = args.fail_on.iter().map(|gate| gate.judge(&changes.io)).collect::<Result<Vec<_>>>()?.concat();
+    let compared = Compared { ok: gates.iter().all(|gate| gate.ok), checkpoints, changes, estimate, gates };
+    answer::judged(compared.ok, args.format.print(&compared, || render::comparison(&compared)))
 }
 
-fn figures(comparison: &Comparison) -> String {
-    let runs = &comparison.runs;
-    let row = |name: &str, cell: &dyn Fn(&RunFigures) -> String| -> Vec<String> {
-        [name.into()].into_iter().chain(runs.iter().map(cell)).collect()
-    };
-    let yes_no = |yes: bool| if yes { "yes" } else { "no" }.to_owned();
-    let spread = |spread: Spread| {
-        let deviation = spread.deviation_s.map(|deviation| format!(" ± {}", text::seconds(deviation)));
-        text::seconds(spread.mean_s) + &deviation.unwrap_or_default()
-    };
-    let cost = if runs[0].costs.basis == CostBasis::Pause { "pause" } else { "write time (for the pause)" };
-    let mut rows = vec![
-        row("ranks", &|run| text::count(run.ranks)),
-        row("complete checkpoints", &|run| text::count(run.costs.checkpoint.count)),
-        row("gzip", &|run| yes_no(run.compressed)),
-        row("synced", &|run| yes_no(run.costs.synced)),
-        row("logical size", &|run| text::bytes(run.logical_bytes)),
-        row("stored size", &|run| text::known(run.stored_bytes, text::bytes)),
-        row(cost, &|run| spread(run.costs.checkpoint)),
-        row("restart", &|run| text::known(run.costs.restart, spread)),
-    ];
-    if comparison.mtbf_s.is_some() {
-        rows.push(row("best interval (estimated)", &|run| text::known(run.best_interval_s, text::seconds)));
-        rows.push(row("efficiency (estimated)", &|run| text::known(run.efficiency, text::efficiency)));
+/// A glob need match in only one of the runs.
+fn analyze(args: &Args) -> Result<Vec<(String, Report)>> {
+    let (options, mut reports) = (args.choice.globs.options()?, Vec::new());
+    for trace in &args.traces {
+        let report = args.choice.narrow(answer::warned(model::analyze(&[trace], &options)?, trace));
+        reports.push((text::from_path(trace), Report { processes: Vec::new(), ..report }));
     }
-    let headings = row("", &|run| format!(">{}", text::printable(&run.name)));
-    text::table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows)
+    let ((_, first), others) = reports.split_first_mut().expect("there are two");
+    first.unmatched_globs.retain(|glob| others.iter().all(|(_, other)| other.unmatched_globs.contains(glob)));
+    answer::check_globs(first)?;
+    lookalikes::unmatched(first).iter().for_each(output::warn);
+    Ok(reports)
 }

@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
+use super::answer::{self, Globs};
 use super::output;
 use crate::export::{self, Format};
-use crate::model::{Options, Trace};
+use crate::model::Trace;
 use crate::render;
 
 #[derive(clap::Args)]
@@ -23,6 +24,8 @@ pub struct Args {
     /// Write the export to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    globs: Globs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -30,7 +33,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let format = args.format.or_else(|| Format::of_file(file?)).unwrap_or(Format::Csv);
     let to_terminal = file.is_none() && io::stdout().is_terminal();
     ensure!(!(to_terminal && format.is_binary()), "this format is not for a terminal; name a file with -o");
-    let trace = Trace::open(&args.traces, &Options::default())?;
+    let mut trace = Trace::open(&args.traces, &args.globs.options()?)?;
+    answer::check_globs(&mut trace.report)?;
     render::losses(&trace.report).iter().for_each(output::tell);
     output::emit(file, |out| export::write(&trace, format, to_terminal, out))?;
     Ok(ExitCode::SUCCESS)

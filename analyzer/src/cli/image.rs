@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use ckptrace_shared::settings::parse_size;
 
-use super::answer::Format;
-use super::output;
+use super::answer::{Choice, Format, Globs};
+use super::output::{self, TextOrJson};
+use crate::advice::{ImageAdvice, Savings, Storage};
 use crate::image::SurveyedFiles;
-use crate::{advice, render, text};
+use crate::model::CheckpointSource;
+use crate::{render, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,18 +21,56 @@ pub struct Args {
     /// How many regions and libraries to list
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u8).range(1..=100))]
     top: u8,
+    /// The storage's speed for the whole job, such as 200MB/s, by which to turn bytes into seconds [default: 500MiB/s]
+    #[arg(long, value_name = "RATE", value_parser = parse_speed)]
+    speed: Option<u64>,
+    /// Take that speed from the last checkpoint of this trace
+    #[arg(long, value_name = "DIR", conflicts_with = "speed")]
+    trace: Option<PathBuf>,
+    /// Show only the compressors and what would help. JSON has them only with this
+    #[arg(long)]
+    advice: bool,
+    #[command(flatten)]
+    globs: Globs,
     #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let storage = match (args.speed, &args.trace) {
+        (Some(speed), _) => Storage::given(speed as f64),
+        (None, Some(trace)) => {
+            let report = Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) }.analyze(&[trace])?;
+            let lacking =
+                || format!("{} has no complete checkpoint of DMTCP's with times; give --speed", text::path(trace));
+            report.last_complete().and_then(Storage::traced).with_context(lacking)?
+        }
+        (None, None) => Storage::ASSUMED,
+    };
     let surveyed = SurveyedFiles::of(&args.files, args.top.into())?;
     for (path, error) in &surveyed.failures {
         output::tell(format_args!("error: {}: {error}", text::path(path)));
     }
-    if !surveyed.images.is_empty() {
-        let show = || render::images(&surveyed, &advice::on_images(&surveyed), args.top.into());
-        args.format.print(&surveyed.images, show)?;
+    if surveyed.images.is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+    if args.format.format == TextOrJson::Json && !args.advice {
+        args.format.print(&surveyed.images, String::new)?;
+    } else {
+        let trials = surveyed.sample.try_compressors().context("cannot try the compressors")?;
+        let savings = Savings::of(&surveyed, &trials, std::thread::available_parallelism()?.get(), storage);
+        let anatomy =
+            (!args.advice).then(|| render::images(&surveyed, &ImageAdvice::notes_only(&surveyed), args.top.into()));
+        args.format.print(&savings, || {
+            anatomy.map(|shown| shown.trim_end().to_owned() + "\n\n").unwrap_or_default() + &render::savings(&savings)
+        })?;
     }
     Ok(if surveyed.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn parse_speed(typed: &str) -> Result<u64, &'static str> {
+    let size = typed.trim().trim_end_matches(['s', 'S']).trim_end_matches('/');
+    parse_size(size.as_bytes())
+        .filter(|&speed| speed >= 1 << 10)
+        .ok_or("expected bytes a second, such as 200MB/s or 2GiB/s")
 }

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::ArgGroup;
 
-use super::answer::{self, Format};
+use super::answer::{self, Choice, Format};
 use crate::advice::{self, Costs, FailureModel, IntervalAdvice, Spread};
-use crate::render::answer::ending;
+use crate::model::{CheckpointSource, Checkpointer};
+use crate::render::answer::{ending, paragraph};
 use crate::{text, timespan};
 
 #[derive(clap::Args)]
@@ -39,6 +40,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = timespan::parse_positive)]
     current: Option<f64>,
     #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
     format: Format,
 }
 
@@ -48,29 +51,44 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (model, measured) = match args.cost {
         Some(cost_s) => (FailureModel { cost_s, mtbf_s, restart_s: 0.0 }, None),
         None => {
-            let report = answer::analyze(&args.trace)?;
+            let report = args.choice.analyze(&args.trace)?;
             let unknown =
-                || format!("cannot take a cost from {}: {}", text::path(&args.trace[0]), Costs::why_unknown(&report));
+                || format!("cannot take a cost from {}: {}", text::path(&args.trace[0]), answer::why_no_cost(&report));
             let costs = Costs::of(&report).with_context(unknown)?;
             (costs.model(mtbf_s), Some(costs))
         }
     };
     let model = FailureModel { restart_s: args.restart.unwrap_or(model.restart_s), ..model };
-    let advice = advice::interval(model, measured, args.solve, args.current);
+    let mut advice = advice::interval(model, measured, args.solve, args.current);
+    if args.choice.source == Some(CheckpointSource::Application) {
+        advice.command.clear();
+    }
     args.format.print(&advice, || show(&advice, &args))
 }
 
 fn show(advice: &IntervalAdvice, args: &Args) -> String {
     let mut shown = format!(
-        "Checkpoint after every {} of computing. An estimated {} of the wall time is then useful work.\n\n",
+        "Checkpoint after every {} of computing. An estimated {} of the wall time is then useful work.\n",
         text::seconds(advice.exact_s),
         text::efficiency(advice.efficiency),
     );
+    if let Some((factor, current)) = advice.period_factor.zip(advice.current.as_ref()) {
+        let (factor, current) = (text::factor(factor), text::seconds(current.interval_s));
+        let steps = if advice.command.is_empty() { ", so multiply the steps between checkpoints by that" } else { "" };
+        shown += &paragraph(&format!("That is {factor} times the present interval of {current}{steps}."));
+    }
+    shown.push('\n');
     for section in [inputs(advice, args), formulas(advice), wall_time(advice), wrong_mtbf(advice)] {
         shown += &section;
         shown.push('\n');
     }
-    shown + &ending(&advice.notes, &advice.command)
+    let mut notes = advice.notes.clone();
+    if advice.measured.is_none() && !advice.command.is_empty() {
+        notes.push(
+            "Set that interval in the program, if it takes its own checkpoints. The line below is for DMTCP.".into(),
+        );
+    }
+    shown + &ending(&notes, &advice.command)
 }
 
 fn inputs(advice: &IntervalAdvice, args: &Args) -> String {
@@ -97,9 +115,13 @@ fn inputs(advice: &IntervalAdvice, args: &Args) -> String {
     let model = advice.model;
     let rows =
         [("checkpoint cost", model.cost_s, cost), ("restart", model.restart_s, restart), ("MTBF", model.mtbf_s, mtbf)];
+    let in_calls =
+        costs.filter(|costs| costs.checkpointer == Checkpointer::Application).and_then(|costs| costs.in_calls);
+    let mut rows = Vec::from(rows);
+    rows.splice(1..1, in_calls.map(|spread| ("of it in calls", spread.mean_s, "measured".into())));
     text::table(
         &["Input", ">Time", "Source"],
-        rows.map(|(name, time, source)| vec![name.into(), text::seconds(time), source]),
+        rows.into_iter().map(|(name, time, source)| vec![name.into(), text::seconds(time), source]),
     )
 }
 

@@ -52,11 +52,11 @@ enum Command {
     Summarize(summarize::Args),
     /// Write every event in a format that other tools read
     Export(export::Args),
-    /// Put runs side by side and name the better one
+    /// Put runs side by side: what changed, and which checkpoints are cheaper
     Compare(compare::Args),
     /// Say how often to checkpoint
     Interval(interval::Args),
-    /// Say why checkpoint images are as large as they are
+    /// Say why checkpoint images are as large as they are, and what would shrink them
     Image(image::Args),
     /// Repeat a checkpoint and its restart on other storage
     Replay(replay::Args),

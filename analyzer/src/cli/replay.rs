@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::answer::{self, Format};
+use super::answer::{self, Choice, Format};
 use crate::render::answer::{ending, paragraph};
 use crate::replay::{self, Plan, Replay, Selection, Side};
 use crate::text;
@@ -28,14 +28,18 @@ pub struct Args {
     #[arg(long)]
     full_speed: bool,
     #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let report = answer::analyze(&args.trace)?;
+    let report = args.choice.analyze(&args.trace)?;
+    let failure = format!("cannot replay {}", text::path(&args.trace[0]));
+    ensure!(!report.checkpoints.is_empty(), "{failure}: {}", answer::why_no_cost(&report));
     let plan =
         Plan::new(&report, &Selection { generation: args.generation, host: args.host, full_speed: args.full_speed })
-            .with_context(|| format!("cannot replay {}", text::path(&args.trace[0])))?;
+            .context(failure)?;
     let replay = replay::replay(&plan, &args.target)?;
     args.format.print(&replay, || show(&replay))
 }
@@ -47,7 +51,7 @@ fn show(replay: &Replay) -> String {
     let mut shown = paragraph(&format!(
         "In {}, the {} of checkpoint {} took {} to write and sync, and {} to read back.",
         replay.target,
-        text::counted(replay.images, "image"),
+        text::counted(replay.images, replay.source.noun()),
         replay.generation,
         if replay.paced {
             format!("{} (at gzip's pace)", text::seconds(replay.synced_s))
@@ -61,7 +65,8 @@ fn show(replay: &Replay) -> String {
         let times = [Some(side.storage_s), side.traced_storage_s];
         counts.into_iter().chain(times.map(|time| text::known(time, text::seconds))).collect()
     };
-    let headings = ["", ">Requests", ">Size", ">Slowest image", ">In the trace"];
+    let slowest = format!(">Slowest {}", replay.source.noun());
+    let headings = ["", ">Requests", ">Size", &slowest, ">In the trace"];
     let reads = if replay.reads_measured { "reads" } else { "reads (estimated)" };
     shown += &format!("\n{}\n", text::table(&headings, [row("writes", write), row(reads, read)]));
     let mut estimates = Vec::new();

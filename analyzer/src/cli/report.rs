@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
+use super::answer::{self, Globs};
 use super::output;
 use crate::model::{self, Options, Report};
 use crate::render::{self, Detail};
@@ -24,6 +25,8 @@ pub struct Args {
     /// The idle time that ends a burst of an ordinary file
     #[arg(long, value_name = "TIME", default_value = "1s", allow_hyphen_values = true, value_parser = timespan::parse_positive)]
     gap: f64,
+    #[command(flatten)]
+    globs: Globs,
     #[command(flatten)]
     detail: DetailArgs,
     #[command(flatten)]
@@ -93,8 +96,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         from_s: from,
         until_s: until,
         samples: args.format == Format::Html,
+        checkpoint_files: args.globs.compile()?,
     };
-    let report = model::analyze(&args.traces, &options)?;
+    let mut report = model::analyze(&args.traces, &options)?;
+    answer::check_globs(&mut report)?;
     let detail = args.detail.checked(&report)?;
     let findings = crate::advice::findings(&report);
     // A terminal would show each warning twice, since the text report has them too.

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::answer::{self, Format};
+use super::answer::{self, Format, Globs};
 use super::output::{self, TextOrJson};
 use crate::model::status::{Status, Watch};
-use crate::{render, timespan};
+use crate::{model, render, timespan};
 
 const REFRESH: Duration = Duration::from_secs(1);
 /// Where nothing is redrawn, a status that only grows older is repeated this seldom.
@@ -30,6 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "T", value_parser = timespan::parse, allow_hyphen_values = true)]
     max_age: Option<f64>,
     #[command(flatten)]
+    globs: Globs,
+    #[command(flatten)]
     format: Format,
 }
 
@@ -42,12 +44,16 @@ struct Json<'a> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut watch = Watch::new(&args.trace);
+    let mut watch = Watch::new(&args.trace).with_checkpoint_files(args.globs.compile()?.or_kept_in(&[&args.trace])?);
     let redraws = args.follow && args.format.format == TextOrJson::Text && io::stdout().is_terminal();
     let mut shown: Option<(_, Instant)> = None;
     loop {
         let began = Instant::now();
         let status = watch.refresh()?;
+        if status.running == Some(false) && status.last_checkpoint.is_none() && !args.globs.compile()?.is_empty() {
+            // Only the whole report can name a glob that would match.
+            answer::check_globs(&mut model::analyze(&[&args.trace], &args.globs.options()?)?)?;
+        }
         let json = Json { status: &status, ok: args.max_age.map(|limit| status.is_protected(limit)) };
         let (holds, is_last) = (json.ok != Some(false), !args.follow || status.running == Some(false));
         let gist = (gist(&status), holds);

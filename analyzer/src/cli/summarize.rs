@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::answer::Globs;
 use super::output;
 use crate::model::{MAX_SHARDS, Options, Shard};
 use crate::read::Inputs;
@@ -37,6 +38,8 @@ pub struct Args {
     /// The idle time that ends a burst of an ordinary file
     #[arg(long, value_name = "TIME", default_value = "1s", allow_hyphen_values = true, value_parser = timespan::parse_positive)]
     gap: f64,
+    #[command(flatten)]
+    globs: Globs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -50,7 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         bail!("{} holds no trace: it has no .trace file", text::path(empty));
     }
     fs::create_dir_all(&args.output).with_context(|| format!("cannot create {}", text::path(&args.output)))?;
-    let options = Options { gap_s: args.gap, ..Options::default() };
+    let options = Options { gap_s: args.gap, ..args.globs.options()? };
     output::emit(Some(&args.output.join(shard.file_name())), |out| shard.write(&inputs, &options, out))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::answer::{self, Format};
+use super::answer::{self, Choice, Format, Globs};
+use crate::model::CheckpointSource;
 use crate::{render, verify};
 
 #[derive(clap::Args)]
@@ -20,11 +21,16 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
+    globs: Globs,
+    #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let report = args.trace.map(|trace| answer::analyze(&[trace])).transpose()?;
+    let report = args
+        .trace
+        .map(|trace| Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) }.analyze(&[trace]))
+        .transpose()?;
     let verdict = verify::verify(&args.paths, report.as_ref().map(|report| &report.checkpoints[..]))?;
     answer::judged(verdict.ok, args.format.print(&verdict, || render::verdict(&verdict, args.all)))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::source::Watched;
-use super::{Anatomy, ImageError, Surveyor, Usage};
+use super::{Anatomy, ImageError, Sample, Surveyor, Usage};
 use crate::dmtcp::{self, IMAGE_PATTERN};
 use crate::progress::Progress;
 use crate::{mana, text};
@@ -25,6 +25,7 @@ pub struct SurveyedFiles {
     pub images: Vec<SurveyedFile>,
     /// The files that could not be read as images.
     pub failures: Vec<(PathBuf, ImageError)>,
+    pub sample: Sample,
 }
 
 impl SurveyedFiles {
@@ -45,7 +46,7 @@ impl SurveyedFiles {
                 Err(error) => surveyed.failures.push((path, error)),
             }
         }
-        Ok(surveyed)
+        Ok(Self { sample: surveyor.sample, ..surveyed })
     }
 
     pub fn total(&self) -> Usage {

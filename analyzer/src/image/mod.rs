@@ -16,6 +16,7 @@ mod open_files;
 mod pool;
 mod regions;
 mod sameness;
+mod sample;
 mod source;
 mod survey;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use identity::Identity;
 pub use inspect::{Inspection, Needs, identify};
 pub use open_files::OpenFile;
 pub use regions::Region;
+pub use sample::{Compressor, Sample, Trial};
 pub use survey::{Anatomy, Surveyor, Usage};
 
 /// The anatomy of one image, plain or gzip. Memory stays bounded whatever the bytes claim.

@@ -11,7 +11,7 @@ use super::format::{ImageReader, PAGE};
 use super::gauge::Gauge;
 use super::regions::{DMTCP_POOL, Divider, is_zero};
 use super::sameness::{MOST_HASHES, Sameness};
-use super::{Category, Identity, ImageError, Region};
+use super::{Category, Identity, ImageError, Region, Sample};
 
 const MOST_REGIONS: usize = 100;
 const MOST_LIBRARIES: usize = 4096;
@@ -97,13 +97,14 @@ pub struct Surveyor {
     by_place: Sameness,
     /// Of each image that was read to its end.
     processes: Vec<Option<String>>,
+    pub(super) sample: Sample,
 }
 
 impl Surveyor {
     /// If it `compares`, each image is set against those before it.
     pub fn new(compares: bool) -> Self {
         let table = || Sameness::new(MOST_HASHES);
-        Self { compares, by_content: table(), by_place: table(), processes: Vec::new() }
+        Self { compares, by_content: table(), by_place: table(), processes: Vec::new(), sample: Sample::default() }
     }
 
     pub fn survey(&mut self, file: impl Read) -> Result<Anatomy, ImageError> {
@@ -160,6 +161,7 @@ impl<'a> Survey<'a> {
         let mut headers = Gauge::new();
         while let Some(area) = reader.area()? {
             headers.add(reader.page());
+            self.surveyor.sample.add(reader.page());
             let (start, stored) = (area.start, area.stored);
             let omitted = if area.is_zero && area.accessible { area.end - area.start } else { 0 };
             if !area.is_run {
@@ -186,6 +188,7 @@ impl<'a> Survey<'a> {
     fn count(&mut self, address: u64, page: &[u8]) {
         let ended = self.divider.enter(address, page);
         self.close(ended);
+        self.surveyor.sample.add(page);
         let mut usage = Usage { bytes: page.len() as u64, ..Usage::default() };
         if is_zero(page) {
             usage.zero_bytes = usage.bytes;

@@ -7,12 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::generations::Share;
 use super::images::{Images, Problem};
-use super::job::{Job, earliest, elapsed, latest, median, pushed, sorted};
+use super::job::{Job, earliest, elapsed, sorted};
 use super::summary::Label;
-use super::{
-    Checkpoint, Checkpointer, Image, LocalFile, Node, RestartScript, Role, RoleFiles, SavedFile, Slowest, disk, paths,
-    ranks,
-};
+use super::{Checkpoint, Checkpointer, Image, LocalFile, Node, RestartScript, SavedFile, disk, paths, ranks, totals};
 use crate::read::Time;
 use crate::{dmtcp, mana, text};
 
@@ -92,54 +89,12 @@ impl History {
 
     /// Fills in every figure of `checkpoint` that follows from its files.
     pub fn add_up(&self, checkpoint: &mut Checkpoint) {
-        let images = &checkpoint.images;
-        checkpoint.start_s = earliest(images.iter().map(|image| image.start_s));
-        checkpoint.duration_s = elapsed(checkpoint.start_s, latest(images.iter().map(|image| image.end_s)));
-        checkpoint.compressed = images.iter().any(|image| image.compressed);
-        checkpoint.synced = !images.is_empty() && images.iter().all(|image| image.synced);
-        checkpoint.logical_bytes = images.iter().map(|image| image.logical_bytes).sum();
-        checkpoint.stored_bytes = images.iter().map(|image| image.stored_bytes).sum();
-
-        let is_known = images.iter().all(|image| image.stored_bytes > 0);
-        let per = |amount: u64, unit: f64| (is_known && unit > 0.0).then(|| amount as f64 / unit);
-        let has_ratio = checkpoint.compressed && checkpoint.complete;
-        checkpoint.compression_ratio =
-            per(checkpoint.logical_bytes, checkpoint.stored_bytes as f64).filter(|_| has_ratio);
-        checkpoint.bandwidth = checkpoint.duration_s.and_then(|duration| per(checkpoint.stored_bytes, duration));
-
-        let has_ranks = images.iter().any(|image| image.role == Role::Rank);
-        let ranks = || images.iter().enumerate().filter(|(_, image)| image.role == Role::Rank || !has_ranks);
-        let pauses = ranks().filter_map(|(place, image)| Some((image.pause_s?, place)));
-        (checkpoint.pause_s, checkpoint.phases_of) = pauses.max_by(|a, b| a.0.total_cmp(&b.0)).unzip();
-        checkpoint.phases = checkpoint.phases_of.map(|place| images[place].phases.clone()).unwrap_or_default();
-        let durations = || ranks().filter_map(|(place, image)| Some((image.duration_s?, place)));
-        let slowest = durations().max_by(|a, b| a.0.total_cmp(&b.0)).zip(median(durations().map(|d| d.0).collect()));
-        checkpoint.slowest = slowest.map(|((duration_s, image), median_s)| Slowest {
-            image,
-            rank: images[image].rank,
-            host: images[image].host.clone(),
-            duration_s,
-            median_s,
-        });
-
-        let saved = checkpoint.saved_files.iter().map(|file| ("saved_files", file.bytes, file.bytes));
-        let script = checkpoint.restart_script.iter().map(|script| ("restart_script", script.bytes, script.bytes));
-        checkpoint.roles = by_role(images.iter().map(role_and_sizes).chain(saved).chain(script));
-        checkpoint.total_bytes = checkpoint.roles.iter().map(|role| role.stored_bytes).sum();
-        let earlier = |&(_, place, _): &(Time, usize, usize)| place + 1 < checkpoint.generation as usize;
+        totals::add_up(checkpoint);
+        let earlier =
+            |&(_, place, _): &(Time, usize, usize)| self.checkpoints[place].generation < checkpoint.generation;
         let replaced = |image: &Image| self.last_where(&image.path, earlier).filter(|(_, old)| old.path == image.path);
-        let replaced = images.iter().filter_map(replaced);
+        let replaced = checkpoint.images.iter().filter_map(replaced);
         checkpoint.peak_bytes = checkpoint.total_bytes + replaced.map(|(_, old)| old.stored_bytes).sum::<u64>();
-
-        let mut on_hosts: FxHashMap<&str, Vec<&Image>> = FxHashMap::default();
-        images.iter().for_each(|image| on_hosts.entry(&image.host).or_default().push(image));
-        checkpoint.nodes.retain_mut(|node| {
-            let Some(images) = on_hosts.get(node.host.as_str()) else { return false };
-            node.stored_bytes = images.iter().map(|image| image.stored_bytes).sum();
-            node.roles = by_role(images.iter().copied().map(role_and_sizes));
-            node.fits_in_memory = node.memory_available.filter(|_| is_known).map(|free| node.stored_bytes <= free);
-            true
-        });
     }
 }
 
@@ -242,24 +197,4 @@ fn time_between(earlier: &Checkpoint, later: &Checkpoint) -> Option<f64> {
     let (start, length) = earlier.pause_start_s.zip(earlier.pause_s).or(earlier.start_s.zip(earlier.duration_s))?;
     let opened = earliest(later.images.iter().map(|image| image.start_s));
     elapsed(Some(start + length), later.pause_start_s.or(opened))
-}
-
-fn role_and_sizes(image: &Image) -> (&'static str, u64, u64) {
-    (image.role.name(), image.logical_bytes, image.stored_bytes)
-}
-
-/// Adds up `files`, each a role with a logical and a stored size. Those of one role stand together.
-fn by_role(files: impl Iterator<Item = (&'static str, u64, u64)>) -> Vec<RoleFiles> {
-    let mut roles: Vec<RoleFiles> = Vec::new();
-    for (role, logical, stored) in files {
-        let sum = match roles.last_mut().filter(|last| last.role == role) {
-            Some(last) => last,
-            None => pushed(&mut roles, RoleFiles { role, smallest: stored, ..RoleFiles::default() }),
-        };
-        sum.files += 1;
-        sum.logical_bytes += logical;
-        sum.stored_bytes += stored;
-        (sum.smallest, sum.largest) = (sum.smallest.min(stored), sum.largest.max(stored));
-    }
-    roles
 }

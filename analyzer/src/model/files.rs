@@ -11,8 +11,8 @@ use super::lives::{Life, Lives};
 use super::sum::{Did, MAX_SAMPLES, Sum, joined, merge_both};
 use super::summary::{Both, LayerUse, READ, Span, Tally, Transfer, WRITE};
 use super::{
-    Access, Burst, File, FileClass, FileList, FileSource, MpiIo, Options, Outline, Pipe, Sample, Stdio, Totals, gather,
-    paths,
+    Access, Burst, File, FileClass, FileList, FileSource, Grouping, MpiIo, Options, Outline, Pipe, Sample, Stdio,
+    Totals, gather, paths,
 };
 use crate::dmtcp;
 use crate::read::Time;
@@ -33,19 +33,20 @@ pub fn find(job: &Arc<Job>, lives: &Arc<Lives>, options: &Options) -> (FileList,
     let (places, runs) = lives.entries();
     let mut catalog =
         Catalog { job: job.clone(), lives: lives.clone(), options: options.clone(), places, entries: Vec::new() };
-    let (mut all, mut timed) = (Both::<Tally>::default(), true);
+    let (mut all, mut timed, mut grouping) = (Both::<Tally>::default(), true, Grouping::default());
     for run in runs {
         let lives = catalog.lives_in(&run);
         let Some((sum, generations)) = catalog.is_asked_for(&lives).then(|| catalog.add_up(&lives)) else { continue };
         if !sum.users.is_empty() {
             merge_both(&mut all, &sum.tallies);
             timed &= is_timed(job, &sum);
-            let outline = catalog.file(&lives, sum, generations).outline();
-            catalog.entries.push((run, outline));
+            let file = catalog.file(&lives, sum, generations);
+            grouping.add(&file);
+            catalog.entries.push((run, file.outline()));
         }
     }
     catalog.entries.sort_unstable_by_key(|(run, outline)| (Reverse(outline.bytes), run.start));
-    (FileList::from_source(DroppedAside::new(catalog)), totals(&all, timed))
+    (FileList::from_source(DroppedAside::new(catalog), grouping.finish()), totals(&all, timed))
 }
 
 pub fn pipes(job: &Job, options: &Options) -> Vec<Pipe> {
@@ -143,10 +144,16 @@ impl Catalog {
         let movers = || users(job, &sum, |did| did.move_data);
         let is_program = job.programs.contains(path);
         let class = paths::class(path, sum.is_device, is_program, tallies[READ].bytes, tallies[WRITE].bytes);
+        let is_named =
+            matches!(class, FileClass::Data | FileClass::System) && self.options.checkpoint_files.matches(path);
+        let class =
+            if is_named && tallies.iter().any(|tally| tally.ops > 0) { FileClass::OwnCheckpoint } else { class };
         let hosts = sorted(users(job, &sum, |_| true).map(|member| member.host));
         let earlier_paths = lives.iter().flat_map(|life| &life.earlier).flat_map(|earlier| &earlier.paths);
         let deletions =
             |life: &&Life| u64::from(life.deleted) + life.past.as_ref().map_or(0, |past| past.others_deleted);
+        let is_counted = users(job, &sum, |_| true).all(|member| member.effort.is_some());
+        let counted = |count| is_counted.then_some(count);
         let youngest = lives.iter().filter(|life| life.is_real).map(|life| life.youngest()).max();
         File {
             path: path.into(),
@@ -182,6 +189,10 @@ impl Catalog {
             write_pattern: sum.patterns[WRITE].shares(),
             read_sizes: tallies[READ].sizes(),
             write_sizes: tallies[WRITE].sizes(),
+            misaligned_reads: counted(sum.patterns[READ].misaligned),
+            misaligned_writes: counted(sum.patterns[WRITE].misaligned),
+            reread_bytes: counted(sum.repeated[READ]),
+            rewritten_bytes: counted(sum.repeated[WRITE]),
             bursts: self.bursts(spans, users(job, &sum, |_| true).all(|member| member.identity.has_starts()), class),
             stdio: sum.stdio.as_deref().map(|layer| stdio(layer, timed)),
             mpi_io: sum.mpi_io.as_deref().map(|layer| mpi_io(job, &sum, layer, timed)),

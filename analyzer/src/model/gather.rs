@@ -18,7 +18,8 @@ pub fn nanoseconds(seconds: f64) -> Time {
 /// The settings for a trace of so many `files`, with no time filter.
 pub fn settings(options: &Options, files: usize) -> Settings {
     let sample_room = if options.samples { (SAMPLE_BUDGET / files.max(1)).clamp(32, 1024) } else { 0 };
-    Settings { gap: nanoseconds(options.gap_s), sample_room, window: Time::MIN..Time::MAX }
+    let checkpoint_files = options.checkpoint_files.clone();
+    Settings { gap: nanoseconds(options.gap_s), sample_room, window: Time::MIN..Time::MAX, checkpoint_files }
 }
 
 pub struct Gathered<'a> {

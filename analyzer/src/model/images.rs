@@ -125,6 +125,7 @@ impl<'a> Images<'a> {
             host: owner.identity.host.clone(),
             pid: owner.identity.pid,
             program: program.into(),
+            writers: 1,
             complete: problem.is_none(),
             compressed: written.through_pipe,
             synced: written.synced.is_some_and(|synced| synced >= end) && problem.is_none(),

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::summary::{Settings, Summary};
 use super::{Options, gather, job, shard};
+use crate::checkpoint_files::{self, CheckpointFiles};
 use crate::read::{Identity, Inputs, Shortfall, TraceFile, parallel};
 use crate::text;
 
@@ -25,6 +26,8 @@ pub struct Loaded {
     pub unreadable: u64,
     /// The gap that the shards were summarized with.
     pub gap_s: Option<f64>,
+    /// And their checkpoint files.
+    pub checkpoint_files: Option<CheckpointFiles>,
 }
 
 pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> Settings + Sync) -> Result<Loaded> {
@@ -36,7 +39,15 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
     let shards = parallel::map(inputs.shards.iter().enumerate().collect(), |path| shard::read(path));
     let (headers, summaries): (Vec<_>, Vec<_>) = shards.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let mut gap_s = (!inputs.traces.is_empty() || options.gap_s != Options::default().gap_s).then_some(options.gap_s);
+    let given = &options.checkpoint_files;
+    let mut globs = (!inputs.traces.is_empty() || !given.is_empty()).then_some(given.globs());
     for (path, header) in inputs.shards.iter().zip(&headers) {
+        let wanted = *globs.get_or_insert(&header.checkpoint_files);
+        let (name, option) = (text::path(path), checkpoint_files::as_options(wanted));
+        ensure!(
+            header.checkpoint_files == wanted,
+            "{name} was summarized with other checkpoint files; run `ckptrace summarize{option}` again"
+        );
         let wanted = *gap_s.get_or_insert(header.gap_s);
         let (path, has, wants) = (text::path(path), text::seconds(header.gap_s), text::seconds(wanted));
         ensure!(header.gap_s == wanted, "{path} was summarized with a gap of {has}, not {wants}; summarize it again");
@@ -46,6 +57,7 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
             .extend(header.sources.iter().filter(|new| !loaded.sources.contains(new)).cloned().collect::<Vec<_>>());
     }
     loaded.gap_s = gap_s;
+    loaded.checkpoint_files = globs.map(|globs| CheckpointFiles::new(globs.iter().cloned())).transpose()?;
     loaded.warnings = shard::check(&inputs.shards.iter().zip(&headers).collect::<Vec<_>>());
     found.extend(summaries.into_iter().flatten().map(|summary| (summary, None)));
 

@@ -3,8 +3,10 @@
 //! Each stream is reduced to a summary on its own (`summary`). The summaries together form a `job`, in which ranks
 //! and clocks are settled, and from which files, checkpoints and restarts are described.
 
+mod application;
 mod aside;
 mod blind_spots;
+mod both_kinds;
 mod checkpoints;
 mod clocks;
 mod disk;
@@ -27,6 +29,7 @@ mod shard;
 pub mod status;
 mod sum;
 mod summary;
+mod totals;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -44,6 +47,7 @@ use self::job::Job;
 use self::lives::Lives;
 use self::load::Loaded;
 use self::summary::{Settings, Summary};
+use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Identity, Inputs, Remark, Stream, Time, TraceFile};
 
 /// The report on `paths`: trace directories, trace files or shard summaries.
@@ -76,10 +80,13 @@ struct Analysis {
     warnings: Vec<String>,
     unreadable: u64,
     gap_s: Option<f64>,
+    checkpoint_files: CheckpointFiles,
 }
 
 impl Analysis {
     fn of(inputs: &Inputs, options: &Options) -> Result<Self> {
+        let checkpoint_files = options.checkpoint_files.or_kept_in(&inputs.sources)?;
+        let options = &Options { checkpoint_files, ..options.clone() };
         let settings = gather::settings(options, inputs.traces.len());
         let whole = || Ok::<_, anyhow::Error>(Self::new(load::load(inputs, options, |_| settings.clone())?, options));
         if !options.filters_time() {
@@ -100,17 +107,32 @@ impl Analysis {
         Ok(Self::new(load::load(inputs, options, in_span)?, options))
     }
 
-    fn new(Loaded { summaries, files, sources, mut warnings, unreadable, gap_s }: Loaded, options: &Options) -> Self {
+    fn new(loaded: Loaded, options: &Options) -> Self {
+        let Loaded { summaries, files, sources, mut warnings, unreadable, gap_s, checkpoint_files } = loaded;
+        let checkpoint_files = checkpoint_files.unwrap_or_else(|| options.checkpoint_files.clone());
         let mut job = Job::new(summaries);
         let (offsets, history) = aligned_history(&mut job);
         let lives = Lives::of(&job, &Options { gap_s: gap_s.unwrap_or(options.gap_s), ..options.clone() });
         warnings.extend(lives.warning.clone());
-        Self { job: job.into(), offsets, history, lives: lives.into(), files, sources, warnings, unreadable, gap_s }
+        Self {
+            job: job.into(),
+            offsets,
+            history,
+            lives: lives.into(),
+            files,
+            sources,
+            warnings,
+            unreadable,
+            gap_s,
+            checkpoint_files,
+        }
     }
 
     fn report(&self, options: &Options) -> Report {
-        let options = &Options { gap_s: self.gap_s.unwrap_or(options.gap_s), ..options.clone() };
+        let (needs_globs, checkpoint_files) = (!options.checkpoint_files.is_empty(), self.checkpoint_files.clone());
+        let options = &Options { gap_s: self.gap_s.unwrap_or(options.gap_s), checkpoint_files, ..options.clone() };
         let job = &self.job;
+        let (checkpoints, restarts) = self.history(options);
         let members = || job.processes().map(|(_, member)| member);
         let in_state = |state| members().filter(|member| member.state == state).count() as u64;
         let (files, totals) = files::find(job, &self.lives, options);
@@ -132,8 +154,11 @@ impl Analysis {
             runs: processes::runs(job),
             hosts: processes::hosts(job, &self.offsets),
             totals,
-            checkpoints: self.checkpoints(options),
-            restarts: self.restarts(options),
+            checkpoint_files: self.checkpoint_files.globs().into(),
+            needs_globs,
+            unmatched_globs: application::unmatched(job, &self.checkpoint_files),
+            checkpoints,
+            restarts,
             blind_spots: blind_spots::find(job, &files),
             files,
             pipes: files::pipes(job, options),
@@ -143,28 +168,26 @@ impl Analysis {
         }
     }
 
-    fn checkpoints(&self, options: &Options) -> Vec<Checkpoint> {
+    /// The checkpoints and restarts that pass the filters, with the images that do.
+    fn history(&self, options: &Options) -> both_kinds::Kind {
+        let is_kept = |rank, path: &str| options.keeps_rank(rank) && options.keeps_path(path);
         let mut checkpoints = self.history.checkpoints.clone();
-        checkpoints.retain_mut(|checkpoint| {
-            let (start_s, images) = (checkpoint.start_s.or(checkpoint.pause_start_s), checkpoint.images.len());
-            checkpoint.images.retain(|image| options.keeps_rank(image.rank) && options.keeps_path(&image.path));
-            if checkpoint.images.len() < images {
+        for checkpoint in &mut checkpoints {
+            if checkpoint.images.extract_if(.., |image| !is_kept(image.rank, &image.path)).count() > 0 {
                 (checkpoint.saved_files, checkpoint.restart_script) = (Vec::new(), None);
                 self.history.add_up(checkpoint);
             }
-            options.keeps_time(start_s) && (images == 0 || !checkpoint.images.is_empty())
-        });
-        checkpoints
-    }
-
-    fn restarts(&self, options: &Options) -> Vec<Restart> {
+        }
         let mut restarts = restarts::find(&self.job, &self.history, self.sources.first().map_or("DIR", String::as_str));
-        restarts.retain_mut(|restart| {
-            let images = restart.images.len();
-            restart.images.retain(|image| options.keeps_rank(image.rank) && options.keeps_path(&image.path));
+        for restart in &mut restarts {
+            restart.images.retain(|image| is_kept(image.rank, &image.path));
             restarts::add_up(restart);
-            options.keeps_time(restart.start_s) && (images == 0 || !restart.images.is_empty())
-        });
-        restarts
+        }
+        let (mut checkpoints, mut restarts) =
+            both_kinds::merge((checkpoints, restarts), application::find(&self.job, options));
+        let keeps = |start_s, has_images: bool| options.keeps_time(start_s) && (has_images || !options.filters_files());
+        checkpoints.retain(|it| keeps(it.start_s.or(it.pause_start_s), !it.images.is_empty()));
+        restarts.retain(|it| keeps(it.start_s, !it.images.is_empty()));
+        (checkpoints, restarts)
     }
 }

@@ -2,6 +2,7 @@
 
 use ckptrace_shared::settings::matches;
 
+use crate::checkpoint_files::CheckpointFiles;
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,11 +18,21 @@ pub struct Options {
     pub until_s: Option<f64>,
     /// Keep a bounded sample of the requests on images and busy files, for charts.
     pub samples: bool,
+    /// The application's own checkpoints. If empty, those that the trace names.
+    pub checkpoint_files: CheckpointFiles,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { gap_s: 1.0, paths: Vec::new(), ranks: Vec::new(), from_s: None, until_s: None, samples: false }
+        Self {
+            gap_s: 1.0,
+            paths: Vec::new(),
+            ranks: Vec::new(),
+            from_s: None,
+            until_s: None,
+            samples: false,
+            checkpoint_files: CheckpointFiles::default(),
+        }
     }
 }
 
@@ -40,6 +51,10 @@ impl Options {
         let is_outside =
             |start| self.from_s.is_some_and(|from| start < from) || self.until_s.is_some_and(|to| start >= to);
         !start_s.is_some_and(is_outside)
+    }
+
+    pub(super) fn filters_files(&self) -> bool {
+        !self.paths.is_empty() || !self.ranks.is_empty()
     }
 
     pub(super) fn filters_time(&self) -> bool {

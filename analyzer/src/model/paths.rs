@@ -64,6 +64,29 @@ pub fn is_local_data(path: &str) -> bool {
         && !dmtcp::is_scratch(path)
 }
 
+/// Whether `path` alone says that it is the user's own data.
+pub fn is_users(path: &str) -> bool {
+    path.starts_with('/') && class(path, false, false, u64::MAX, 0) == FileClass::Data
+}
+
+/// `path` cut where its numbers start and end: text at even places, and numbers at odd ones.
+pub fn around_numbers(path: &str) -> impl Iterator<Item = &str> {
+    let (mut rest, mut is_number) = (Some(path), true);
+    std::iter::from_fn(move || {
+        is_number = !is_number;
+        let text = rest?;
+        let (part, after) =
+            text.split_at(text.bytes().position(|byte| byte.is_ascii_digit() != is_number).unwrap_or(text.len()));
+        rest = (!after.is_empty()).then_some(after);
+        Some(part)
+    })
+}
+
+/// What the paths that differ only by their numbers have in common: `path` with a 0 for each.
+pub fn shape(path: &str) -> String {
+    around_numbers(path).enumerate().map(|(place, part)| if place % 2 == 0 { part } else { "0" }).collect()
+}
+
 /// `is_program`: some process of the job ran it.
 pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, bytes_written: u64) -> FileClass {
     let is_library = base(path).split('.').skip(1).any(|extension| extension == "so");

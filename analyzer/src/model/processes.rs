@@ -51,6 +51,9 @@ pub fn describe(job: &Job, member: &Member) -> Process {
         files: sorted(moved).len() as u64,
         bytes_read: bytes[READ],
         bytes_written: bytes[WRITE],
+        own_bytes: member.effort.map(|effort| effort.bytes),
+        own_data_s: member.effort.and_then(|effort| member.busy(effort.data_busy)),
+        own_metadata_s: member.effort.and_then(|effort| member.busy(effort.metadata_busy)),
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Shard {
 pub struct Header {
     shard: Shard,
     pub gap_s: f64,
+    #[serde(default)]
+    pub checkpoint_files: Vec<String>,
     pub sources: Vec<String>,
     /// The trace files in the directories, those of other shards included.
     files_seen: usize,
@@ -67,11 +69,14 @@ impl Shard {
     /// Writes the summaries of this shard of `inputs` to `out`.
     pub fn write(&self, inputs: &Inputs, options: &Options, out: &mut dyn Write) -> Result<()> {
         let traces: Vec<_> = inputs.traces.iter().filter(|trace| self.holds(trace)).cloned().collect();
+        let options =
+            &Options { checkpoint_files: options.checkpoint_files.or_kept_in(&inputs.sources)?, ..options.clone() };
         let settings = gather::settings(options, inputs.traces.len());
         let gather::Gathered { summaries, shortfalls: errors } = gather::summarize(&traces, |_| settings.clone());
         let header = Header {
             shard: self.clone(),
             gap_s: options.gap_s,
+            checkpoint_files: options.checkpoint_files.globs().into(),
             sources: inputs.sources.clone(),
             files_seen: inputs.traces.len(),
             summaries: summaries.len(),

@@ -21,6 +21,7 @@ pub struct Sum {
     pub stdio: Option<Box<LayerUse>>,
     pub mpi_io: Option<Box<LayerUse>>,
     pub extent: Option<u64>,
+    pub repeated: Both<u64>,
     pub ticks: Option<(u64, u64)>,
     pub patterns: Both<Patterns>,
     /// On the aligned clock, in no order.
@@ -44,6 +45,7 @@ pub struct Patterns {
     has_offsets: bool,
     judged: u64,
     sequential: u64,
+    pub misaligned: u64,
     /// The jumps that each stride explains.
     strides: BTreeMap<i64, u64>,
 }
@@ -60,6 +62,7 @@ impl Sum {
         let Some(data) = &usage.data else { return };
         let ticks = Some(data.ticks).filter(|&(_, last)| last > 0);
         self.merge_requests(&data.tallies, &data.under_mpi, data.extent, ticks);
+        self.repeated.iter_mut().zip(data.repeated()).for_each(|(sum, bytes)| *sum += bytes);
         self.patterns.iter_mut().zip(&data.steps).for_each(|(patterns, steps)| patterns.add(steps));
         let aligned = |span: &Span| Span { start: member.aligned(span.start), end: member.aligned(span.end), ..*span };
         self.spans.extend(data.bursts.iter().map(aligned));
@@ -72,6 +75,7 @@ impl Sum {
         self.calls.merge(&other.calls);
         self.merge_layers(&other.stdio, &other.mpi_io);
         self.merge_requests(&other.tallies, &other.under_mpi, other.extent, other.ticks);
+        self.repeated.iter_mut().zip(other.repeated).for_each(|(sum, bytes)| *sum += bytes);
         self.patterns.iter_mut().zip(&other.patterns).for_each(|(ours, theirs)| ours.merge(theirs));
         self.spans.extend(&other.spans);
         self.samples.extend(&other.samples);
@@ -131,6 +135,7 @@ impl Patterns {
         self.has_offsets |= steps.has_offsets();
         self.judged += steps.judged;
         self.sequential += steps.sequential;
+        self.misaligned += steps.misaligned;
         if let Some((stride, jumps)) = steps.stride() {
             *self.strides.entry(stride).or_default() += jumps;
         }
@@ -141,6 +146,7 @@ impl Patterns {
         self.has_offsets |= other.has_offsets;
         self.judged += other.judged;
         self.sequential += other.sequential;
+        self.misaligned += other.misaligned;
         other.strides.iter().for_each(|(&stride, jumps)| *self.strides.entry(stride).or_default() += jumps);
     }
 

@@ -7,8 +7,11 @@ pub fn paragraph(words: &str) -> String {
     textwrap::fill(&text::printable(words), options) + "\n"
 }
 
-/// The notes, then the line to type.
+/// The notes, then the line to type, if there is one.
 pub fn ending(notes: &[String], command: &str) -> String {
     let notes: String = notes.iter().map(|note| paragraph(note)).collect();
+    if command.is_empty() {
+        return notes;
+    }
     format!("{notes}{}Next:\n  {command}\n", if notes.is_empty() { "" } else { "\n" })
 }

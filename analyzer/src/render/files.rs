@@ -21,7 +21,7 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     let is_unfolded = |file: &Outline| match file.class {
         _ if is_asked_for => true,
         _ if is_background(file) => detail.system,
-        FileClass::Image | FileClass::Checkpoint => detail.files || !has_images,
+        FileClass::Image | FileClass::Checkpoint | FileClass::OwnCheckpoint => detail.files || !has_images,
         FileClass::Data | FileClass::System => detail.files || file.moves_data,
     };
     let room = match has_images {

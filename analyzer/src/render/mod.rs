@@ -2,6 +2,7 @@
 
 pub mod answer;
 mod checkpoints;
+mod comparison;
 mod files;
 mod image;
 mod overview;
@@ -10,17 +11,20 @@ mod phases;
 mod processes;
 mod requests;
 mod restarts;
+mod savings;
 mod status;
 mod verdict;
 
 use serde::Serialize;
 
 pub use checkpoints::remarks as checkpoint_remarks;
+pub use comparison::{Compared, comparison};
 pub use image::images;
 pub use overview::{answers, cautions, losses, summary};
 pub use phases::Bar;
 pub use requests::owner;
 pub use restarts::outcome as restart_outcome;
+pub use savings::savings;
 pub use status::status;
 pub use verdict::verdict;
 

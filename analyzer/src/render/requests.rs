@@ -27,6 +27,7 @@ fn part_name(part: Part) -> &'static str {
     match part {
         Part::Header => "header",
         Part::Memory => "memory",
+        Part::Data => "data",
     }
 }
 
@@ -47,7 +48,7 @@ pub fn burst_table<'a>(page: &mut Page, request: &str, images: impl Iterator<Ite
         let longest = burst.stalls.iter().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s));
         let stalled = longest.map(|stall| format!("{}, most at {}", time(burst.stalled_s), text::bytes(stall.offset)));
         vec![
-            cell_if(burst.name == Part::Header, owner.into()),
+            cell_if(burst.name != Part::Memory, owner.into()),
             part_name(burst.name).into(),
             text::bytes(burst.bytes),
             text::count(burst.ops),

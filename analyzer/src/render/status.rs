@@ -15,7 +15,7 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     match &status.last_checkpoint {
         Some(last) => {
             let (finished, age) = (text::known(last.finished_at, text::wall_clock), time(last.age_s));
-            let (images, bytes) = (text::counted(last.images, "image"), text::bytes(last.stored_bytes));
+            let (images, bytes) = (text::counted(last.images, last.source.noun()), text::bytes(last.stored_bytes));
             page.line(&format!("Last complete checkpoint: {}, at {finished}, {age} ago", last.generation));
             let folder = last.folder.as_ref().map(|folder| format!(" in {folder}")).unwrap_or_default();
             page.subline(&format!("{images}, {bytes}{folder}"));

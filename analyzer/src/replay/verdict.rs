@@ -8,13 +8,14 @@ use serde::Serialize;
 use super::perform::{Pass, Timings};
 use super::plan::{Plan, PlannedFile};
 use crate::advice::Launch;
-use crate::model::{Phase, PhaseName, time_in};
+use crate::model::{CheckpointSource, Phase, PhaseName, time_in};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Replay {
     pub target: String,
     pub generation: u32,
+    pub source: CheckpointSource,
     pub images: u64,
     pub compressed: bool,
     /// The writes kept the pace at which gzip made them.
@@ -78,6 +79,7 @@ impl Replay {
         let launch = Launch { gzip: Some(checkpoint.compressed), folder: Some(&target), interval_s: None };
         Self {
             generation: checkpoint.generation,
+            source: checkpoint.source,
             images: plan.files.len() as u64,
             compressed: checkpoint.compressed,
             paced: plan.is_paced(),
@@ -126,7 +128,14 @@ fn beyond_storage(what: &str, phases: &[Phase]) -> Option<String> {
 
 fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
     let (checkpoint, mut notes) = (plan.checkpoint, Vec::new());
-    notes.extend(checkpoint.last_to_finish().and_then(|image| beyond_storage("pause", &image.phases)));
+    notes
+        .extend(beyond_storage("pause", checkpoint.last_to_finish().map_or(&checkpoint.phases, |image| &image.phases)));
+    if plan.files.iter().any(|file| file.image.writers > 1) {
+        notes.push(
+            "One thread stands in for all the writers of a shared file, so their locks and overlap are not replayed."
+                .into(),
+        );
+    }
     notes.extend(plan.restart.and_then(|restart| beyond_storage("restart", &restart.phases)));
     match timings.cached_bytes {
         _ if in_memory => notes.push("The target is memory: these are its speeds, and it dies with its node.".into()),
@@ -137,7 +146,11 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
         None => notes.push("This storage does not tell whether the reads came from the page cache.".into()),
     }
     if !in_memory && !plan.files.iter().all(PlannedFile::syncs_at_once) {
-        notes.push("DMTCP does not sync these images, so the pause may be the page cache's speed.".into());
+        let who = if checkpoint.source == CheckpointSource::Dmtcp { "DMTCP" } else { "The program" };
+        notes.push(format!(
+            "{who} does not sync these {}s, so the pause may be the page cache's speed.",
+            checkpoint.source.noun()
+        ));
     }
     if plan.is_paced() {
         notes.push("--full-speed leaves out gzip's pace, and shows how fast the storage can write.".into());

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{trace_words, verify_command};
+use super::verify_command;
 use crate::advice::costs::{complete, compressing_s, gzip_pays_below};
 use crate::advice::spread::median;
 use crate::advice::{Costs, Finding, FindingKind, launch_command};
-use crate::model::{Checkpoint, Image, PhaseName, Report, Role, time_in};
+use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, time_in};
 use crate::text;
 
 /// The slowest rank of one checkpoint, against the median of the others.
@@ -21,6 +21,14 @@ struct Lag<'a> {
 impl<'a> Lag<'a> {
     fn of(checkpoint: &'a Checkpoint) -> Option<Self> {
         let ranks = checkpoint.images.iter().filter(|image| image.role == Role::Rank);
+        let ranks = ranks.filter(|image| image.rank.is_some() || checkpoint.source == CheckpointSource::Dmtcp);
+        // A rank may write several files of its own.
+        let mut longest: BTreeMap<_, &Image> = BTreeMap::new();
+        for image in ranks {
+            let kept = longest.entry((image.rank, &image.host, image.pid)).or_insert(image);
+            *kept = if image.duration_s > kept.duration_s { image } else { kept };
+        }
+        let ranks = longest.into_values();
         let mut timed: Vec<_> = ranks.filter_map(|image| Some((image, image.duration_s?))).collect();
         timed.sort_by(|a, b| a.1.total_cmp(&b.1));
         let (image, duration_s) = timed.pop()?;
@@ -53,17 +61,25 @@ pub fn straggler(report: &Report) -> Option<Finding> {
     let worst = lags.iter().max_by(|a, b| a.seconds().total_cmp(&b.seconds()))?;
     let Image { rank, host, path, logical_bytes, .. } = worst.image;
     let (advice, command) = if worst.larger {
-        let advice = "Every rank waits for the largest image. See what fills it, then spread or free that memory.";
-        (advice.into(), format!("ckptrace image {}", text::shell_word(path)))
+        match blocking(report).next()?.source {
+            CheckpointSource::Dmtcp => (
+                "Every rank waits for the largest image. See what fills it, then spread or free that memory.".into(),
+                format!("ckptrace image {}", text::shell_word(path)),
+            ),
+            CheckpointSource::Application => (
+                "The checkpoint ends with its largest file. Spread the data evenly over the ranks.".into(),
+                format!("ckptrace report {} --images", report.trace_words()),
+            ),
+        }
     } else if !worst.image.phases.is_empty()
         && time_in(&worst.image.phases, PhaseName::is_storage) < worst.seconds() / 2.0
     {
         let advice = format!("Neither its size nor its writes explain it. Look for other load on {host}'s cores.");
-        (advice, format!("ckptrace report {} --images", trace_words(report)))
+        (advice, format!("ckptrace report {} --images", report.trace_words()))
     } else {
         let folder = text::shell_word(path.rsplit_once('/').map_or(".", |(folder, _)| folder));
         let replay =
-            format!("ckptrace replay {} --host {} --target {folder}", trace_words(report), text::shell_word(host));
+            format!("ckptrace replay {} --host {} --target {folder}", report.trace_words(), text::shell_word(host));
         (format!("Its size does not explain it. Try the storage from {host}, and look for other load there."), replay)
     };
     Some(Finding {
@@ -148,7 +164,7 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
             longest.name.meaning(),
         ),
         advice: advice.into(),
-        command: format!("ckptrace report {} --checkpoint {} --images", trace_words(report), checkpoint.generation),
+        command: format!("ckptrace report {} --checkpoint {} --images", report.trace_words(), checkpoint.generation),
         seconds_at_stake: Some(waiting.iter().map(|&(.., idle_s)| idle_s).sum()),
     })
 }
@@ -156,15 +172,18 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
 pub fn never_synced(report: &Report) -> Option<Finding> {
     let unsynced: Vec<_> = complete(report).filter(|checkpoint| !checkpoint.synced).collect();
     let last = unsynced.last()?;
-    let images = last.images.iter().filter(|image| !image.synced).count();
+    let (images, noun) = (last.images.iter().filter(|image| !image.synced).count(), last.source.noun());
     Some(Finding {
         kind: FindingKind::NeverSynced,
-        title: "Images were not synced".into(),
+        title: format!(
+            "{} were not synced",
+            if last.source == CheckpointSource::Dmtcp { "Images" } else { "Checkpoint files" }
+        ),
         evidence: format!(
-            "In {} of {}, some image had no fsync after its last write ({images} of {} in checkpoint {}).",
+            "In {} of {}, some {noun} had no fsync after its last write ({images} of {} in checkpoint {}).",
             unsynced.len(),
             text::counted(complete(report).count() as u64, "checkpoint"),
-            text::counted(last.images.len() as u64, "image"),
+            text::counted(last.images.len() as u64, noun),
             last.generation,
         ),
         advice: "The times may be the page cache's, and a node that fails soon after a checkpoint can lose it. \
@@ -176,7 +195,7 @@ pub fn never_synced(report: &Report) -> Option<Finding> {
 }
 
 pub fn growing_images(report: &Report) -> Option<Finding> {
-    let last = complete(report).next_back()?;
+    let last = complete(report).next_back().filter(|last| last.source == CheckpointSource::Dmtcp)?;
     // More processes make a larger checkpoint without any image growing.
     let alike: Vec<_> = complete(report).filter(|checkpoint| checkpoint.images.len() == last.images.len()).collect();
     let (first, middle) = (alike[0], alike[alike.len() / 2]);
@@ -235,8 +254,9 @@ pub fn incomplete(report: &Report) -> Option<Finding> {
         title: format!("Checkpoint {} is incomplete", last.generation),
         evidence: evidence.join("; "),
         advice: format!(
-            "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of images. \
-             Check the images before you restart."
+            "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of {0}s. \
+             Check the {0}s before you restart.",
+            last.source.noun()
         ),
         command: verify_command(last),
         seconds_at_stake: wasted.reduce(|sum, next| sum + next),
@@ -261,7 +281,7 @@ pub fn too_frequent(report: &Report) -> Option<Finding> {
             text::seconds(implied_mtbf_s),
         ),
         advice: "Work out the interval from how often your job really fails.".into(),
-        command: format!("ckptrace interval --trace {} --mtbf 24h", trace_words(report)),
+        command: format!("ckptrace interval --trace {} --mtbf 24h", report.trace_words()),
         seconds_at_stake: Some(cost_s * (costs.checkpoint.count - 1) as f64),
     })
 }

@@ -2,16 +2,20 @@
 
 mod checkpoints;
 mod files;
+mod own_checkpoints;
+mod ranks;
 mod restarts;
 #[cfg(test)]
 mod tests;
 
 use super::{Finding, FindingKind};
-use crate::model::{BlindSpotKind, Checkpoint, Report};
+use crate::model::{BlindSpotKind, Checkpoint, CheckpointSource, Report};
 use crate::text;
 
-const RULES: [fn(&Report) -> Option<Finding>; 13] = [
-    lost_events,
+type Rule = fn(&Report) -> Option<Finding>;
+
+/// They see the checkpoints of one source at a time.
+const CHECKPOINT_RULES: [Rule; 10] = [
     restarts::mixed,
     restarts::images_gone,
     restarts::node_local_files,
@@ -22,25 +26,40 @@ const RULES: [fn(&Report) -> Option<Finding>; 13] = [
     checkpoints::too_frequent,
     checkpoints::growing_images,
     checkpoints::never_synced,
+];
+const OTHER_RULES: [Rule; 9] = [
+    own_checkpoints::lookalikes,
+    own_checkpoints::smaller_than_images,
     files::small_requests,
     files::random_requests,
+    files::misaligned_requests,
+    files::redundant_requests,
+    files::no_collective_io,
+    ranks::metadata_time,
+    ranks::imbalance,
 ];
 
 /// Most time at stake first; those whose stake is unknown come last.
 pub fn findings(report: &Report) -> Vec<Finding> {
-    let mut found: Vec<Finding> = RULES.iter().filter_map(|rule| rule(report)).collect();
+    let mut found = Vec::from_iter(lost_events(report));
+    report.by_source().iter().for_each(|part| found.extend(CHECKPOINT_RULES.iter().filter_map(|rule| rule(part))));
+    found.extend(OTHER_RULES.iter().filter_map(|rule| rule(report)));
     let stake = |finding: &Finding| finding.seconds_at_stake.unwrap_or(f64::NEG_INFINITY);
     found.sort_by(|a, b| stake(b).total_cmp(&stake(a)));
     found
 }
 
-/// The trace, as a command names it.
-fn trace_words(report: &Report) -> String {
-    report.sources.iter().map(|source| text::shell_word(source)).collect::<Vec<_>>().join(" ")
+fn verify_command(checkpoint: &Checkpoint) -> String {
+    let folder = text::shell_word(checkpoint.folder().unwrap_or("."));
+    match checkpoint.source {
+        CheckpointSource::Dmtcp => format!("ckptrace verify {folder}"),
+        CheckpointSource::Application => format!("ls -lt {folder}"),
+    }
 }
 
-fn verify_command(checkpoint: &Checkpoint) -> String {
-    format!("ckptrace verify {}", text::shell_word(checkpoint.folder().unwrap_or(".")))
+/// Less time than this is not worth a finding: `share` of the run, or a second.
+fn least_stake_s(report: &Report, share: f64) -> f64 {
+    report.duration_s.map_or(0.0, |duration| duration * share).min(1.0)
 }
 
 fn lost_events(report: &Report) -> Option<Finding> {
@@ -51,7 +70,7 @@ fn lost_events(report: &Report) -> Option<Finding> {
         (0, _) => (
             cut_short,
             "Their last events may still be in shared memory. Collect them on each node before the job ends.",
-            format!("ckptrace collect {}", trace_words(report)),
+            format!("ckptrace collect {}", report.source_words()),
         ),
         (_, incomplete) => {
             let evidence = if incomplete == 0 { dropped } else { format!("{dropped} {cut_short}") };

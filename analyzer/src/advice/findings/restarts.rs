@@ -2,7 +2,7 @@
 
 use ckptrace_shared::several_nodes::HYDRA_TOPOLOGY;
 
-use super::{trace_words, verify_command};
+use super::verify_command;
 use crate::advice::costs::complete;
 use crate::advice::{Finding, FindingKind, launch_command};
 use crate::model::{Checkpointer, Report};
@@ -15,8 +15,12 @@ pub fn images_gone(report: &Report) -> Option<Finding> {
     last.folder().filter(|folder| std::path::Path::new(folder).is_dir())?;
     Some(Finding {
         kind: FindingKind::ImagesGone,
-        title: "The latest checkpoint's images are gone".into(),
-        evidence: format!("Checkpoint {} lacks {} that it wrote.", last.generation, text::counted(gone, "image")),
+        title: format!("The latest checkpoint's {}s are gone", last.source.noun()),
+        evidence: format!(
+            "Checkpoint {} lacks {} that it wrote.",
+            last.generation,
+            text::counted(gone, last.source.noun())
+        ),
         advice: "The job cannot be restarted from there. If you moved or renamed them, check them where they are."
             .into(),
         command: verify_command(last),
@@ -38,7 +42,7 @@ pub fn mixed(report: &Report) -> Option<Finding> {
         advice: "The job went on from a state that it was never in, so do not trust what it computed since. Run \
                  `ckptrace verify` before a restart."
             .into(),
-        command: format!("ckptrace report {} --all", trace_words(report)),
+        command: format!("ckptrace report {} --all", report.trace_words()),
         seconds_at_stake: report.duration_s.zip(restart.start_s).map(|(end, start)| end - start),
     })
 }
@@ -57,10 +61,10 @@ pub fn node_local_files(report: &Report) -> Option<Finding> {
             .into(),
         command: match checkpoint.checkpointer {
             Checkpointer::Dmtcp if checkpoint.local_files.iter().all(|file| file.path.starts_with(HYDRA_TOPOLOGY)) => {
-                format!("ckptrace run --several-nodes -o {} -- {}", trace_words(report), launch_command(""))
+                format!("ckptrace run --several-nodes -o {} -- {}", report.source_words(), launch_command(""))
             }
             Checkpointer::Dmtcp => launch_command("--ckpt-open-files --allow-file-overwrite"),
-            Checkpointer::Mana => verify_command(checkpoint),
+            _ => verify_command(checkpoint),
         },
         seconds_at_stake: None,
     })

@@ -6,12 +6,30 @@ use super::{ImageBurst, Phase, PhaseName, Role, Sample, time_in};
 use crate::mana;
 
 /// Who wrote a checkpoint. Nothing else in a [`Checkpoint`] depends on it, apart from fields that may be absent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CheckpointSource {
     #[default]
     Dmtcp,
+    Application,
+}
+
+impl CheckpointSource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dmtcp => "DMTCP",
+            Self::Application => "application",
+        }
+    }
+
+    /// What one of its files is called.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Dmtcp => "image",
+            Self::Application => "file",
+        }
+    }
 }
 
 /// Whose commands start the job. MANA's images are DMTCP's too.
@@ -22,6 +40,7 @@ pub enum Checkpointer {
     #[default]
     Dmtcp,
     Mana,
+    Application,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -45,6 +64,8 @@ pub struct Checkpoint {
     pub pause_start_s: Option<f64>,
     /// How long the application stood still, the longest over the ranks.
     pub pause_s: Option<f64>,
+    /// Of that, the most that one process spent inside calls on its files.
+    pub in_calls_s: Option<f64>,
     /// They add up to `pause_s`. Empty where that is unknown.
     pub phases: Vec<Phase>,
     /// The place in `images` of the process that they follow: the one with the longest pause.
@@ -163,6 +184,8 @@ pub struct Image {
     pub host: String,
     pub pid: u32,
     pub program: String,
+    /// The processes that wrote it. Of several, `rank` is unknown, and the times in calls are the longest of any.
+    pub writers: u64,
     /// It got its final name, and its gzip finished.
     pub complete: bool,
     pub compressed: bool,

@@ -47,6 +47,12 @@ pub struct File {
     pub write_pattern: Option<PatternShares>,
     pub read_sizes: Sizes,
     pub write_sizes: Sizes,
+    /// Requests of a block or more that jump to the middle of a block.
+    pub misaligned_reads: Option<u64>,
+    pub misaligned_writes: Option<u64>,
+    /// At least so many bytes were read, or written, by a process that had done so before.
+    pub reread_bytes: Option<u64>,
+    pub rewritten_bytes: Option<u64>,
     pub bursts: Vec<Burst>,
     pub stdio: Option<Stdio>,
     pub mpi_io: Option<MpiIo>,
@@ -57,7 +63,7 @@ pub struct File {
     pub samples: Vec<Sample>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileClass {
     #[default]
@@ -65,7 +71,17 @@ pub enum FileClass {
     Image,
     /// An image's `ckpt_*_files` folder, or a restart script.
     Checkpoint,
+    /// One that `--checkpoint-files` names.
+    #[serde(rename = "checkpoint")]
+    OwnCheckpoint,
     System,
+}
+
+impl FileClass {
+    /// Whether the application decides how it is read and written.
+    pub fn is_applications(self) -> bool {
+        matches!(self, Self::Data | Self::OwnCheckpoint)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Serialize, Serializer};
 
-use super::{File, FileClass};
+use super::{File, FileClass, FileGroup, Grouping};
 
 /// Serves as a `Vec<File>`, which describes every file at its first use. [`FileList::outlines`] and serializing do not.
 #[derive(Clone, Default)]
 pub struct FileList {
     source: Option<Arc<dyn FileSource>>,
     described: OnceLock<Vec<File>>,
+    groups: OnceLock<Arc<[FileGroup]>>,
 }
 
 pub(in crate::model) trait FileSource: Send + Sync {
@@ -56,8 +57,17 @@ impl File {
 }
 
 impl FileList {
-    pub(in crate::model) fn from_source(source: impl FileSource + 'static) -> Self {
-        Self { source: Some(Arc::new(source)), described: OnceLock::new() }
+    pub(in crate::model) fn from_source(source: impl FileSource + 'static, groups: Vec<FileGroup>) -> Self {
+        Self { source: Some(Arc::new(source)), described: OnceLock::new(), groups: OnceLock::from(Arc::from(groups)) }
+    }
+
+    /// All but the system's files, most bytes moved first.
+    pub fn groups(&self) -> &[FileGroup] {
+        self.groups.get_or_init(|| {
+            let mut grouping = Grouping::default();
+            self.iter().for_each(|file| grouping.add(file));
+            grouping.finish().into()
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -103,7 +113,7 @@ impl DerefMut for FileList {
 
 impl From<Vec<File>> for FileList {
     fn from(files: Vec<File>) -> Self {
-        Self { source: None, described: files.into() }
+        Self { source: None, described: files.into(), groups: OnceLock::new() }
     }
 }
 

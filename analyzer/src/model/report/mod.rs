@@ -6,19 +6,27 @@
 mod checkpoint;
 mod file;
 mod file_list;
+mod group;
 mod phase;
 mod requests;
 mod restart;
 
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 
 pub use checkpoint::*;
 pub use file::*;
 pub(super) use file_list::FileSource;
 pub use file_list::{FileList, Outline};
+pub(super) use group::Grouping;
+pub use group::{BULK_BYTES, FileGroup, Habits};
 pub use phase::*;
 pub use requests::*;
 pub use restart::*;
+
+use crate::{checkpoint_files, text};
 
 /// Grows when a key changes its meaning or goes away.
 pub const SCHEMA: u32 = 1;
@@ -41,12 +49,15 @@ pub struct Report {
     pub filters: Vec<String>,
     /// Each `ckptrace run` whose command failed or could not be traced.
     pub runs: Vec<Run>,
+    /// The globs of the application's own checkpoints.
+    pub checkpoint_files: Vec<String>,
     pub hosts: Vec<Host>,
     /// The POSIX requests on all of `files`.
     pub totals: Totals,
     pub checkpoints: Vec<Checkpoint>,
     pub restarts: Vec<Restart>,
     /// Most bytes moved first.
+    #[serde(flatten, serialize_with = "files_and_groups")]
     pub files: FileList,
     pub pipes: Vec<Pipe>,
     pub processes: Vec<Process>,
@@ -56,6 +67,58 @@ pub struct Report {
     /// The trace directories as they were given, for commands to type.
     #[serde(skip)]
     pub sources: Vec<String>,
+    /// The globs were given with the command, so the next command needs them too.
+    #[serde(skip)]
+    pub needs_globs: bool,
+    /// Those of the globs that match no file.
+    #[serde(skip)]
+    pub unmatched_globs: Vec<String>,
+}
+
+fn files_and_groups<S: Serializer>(files: &FileList, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut both = serializer.serialize_map(None)?;
+    both.serialize_entry("files", files)?;
+    both.serialize_entry("groups", &Vec::from_iter(files.groups().iter().filter(|group| group.files > 1)))?;
+    both.end()
+}
+
+impl Report {
+    /// Who wrote or read its checkpoints.
+    pub fn checkpoint_sources(&self) -> Vec<CheckpointSource> {
+        let all = self.checkpoints.iter().map(|it| it.source).chain(self.restarts.iter().map(|it| it.source));
+        super::job::sorted(all)
+    }
+
+    /// With the checkpoints and restarts of `source` alone.
+    pub fn of_source(&self, source: CheckpointSource) -> Cow<'_, Self> {
+        if self.checkpoint_sources().iter().all(|&its| its == source) {
+            return Cow::Borrowed(self);
+        }
+        let mut part = self.clone();
+        part.checkpoints.retain(|checkpoint| checkpoint.source == source);
+        part.restarts.retain(|restart| restart.source == source);
+        Cow::Owned(part)
+    }
+
+    /// A report for each source, or this one if it has no checkpoint.
+    pub fn by_source(&self) -> Vec<Cow<'_, Self>> {
+        let parts: Vec<_> = self.checkpoint_sources().into_iter().map(|source| self.of_source(source)).collect();
+        if parts.is_empty() { vec![Cow::Borrowed(self)] } else { parts }
+    }
+
+    pub fn last_complete(&self) -> Option<&Checkpoint> {
+        self.checkpoints.iter().rfind(|checkpoint| checkpoint.complete)
+    }
+
+    /// The words with which another command gets the same report.
+    pub fn trace_words(&self) -> String {
+        let globs = if self.needs_globs { &self.checkpoint_files[..] } else { &[] };
+        self.source_words() + &checkpoint_files::as_options(globs)
+    }
+
+    pub fn source_words(&self) -> String {
+        self.sources.iter().map(|source| text::shell_word(source)).collect::<Vec<_>>().join(" ")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -136,6 +199,10 @@ pub struct Process {
     pub files: u64,
     pub bytes_read: u64,
     pub bytes_written: u64,
+    /// On the application's own files: the bytes moved, the time in reads, writes and syncs, and that in other calls.
+    pub own_bytes: Option<u64>,
+    pub own_data_s: Option<f64>,
+    pub own_metadata_s: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ pub enum PhaseName {
     Suspend,
     Prepare,
     Scan,
+    Pack,
     Compress,
     Write,
     Sync,
@@ -25,6 +26,7 @@ impl PhaseName {
         use PhaseName::*;
         [Suspend, Prepare, Scan, Compress, Write, Sync, Wait, Resume, Other]
     };
+    pub const OF_APPLICATION: [Self; 4] = [Self::Pack, Self::Write, Self::Sync, Self::Wait];
     pub const OF_RESTART: [Self; 6] = [Self::Launch, Self::Read, Self::Remap, Self::Wait, Self::Resume, Self::Other];
 
     pub fn name(self) -> &'static str {
@@ -32,6 +34,7 @@ impl PhaseName {
             Self::Suspend => "suspend",
             Self::Prepare => "prepare",
             Self::Scan => "scan",
+            Self::Pack => "pack",
             Self::Compress => "compress",
             Self::Write => "write",
             Self::Sync => "sync",
@@ -49,6 +52,7 @@ impl PhaseName {
             Self::Suspend => "stopping the threads of every process",
             Self::Prepare => "draining sockets and saving open files",
             Self::Scan => "DMTCP's own work between writes",
+            Self::Pack => "the program's own work and messages between its writes",
             Self::Compress => "waiting for gzip to compress",
             Self::Write => "writing the image",
             Self::Sync => "waiting for fsync",

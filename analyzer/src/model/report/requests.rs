@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub const SMALL_BYTES: u64 = 512;
 /// Requests of at least this size are large.
 pub const LARGE_BYTES: u64 = 4096;
+/// The least that storage writes at a time.
+pub const BLOCK_BYTES: u64 = 4096;
 
 /// Successful reads and writes of one layer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -73,6 +75,8 @@ pub enum Part {
     #[default]
     Header,
     Memory,
+    /// All of a file that the application wrote itself.
+    Data,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

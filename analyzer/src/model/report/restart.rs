@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::{ImageBurst, Phase, Role, Sample};
+use super::{CheckpointSource, ImageBurst, Phase, Role, Sample};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Restart {
     /// Counts from 1.
     pub number: u32,
+    pub source: CheckpointSource,
     /// The checkpoint that it restored, if that is in the trace and all its images are of that one.
     pub generation: Option<u32>,
     /// Its images were of different checkpoints.
@@ -23,7 +24,7 @@ pub struct Restart {
     /// Why not, and what to type next time.
     pub reason: Option<String>,
     pub command: Option<String>,
-    /// The start of `dmtcp_restart`.
+    /// The start of `dmtcp_restart`, or the application's first open.
     pub start_s: Option<f64>,
     /// From there to the last image's last read. Unknown unless measured.
     pub duration_s: Option<f64>,

@@ -120,7 +120,8 @@ impl<'a> Attempt<'a> {
         let channels = || family.iter().flat_map(|&member| member.dmtcp.reads.iter().map(move |read| (member, read)));
         let is_image = |(member, channel): &(&Member, &Channel)| {
             let is_consumed = channel.transfer.tally.ops > 0 && (is_loader(member) || !is_restarter(member));
-            dmtcp::may_be_image(&channel.name) || is_consumed && channel.name.starts_with('/')
+            dmtcp::may_be_image(&channel.name)
+                || is_consumed && channel.name.starts_with('/') && !paths::is_under(&channel.name, "/proc")
         };
         let images: FxHashSet<_> = channels().filter(is_image).map(|(_, channel)| channel.name.as_str()).collect();
         let carried = channels().filter_map(|(_, pipe)| Some((pipe.name.as_str(), pipe.image.as_deref()?)));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::Role;
+use crate::model::{CheckpointSource, Role};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
@@ -33,6 +33,7 @@ impl Status {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LastCheckpoint {
     pub generation: u32,
+    pub source: CheckpointSource,
     pub finished_at: Option<f64>,
     pub age_s: Option<f64>,
     pub stored_bytes: u64,

@@ -13,7 +13,10 @@ use rustc_hash::FxHashMap;
 pub use self::figures::*;
 use super::job::{Job, Member, latest, seconds};
 use super::summary::Growing;
-use super::{Checkpoint, Restart, RestartStatus, State, aligned_history, load, restarts};
+use super::{
+    Checkpoint, Options, Restart, RestartStatus, State, aligned_history, application, both_kinds, load, restarts,
+};
+use crate::checkpoint_files::CheckpointFiles;
 use crate::read::Follower;
 use crate::text;
 
@@ -22,20 +25,32 @@ pub struct Watch {
     name: String,
     follower: Follower,
     streams: FxHashMap<u64, Growing>,
+    options: Options,
 }
 
 impl Watch {
     pub fn new(trace: &Path) -> Self {
-        Self { name: text::path(trace), follower: Follower::new(trace), streams: FxHashMap::default() }
+        Self {
+            name: text::path(trace),
+            follower: Follower::new(trace),
+            streams: FxHashMap::default(),
+            options: Options::default(),
+        }
+    }
+
+    /// Counts the application's own checkpoints too.
+    pub fn with_checkpoint_files(self, checkpoint_files: CheckpointFiles) -> Self {
+        Self { options: Options { checkpoint_files, ..self.options }, ..self }
     }
 
     pub fn refresh(&mut self) -> Result<Status> {
-        let Self { name, follower, streams } = self;
+        let Self { name, follower, streams, options } = self;
+        let new = |identity: &_| Growing::new(identity, &options.checkpoint_files);
         follower.poll(|identity, call, names| {
-            streams.entry(identity.stream).or_insert_with(|| Growing::new(identity)).add(call, names);
+            streams.entry(identity.stream).or_insert_with(|| new(identity)).add(call, names);
         })?;
         let summaries = follower.streams().map(|(identity, fate)| {
-            streams.entry(identity.stream).or_insert_with(|| Growing::new(identity)).so_far(identity.clone(), fate)
+            streams.entry(identity.stream).or_insert_with(|| new(identity)).so_far(identity.clone(), fate)
         });
         let mut job = Job::new(summaries.collect());
         let mut warnings = load::abridge(follower.shortfalls().into_iter().map(|shortfall| shortfall.text).collect());
@@ -46,8 +61,12 @@ impl Watch {
         warnings.extend((lost > 0).then(|| format!("the tracer dropped {}", text::counted(lost, "event"))));
         let (_, history) = aligned_history(&mut job);
         let restarts = restarts::find(&job, &history, name);
+        let (checkpoints, restarts) =
+            both_kinds::merge((history.checkpoints, restarts), application::find(&job, options));
+        let unmatched = application::unmatched(&job, &options.checkpoint_files);
+        warnings.extend(unmatched.iter().map(|glob| format!("no file has matched {} so far", text::shell_word(glob))));
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
-        Ok(Status { warnings, ..describe(&job, &history.checkpoints, &restarts, now) })
+        Ok(Status { warnings, ..describe(&job, &checkpoints, &restarts, now) })
     }
 }
 
@@ -74,6 +93,7 @@ fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now: f6
             let finished_at = on_clock(job, latest([pause_end(last), write_end(last)]));
             LastCheckpoint {
                 generation: last.generation,
+                source: last.source,
                 finished_at,
                 age_s: finished_at.map(|finished| (now - finished).max(0.0)),
                 stored_bytes: last.stored_bytes,

@@ -202,6 +202,12 @@ impl Follower {
         }
     }
 
+    /// Whether the application stands still, so that any call is DMTCP's.
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.found.episodes.last().is_some_and(|last| last.suspended.is_some() && last.resume.is_none())
+    }
+
     /// As it prepares, DMTCP asks for the position in each file that a restart will open again, and in no other.
     pub fn seek<'a>(&mut self, path: impl FnOnce() -> Option<&'a str>) {
         if let Some(episode) = self.found.episodes.last_mut()

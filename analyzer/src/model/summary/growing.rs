@@ -1,8 +1,9 @@
-//! The summary of a stream that is still being written. It follows DMTCP's work, and leaves out the files.
+//! The summary of a stream that is still being written. It follows the checkpoints, and leaves out the files.
 
 use ckptrace_shared::event::Op;
 
 use super::{Past, Reducer, Settings, Summary};
+use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Call, Fate, Identity, Names, Time};
 
 pub struct Growing {
@@ -11,8 +12,10 @@ pub struct Growing {
 }
 
 impl Growing {
-    pub fn new(identity: &Identity) -> Self {
-        Self { reducer: Reducer::new(identity, Settings { gap: Time::MAX, sample_room: 0, window: 0..0 }), exec: None }
+    pub fn new(identity: &Identity, checkpoint_files: &CheckpointFiles) -> Self {
+        let settings =
+            Settings { gap: Time::MAX, sample_room: 0, window: 0..0, checkpoint_files: checkpoint_files.clone() };
+        Self { reducer: Reducer::new(identity, settings), exec: None }
     }
 
     pub fn add(&mut self, call: &Call, names: &Names) {
@@ -24,7 +27,7 @@ impl Growing {
     }
 
     pub fn so_far(&mut self, identity: Identity, fate: Fate) -> Summary {
-        let Reducer { follower, past, life, .. } = &mut self.reducer;
+        let Reducer { follower, passes, past, life, .. } = &mut self.reducer;
         // A job that is followed for weeks must not pile these up.
         (*past, life.spawns) = (Past::default(), Vec::new());
         Summary {
@@ -40,6 +43,8 @@ impl Growing {
             unseen: Default::default(),
             unseen_in: Default::default(),
             dmtcp: follower.found.clone(),
+            passes: passes.so_far(),
+            effort: None,
         }
     }
 }

@@ -3,8 +3,10 @@
 //! A summary needs nothing from other streams, so any thread or machine can make it.
 
 mod dmtcp;
+mod effort;
 mod growing;
 mod packed;
+mod passes;
 mod past;
 mod shelf;
 mod steps;
@@ -21,14 +23,17 @@ use serde::{Deserialize, Serialize};
 
 pub use dmtcp::{Channel, Dmtcp, Episode, ImageWrite, Label};
 use dmtcp::{Follower, Target};
+pub use effort::Effort;
 pub use growing::Growing;
 pub use packed::FileUse;
+pub use passes::{Pass, Passes, Rename};
 pub use past::{OpenBatch, Past, Step};
 pub use steps::Steps;
 pub use tally::{Request, Sampler, Tally, Transfer};
 pub use usage::{Both, Calls, LayerUse, READ, Span, Usage, WRITE};
 pub use uses::Uses;
 
+use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Call, Fate, Identity, Names, SharedPath, Stream, Time};
 
 #[derive(Clone, Debug)]
@@ -39,6 +44,7 @@ pub struct Settings {
     pub sample_room: usize,
     /// Only calls that start in this span count toward files.
     pub window: Range<Time>,
+    pub checkpoint_files: CheckpointFiles,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +69,12 @@ pub struct Summary {
     #[serde(default)]
     pub unseen_in: BTreeSet<(u64, String)>,
     pub dmtcp: Dmtcp,
+    /// Empty unless it was told the application's checkpoint files.
+    #[serde(default)]
+    pub passes: Passes,
+    /// The first shards lack it, and the counts of misaligned and repeated requests.
+    #[serde(default)]
+    pub effort: Option<Effort>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -108,6 +120,8 @@ fn push_sparingly<T>(list: &mut Vec<T>, item: T) {
 struct Reducer {
     settings: Settings,
     follower: Follower,
+    passes: passes::Follower,
+    effort: Effort,
     uses: Uses,
     past: Past,
     life: Life,
@@ -128,7 +142,8 @@ struct Life {
 impl Reducer {
     fn new(identity: &Identity, settings: Settings) -> Self {
         let follower = Follower::new(identity, settings.sample_room);
-        Self { settings, follower, uses: Uses::default(), past: Past::default(), life: Life::default() }
+        let (passes, effort, uses, past, life) = Default::default();
+        Self { settings, follower, passes, effort, uses, past, life }
     }
 
     #[inline]
@@ -145,6 +160,12 @@ impl Reducer {
         let Some(place) = self.uses.follow(call, names) else { return };
         if self.settings.window.contains(&call.start()) {
             self.uses.count(place, call, &self.settings);
+            if event.op.layer() == Layer::Posix && self.uses.is_users(place) {
+                self.effort.add(call);
+            }
+        }
+        if !self.settings.checkpoint_files.is_empty() && !self.follower.is_paused() {
+            self.passes.add(call, names, &self.settings);
         }
         if event.op == Op::Seek {
             self.follower.seek(|| self.uses.present_path(place, names));
@@ -190,6 +211,8 @@ impl Reducer {
             unseen: unseen.iter().filter(|&&(_, key)| path(key).is_none()).map(|&(way, _)| way).collect(),
             unseen_in: unseen.iter().filter_map(|&(way, key)| Some((way, path(key)?))).collect(),
             dmtcp: self.follower.found,
+            passes: self.passes.so_far(),
+            effort: Some(self.effort),
         }
     }
 }

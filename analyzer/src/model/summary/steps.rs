@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Pattern;
+use crate::model::{BLOCK_BYTES, Pattern};
 
 /// A distance that 90% of the requests share cannot be crowded out of even this few.
 const DISTANCES: usize = 4;
@@ -12,6 +12,9 @@ pub struct Steps {
     /// Requests that follow another.
     pub judged: u64,
     pub sequential: u64,
+    /// Jumps, of a block or more, to the middle of a block.
+    #[serde(default)]
+    pub misaligned: u64,
     /// The start and the end of the last request.
     last: Option<(u64, u64)>,
     reopened: bool,
@@ -35,6 +38,7 @@ impl Steps {
         let Some((last_start, last_end)) = last.filter(|_| !starts_over) else { return };
         self.judged += 1;
         self.sequential += u64::from(offset == last_end);
+        self.misaligned += u64::from(offset != last_end && size >= BLOCK_BYTES && !offset.is_multiple_of(BLOCK_BYTES));
 
         let bytes = offset.wrapping_sub(last_start) as i64;
         let distances = self.distances.get_or_insert_default();

@@ -47,6 +47,9 @@ pub struct Data {
     pub under_mpi: Option<Box<Both<Tally>>>,
     pub bursts: Vec<Span>,
     pub extent: Option<u64>,
+    /// The least offset of a request that moved anything.
+    #[serde(default)]
+    pub lowest: u64,
     /// At the first request and at the last.
     pub ticks: (u64, u64),
     pub samples: Sampler,
@@ -147,6 +150,14 @@ impl Calls {
 }
 
 impl Data {
+    /// At least so many bytes were moved over places that the process had moved before, in that direction.
+    pub fn repeated(&self) -> Both<u64> {
+        let reach = self.extent.map_or(u64::MAX, |extent| extent.saturating_sub(self.lowest));
+        let [read, written] = [READ, WRITE].map(|way| self.tallies[way].bytes);
+        // What it has written anew is worth reading again.
+        [read.saturating_sub(reach.max(written)), written.saturating_sub(reach)]
+    }
+
     #[inline]
     fn add(&mut self, call: &Call, direction: Direction, settings: &Settings, is_pipe: bool) {
         let (way, moved) = (direction as usize, call.event.moved());
@@ -161,6 +172,7 @@ impl Data {
         if let Some(offset) = offset {
             self.steps[way].add(offset, moved);
             if moved > 0 {
+                self.lowest = self.extent.map_or(offset, |_| self.lowest.min(offset));
                 self.extent = self.extent.max(Some(offset.saturating_add(moved)));
             }
         }

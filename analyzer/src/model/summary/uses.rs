@@ -9,6 +9,7 @@ use super::dmtcp::Interest;
 use super::packed::Packed;
 use super::past::Step;
 use super::{FileUse, NameChange, Settings, Usage};
+use crate::model::paths;
 use crate::read::{Call, Names, Time};
 
 /// Uses and name changes that a stream may gather before the finished ones are set aside.
@@ -45,6 +46,7 @@ pub struct Uses {
 struct State {
     /// `None` until its name is known.
     interest: Option<Interest>,
+    is_users: bool,
     /// In place of the packed one, while it is added to.
     usage: Option<Box<Usage>>,
 }
@@ -73,6 +75,12 @@ impl Uses {
     #[inline]
     pub fn at(&self, place: usize) -> (&FileUse, Option<Interest>) {
         (&self.files[place], self.states[place].interest)
+    }
+
+    /// Whether the use at `place` is of the user's own data, as far as its name tells.
+    #[inline]
+    pub fn is_users(&self, place: usize) -> bool {
+        self.states[place].is_users
     }
 
     #[inline]
@@ -139,6 +147,7 @@ impl Uses {
             file.path.get_or_insert_with(|| name.path.clone());
             (file.is_pipe, file.is_device) = (interest == Interest::Pipe, name.kind == FileKind::Device);
             file.has_identity = file.key != name.path_key;
+            self.states[place].is_users = !file.is_pipe && !file.is_device && paths::is_users(&name.path);
         }
     }
 

@@ -1,0 +1,276 @@
+//! What would make a job's images smaller or quicker, among what DMTCP can do and restart from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::launch_command;
+use crate::image::{Anatomy, Category, Compressor, SurveyedFiles, Trial, Usage};
+use crate::model::{Checkpoint, paths};
+use crate::text::{self, share};
+use crate::{dmtcp, mana};
+
+/// How far back `zstd --long=31` looks.
+const ARCHIVE_WINDOW: u64 = 1 << 31;
+const LEAST_SECONDS: f64 = 0.1;
+
+/// Every size and time but the trials is an estimate.
+#[derive(Debug, Serialize)]
+pub struct Savings {
+    /// Bytes a second for the whole job.
+    pub storage_speed: f64,
+    /// `assumed`, `given` or `traced`.
+    pub storage_speed_source: &'static str,
+    pub cores: usize,
+    pub compressors: Vec<CompressorFigures>,
+    /// Most time saved first, and then most bytes.
+    pub findings: Vec<Saving>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CompressorFigures {
+    #[serde(flatten)]
+    pub trial: Trial,
+    pub restarts: bool,
+    /// Of one checkpoint.
+    pub estimated_bytes: Option<u64>,
+    pub estimated_s: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Saving {
+    pub kind: &'static str,
+    pub title: String,
+    pub evidence: String,
+    /// For each checkpoint. One of the two may be negative, and is then the price of the other.
+    pub bytes_saved: i64,
+    pub seconds_saved: f64,
+    pub command: String,
+}
+
+/// The storage's speed, and where that figure comes from.
+pub struct Storage(f64, &'static str);
+
+impl Storage {
+    pub const ASSUMED: Self = Self((500 << 20) as f64, "assumed");
+
+    pub fn given(speed: f64) -> Self {
+        Self(speed, "given")
+    }
+
+    pub fn traced(checkpoint: &Checkpoint) -> Option<Self> {
+        let times = checkpoint.images.iter().filter_map(|it| Some(it.write_s? + it.gzip_write_s? + it.fsync_s?));
+        let seconds = times.reduce(f64::max).filter(|&seconds| seconds > 0.0)?;
+        Some(Self(checkpoint.stored_bytes as f64 / seconds, "traced"))
+    }
+}
+
+/// The newest image of each process, which together stand for one checkpoint.
+struct Set<'a> {
+    images: Vec<&'a Anatomy>,
+    logical: u64,
+    stored: u64,
+    gzip: u64,
+}
+
+impl<'a> Set<'a> {
+    fn of(surveyed: &'a SurveyedFiles) -> Self {
+        let named =
+            surveyed.images.iter().map(|it| (it.anatomy.identity.process.as_ref().unwrap_or(&it.path), &it.anatomy));
+        let images: Vec<_> = named.collect::<BTreeMap<_, _>>().into_values().collect();
+        let sum = |bytes: fn(&Anatomy) -> u64| images.iter().map(|&image| bytes(image)).sum();
+        let gzip = sum(|it| if it.compressed { it.stored_bytes } else { it.total.estimated_gzip_bytes });
+        Self { logical: sum(|it| it.logical_bytes), stored: sum(|it| it.stored_bytes), gzip, images }
+    }
+
+    fn is_compressed(&self) -> bool {
+        self.images.iter().all(|image| image.compressed)
+    }
+
+    /// On the fullest node. Each image has a compressor of its own, and only pigz has threads.
+    fn compressing_s(&self, trial: &Trial, cores: usize) -> Option<f64> {
+        let mut on_hosts: BTreeMap<_, u64> = BTreeMap::new();
+        for image in &self.images {
+            let host = image.identity.process.as_ref().and_then(|process| process.split('-').next());
+            *on_hosts.entry(host).or_default() += image.logical_bytes;
+        }
+        let (fullest, largest) = (on_hosts.into_values().max()?, self.images.iter().map(|it| it.logical_bytes).max()?);
+        let bytes = if trial.compressor == Compressor::Pigz { fullest } else { largest.max(fullest / cores as u64) };
+        Some(bytes as f64 / trial.speed?)
+    }
+}
+
+impl Savings {
+    /// `trials` are those of this machine, which stands for a node of the job.
+    pub fn of(
+        surveyed: &SurveyedFiles,
+        trials: &[Trial],
+        cores: usize,
+        Storage(storage_speed, source): Storage,
+    ) -> Self {
+        let set = Set::of(surveyed);
+        let gzip_ratio = trials.iter().find(|trial| trial.compressor == Compressor::Gzip).and_then(|trial| trial.ratio);
+        // The whole of each image tells gzip's size better than the sample does.
+        let bytes = |ratio: f64| gzip_ratio.map_or(set.logical as f64, |gzip| set.gzip as f64 * gzip) / ratio;
+        let figures = |&trial: &Trial| CompressorFigures {
+            trial,
+            restarts: trial.compressor.restarts(),
+            estimated_bytes: trial.ratio.map(|ratio| bytes(ratio) as u64),
+            estimated_s: set.compressing_s(&trial, cores),
+        };
+        let compressors = trials.iter().map(figures).collect();
+        let mut savings =
+            Self { storage_speed, storage_speed_source: source, cores, compressors, findings: Vec::new() };
+        let is_manas = set.images.iter().any(|image| image.identity.program.as_ref().is_some_and(mana::is_loader));
+        let at_launch = [savings.gzip(&set), savings.no_gzip(&set), savings.pigz(&set), savings.mpi_memory(&set)];
+        let found = at_launch.into_iter().filter(|_| !is_manas).chain([savings.archive(surveyed, &set)]);
+        savings.findings = found.flatten().collect();
+        savings
+            .findings
+            .sort_by(|a, b| b.seconds_saved.total_cmp(&a.seconds_saved).then(b.bytes_saved.cmp(&a.bytes_saved)));
+        savings
+    }
+
+    fn with(&self, compressor: Compressor) -> Option<&CompressorFigures> {
+        self.compressors.iter().find(|figures| figures.trial.compressor == compressor && figures.trial.ratio.is_some())
+    }
+
+    fn writing_s(&self, bytes: u64) -> f64 {
+        bytes as f64 / self.storage_speed
+    }
+
+    /// A compressor waits while its output is written.
+    fn packing_s(&self, compressor: Compressor) -> Option<f64> {
+        let figures = self.with(compressor)?;
+        Some(figures.estimated_s? + self.writing_s(figures.estimated_bytes?))
+    }
+
+    fn present_s(&self, set: &Set) -> Option<f64> {
+        if set.is_compressed() { self.packing_s(Compressor::Gzip) } else { Some(self.writing_s(set.stored)) }
+    }
+
+    fn gzip(&self, set: &Set) -> Option<Saving> {
+        let saved =
+            set.stored.checked_sub(set.gzip).filter(|&saved| saved >= set.stored / 10 && !set.is_compressed())?;
+        Some(Saving {
+            kind: "gzip",
+            title: "Compress with gzip".into(),
+            evidence: format!("It would take {} off the images.", share(saved, set.stored)),
+            bytes_saved: saved as i64,
+            seconds_saved: self.present_s(set)? - self.packing_s(Compressor::Gzip)?,
+            command: launch_command("--gzip"),
+        })
+    }
+
+    fn no_gzip(&self, set: &Set) -> Option<Saving> {
+        let seconds_saved = self.present_s(set)? - self.writing_s(set.logical);
+        (set.is_compressed() && seconds_saved >= LEAST_SECONDS).then(|| Saving {
+            kind: "no_gzip",
+            title: "Turn gzip off".into(),
+            evidence: format!(
+                "It takes {} off the images, but the storage is faster than it.",
+                share(set.logical.saturating_sub(set.stored), set.logical)
+            ),
+            bytes_saved: set.stored as i64 - set.logical as i64,
+            seconds_saved,
+            command: launch_command("--no-gzip"),
+        })
+    }
+
+    fn pigz(&self, set: &Set) -> Option<Saving> {
+        let (gzip_s, pigz_s) = (self.packing_s(Compressor::Gzip)?, self.packing_s(Compressor::Pigz)?);
+        let bytes = self.with(Compressor::Pigz)?.estimated_bytes?;
+        (pigz_s <= 0.75 * gzip_s && gzip_s - pigz_s >= LEAST_SECONDS && bytes <= set.logical / 10 * 9).then_some(
+            Saving {
+                kind: "pigz",
+                title: "Compress with pigz".into(),
+                evidence: format!(
+                    "It is {} times as fast as gzip here, and any gzip restarts from its images.",
+                    text::factor(gzip_s / pigz_s)
+                ),
+                bytes_saved: if set.is_compressed() { 0 } else { set.stored as i64 - bytes as i64 },
+                seconds_saved: self.present_s(set)? - pigz_s,
+                command: format!(
+                    r#"mkdir -p pigz && ln -sf "$(command -v pigz)" pigz/gzip && PATH=$PWD/pigz:$PATH {}"#,
+                    launch_command("--gzip")
+                ),
+            },
+        )
+    }
+
+    fn mpi_memory(&self, set: &Set) -> Option<Saving> {
+        let is_mpichs =
+            |image: &Anatomy| image.libraries.keys().any(|path| paths::base(path).starts_with("libmpi.so.12"));
+        let shared = set
+            .images
+            .iter()
+            .filter(|image| is_mpichs(image))
+            .filter_map(|it| Some((it, it.by_category.get(&Category::MpiSharedMemory)?)));
+        let (logical, saved) = shared.fold((0, 0), |(logical, saved), (image, usage)| {
+            (logical + usage.bytes, saved + if image.compressed { usage.estimated_gzip_bytes } else { usage.bytes })
+        });
+        (saved >= set.stored / 10).then_some(Saving {
+            kind: "mpi_shared_memory",
+            title: "Keep MPICH's shared memory out".into(),
+            evidence: format!(
+                "Each rank saves its node's segment again, which is {} of the images. Without it, messages within a node are slower.",
+                share(saved, set.stored)
+            ),
+            bytes_saved: saved as i64,
+            seconds_saved: self.present_s(set)? * logical as f64 / set.logical as f64,
+            command: format!("MPIR_CVAR_NOLOCAL=1 {}", launch_command(if set.is_compressed() { "--gzip" } else { "--no-gzip" })),
+        })
+    }
+
+    /// DMTCP stores each image whole, so pages that repeat can be left out only afterwards.
+    fn archive(&self, surveyed: &SurveyedFiles, set: &Set) -> Option<Saving> {
+        let (total, stored) = (surveyed.total(), surveyed.stored_bytes());
+        let duplicate = total.duplicate_bytes.filter(|&bytes| bytes >= total.bytes / 10)?;
+        let new_bytes = |usage: &Usage| {
+            let duplicate = usage.duplicate_bytes.unwrap_or(0) as f64 / (usage.bytes - usage.zero_bytes).max(1) as f64;
+            usage.estimated_gzip_bytes as f64 * (1.0 - duplicate)
+        };
+        let new: f64 = surveyed.images.iter().flat_map(|image| image.anatomy.by_category.values()).map(new_bytes).sum();
+        let packed = new * self.with(Compressor::Zstd)?.estimated_bytes? as f64 / set.gzip.max(1) as f64;
+        let reach = if total.unchanged_bytes.is_some() {
+            set.logical
+        } else {
+            set.images.iter().map(|it| it.logical_bytes).max()?
+        };
+        let unchanged = total
+            .unchanged_bytes
+            .map(|bytes| format!(", {} of it unchanged since an earlier checkpoint", text::bytes(bytes)));
+        let saved = stored as i64 - packed as i64;
+        (reach <= ARCHIVE_WINDOW && saved >= stored as i64 / 10).then(|| Saving {
+            kind: "archive",
+            title: "Pack the checkpoints that you keep".into(),
+            evidence: format!(
+                "{} of these images repeats{}. One archive holds that once. Add the restart script and the saved files, \
+                 and unpack with `zstd -dc --long=31 images.tar.zst | tar -xPf -` before a restart.",
+                text::bytes(duplicate),
+                unchanged.unwrap_or_default()
+            ),
+            bytes_saved: saved,
+            seconds_saved: 0.0,
+            command: archive_command(surveyed),
+        })
+    }
+}
+
+/// DMTCP restarts from a plain image under the name of a compressed one.
+fn archive_command(surveyed: &SurveyedFiles) -> String {
+    let mut seen = BTreeSet::new();
+    let word =
+        |path: &str| match path.rsplit_once('/').map_or(("", path), |(folder, name)| (&path[..=folder.len()], name)) {
+            ("", name) if dmtcp::is_image(name) => dmtcp::IMAGE_PATTERN.into(),
+            (folder, name) if dmtcp::is_image(name) => text::shell_word(folder) + dmtcp::IMAGE_PATTERN,
+            _ => text::shell_word(path),
+        };
+    let words: Vec<String> =
+        surveyed.images.iter().map(|image| word(&image.path)).filter(|word| seen.insert(word.clone())).collect();
+    let words = words.join(" ");
+    let unpack =
+        format!(r#"for image in {words}; do zcat -f "$image" >"$image.plain" && mv "$image.plain" "$image"; done && "#);
+    let unpack = if surveyed.images.iter().any(|image| image.anatomy.compressed) { &unpack } else { "" };
+    format!("{unpack}tar -cPf - {words} | zstd --long=31 -T0 -o images.tar.zst")
+}

@@ -1,0 +1,69 @@
+//! Puts the shares of different processes together into checkpoints.
+
+use std::collections::VecDeque;
+
+use super::shares::Share;
+use crate::model::State;
+use crate::read::Time;
+
+#[derive(Default)]
+pub struct Together<'a> {
+    /// The earliest first. There is at least one.
+    pub shares: Vec<Share<'a>>,
+    /// How each process stands that wrote in the checkpoint before, and that was cut off or has yet to begin.
+    pub absent: Vec<State>,
+}
+
+impl Together<'_> {
+    pub fn start(&self) -> Time {
+        self.shares[0].start
+    }
+}
+
+/// `writers` holds the shares of each process. The result is in the order of time.
+pub fn join(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
+    let life = |shares: &[Share]| {
+        let member = shares[0].member;
+        (member.aligned(member.identity.start), member.aligned(member.fate.end))
+    };
+    writers.sort_by_key(|shares| life(shares));
+    let (mut all, mut run, mut run_end) = (Vec::new(), Vec::new(), Time::MIN);
+    for shares in writers {
+        let (start, end) = life(&shares);
+        if start > run_end {
+            all.extend(join_run(std::mem::take(&mut run)));
+        }
+        run_end = run_end.max(end);
+        run.push(shares);
+    }
+    all.extend(join_run(run));
+    all.iter_mut().for_each(|together| together.shares.sort_by_key(|share| share.start));
+    all.sort_by_key(Together::start);
+    all
+}
+
+/// Processes with as many shares as any join by their order. The others join what is nearest in time.
+fn join_run(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
+    writers.sort_by_key(|shares| std::cmp::Reverse(shares.len()));
+    let most = writers.first().map_or(0, Vec::len);
+    let mut joined: Vec<Together> = (0..most).map(|_| Together::default()).collect();
+    for shares in writers {
+        let (state, mut left, mut place) = (shares[0].member.state, VecDeque::from(shares), 0);
+        while let Some(share) = left.pop_front() {
+            let distance = |other: &Together| {
+                let other = &other.shares[0];
+                other.start.saturating_sub(share.end).max(share.start.saturating_sub(other.end)).max(0)
+            };
+            while place + 1 + left.len() < most && distance(&joined[place + 1]) < distance(&joined[place]) {
+                place += 1;
+            }
+            // The others would not have gone on to another checkpoint without it.
+            joined[place].shares.push(Share { is_unfinished: share.is_unfinished && place + 1 == most, ..share });
+            place += 1;
+        }
+        if let Some(next) = joined.get_mut(place).filter(|_| !matches!(state, State::Exited | State::Replaced)) {
+            next.absent.push(state);
+        }
+    }
+    joined
+}

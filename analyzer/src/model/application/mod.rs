@@ -1,0 +1,94 @@
+//! The checkpoints that an application writes itself, and its restarts from them.
+//!
+//! `names` finds the name that each written file ended up with. `shares` divides each process's writes into its shares
+//! of checkpoints, and `joining` puts those of different processes together.
+
+mod describe;
+mod joining;
+mod names;
+mod restarts;
+mod shares;
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::names::Renames;
+use self::shares::Share;
+use super::job::{Job, elapsed};
+use super::{Checkpoint, Options, Restart, disk};
+use crate::checkpoint_files::CheckpointFiles;
+
+/// Numbered from 1 in the order of time. A checkpoint of which the filters of `options` keep nothing is left empty.
+pub fn find(job: &Job, options: &Options) -> (Vec<Checkpoint>, Vec<Restart>) {
+    if options.checkpoint_files.is_empty() {
+        return Default::default();
+    }
+    let renames = Renames::of(job, &options.checkpoint_files);
+    let writers = job.processes().map(|(_, member)| shares::of(member, renames.pieces_of(member)));
+    let joined = joining::join(writers.filter(|shares| !shares.is_empty()).collect());
+    let mut checkpoints: Vec<Checkpoint> = Vec::new();
+    for (place, together) in joined.iter().enumerate() {
+        let mut checkpoint = describe::checkpoint(job, together, options);
+        checkpoint.generation = place as u32 + 1;
+        if let Some(last) = checkpoints.last().filter(|_| is_same_run(job, &joined[place - 1].shares, &together.shares))
+        {
+            let resumed = last.pause_start_s.zip(last.pause_s).map(|(start, pause)| start + pause);
+            checkpoint.since_previous_s = elapsed(resumed, checkpoint.pause_start_s);
+        }
+        checkpoints.push(checkpoint);
+    }
+    if let Some(last) = checkpoints.iter_mut().rfind(|checkpoint| checkpoint.complete) {
+        last.images_gone = Some(last.images.iter().filter(|image| disk::is_gone(&image.path)).count() as u64);
+    }
+    let mut restarts = restarts::find(job, &joined, &renames, options);
+    restarts.iter_mut().for_each(|restart| add_sizes(restart, &checkpoints));
+    (checkpoints, restarts)
+}
+
+/// Whether one process wrote in both, or forked a writer of each.
+fn is_same_run(job: &Job, earlier: &[Share], later: &[Share]) -> bool {
+    let (next, start) = (later[0].member, earlier[0].start);
+    let forker =
+        next.predecessor.map(|place| &job.members[place]).filter(|it| it.identity.program == next.identity.program);
+    [Some(next), forker].into_iter().flatten().any(|it| {
+        it.aligned(it.identity.start) <= start && it.aligned(it.fate.end) >= next.aligned(next.identity.start)
+    })
+}
+
+/// What was written to the files that `restart` read. The size on disk counts only if nothing has replaced them since.
+fn add_sizes(restart: &mut Restart, checkpoints: &[Checkpoint]) {
+    let from = restart.images.iter().filter_map(|image| image.generation).min().unwrap_or(0);
+    let later = checkpoints.iter().filter(|checkpoint| checkpoint.generation >= from);
+    let images = later.flat_map(|checkpoint| checkpoint.images.iter().map(move |image| (checkpoint.generation, image)));
+    let read: FxHashSet<_> = restart
+        .images
+        .iter()
+        .flat_map(|image| [Some(image.path.clone()), image.written_as.clone()])
+        .flatten()
+        .collect();
+    let (mut sizes, mut newest) = (FxHashMap::default(), FxHashMap::default());
+    for (generation, image) in images.filter(|(_, image)| read.contains(&image.path)) {
+        sizes.insert((generation, image.path.as_str()), image.stored_bytes);
+        newest.insert(image.path.as_str(), image.start_s);
+    }
+    for image in &mut restart.images {
+        image.bytes_written =
+            image.generation.zip(image.written_as.as_deref()).and_then(|key| sizes.get(&key).copied());
+        image.bytes_on_disk =
+            image.bytes_on_disk.filter(|_| newest.get(&*image.path).is_none_or(|&start| start < image.start_s));
+    }
+    super::restarts::add_up(restart);
+}
+
+/// The globs that match nothing that was read, written, or given a name.
+pub fn unmatched(job: &Job, globs: &CheckpointFiles) -> Vec<String> {
+    let (mut left, renames) = (BTreeSet::from_iter(0..globs.globs().len()), Renames::of(job, globs));
+    for (_, member) in job.processes() {
+        let (pieces, passes) = (renames.pieces_of(member), member.passes.writes.iter().chain(&member.passes.reads));
+        for path in passes.map(|pass| &*pass.path).chain(pieces.iter().map(|piece| &*piece.path)) {
+            globs.matching(path).iter().for_each(|place| _ = left.remove(place));
+        }
+    }
+    left.into_iter().map(|place| globs.globs()[place].clone()).collect()
+}

@@ -1,0 +1,186 @@
+//! Divides what one process wrote into its shares of checkpoints.
+//!
+//! Files of one checkpoint follow each other closely, by the measure of the process's own idle times. No file is written
+//! whole twice in one, and most checkpoints have as many files as the others.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::names::Piece;
+use crate::model::job::{Member, pushed};
+use crate::model::summary::Pass;
+use crate::model::{State, paths};
+use crate::read::Time;
+
+/// The scheduler alone can put this much between two files.
+const JITTER: Time = 20_000_000;
+
+pub struct Share<'a> {
+    pub member: &'a Member,
+    pub pieces: Vec<Piece<'a>>,
+    /// On the aligned clock.
+    pub start: Time,
+    pub end: Time,
+    /// The process is still at it, or was when it died.
+    pub is_unfinished: bool,
+}
+
+impl Share<'_> {
+    fn bytes(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.pass.bytes()).sum()
+    }
+
+    fn files(&self) -> usize {
+        self.pieces.iter().map(|piece| &piece.path).collect::<BTreeSet<_>>().len()
+    }
+}
+
+pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
+    let cuts = cuts(member.identity.start, &pieces);
+    let mut shares: Vec<Share> = Vec::new();
+    for (piece, is_cut) in pieces.into_iter().zip(cuts) {
+        let new = || Share { member, pieces: Vec::new(), start: Time::MAX, end: Time::MIN, is_unfinished: false };
+        match shares.last_mut().filter(|_| !is_cut) {
+            Some(last) => last,
+            None => pushed(&mut shares, new()),
+        }
+        .pieces
+        .push(piece);
+    }
+    let kept_open = kept_open(&shares);
+    let has_ended_well = matches!(member.state, State::Exited | State::Replaced);
+    drop_patches(&mut shares, &kept_open, has_ended_well);
+    let mut resumed = member.identity.start;
+    for share in &mut shares {
+        for pass in share.pieces.iter().map(|piece| piece.pass) {
+            let (start, end) = bounds(pass, kept_open.contains(&pass.opening), resumed);
+            (share.start, share.end) = (share.start.min(member.aligned(start)), share.end.max(member.aligned(end)));
+        }
+        resumed = share.end.saturating_add(member.shift);
+    }
+    if let Some((last, earlier)) = shares.split_last_mut().filter(|_| !has_ended_well) {
+        let has_gone_on = member.aligned(member.passes.last_other_write).saturating_sub(last.end)
+            > last.end.saturating_sub(last.start).max(JITTER);
+        let is_whole = |pass: &Pass| {
+            let is_as_long = earlier.last().is_some_and(|before| last.bytes() >= before.bytes());
+            (kept_open.contains(&pass.opening) || earlier.is_empty()) && (pass.is_synced || has_gone_on || is_as_long)
+        };
+        let final_passes: FxHashMap<_, _> = last.pieces.iter().map(|piece| (&piece.path, piece.pass)).collect();
+        let is_open = final_passes.values().any(|pass| pass.closed.is_none() && !is_whole(pass));
+        last.is_unfinished = is_open || earlier.last().is_some_and(|before| last.files() < before.files());
+    }
+    shares
+}
+
+/// The openings that reach over several shares.
+fn kept_open(shares: &[Share]) -> BTreeSet<u64> {
+    let mut first_share = FxHashMap::default();
+    let openings = shares
+        .iter()
+        .enumerate()
+        .flat_map(|(place, share)| share.pieces.iter().map(move |it| (it.pass.opening, place)));
+    openings.filter(|&(opening, place)| *first_share.entry(opening).or_insert(place) != place).map(|it| it.0).collect()
+}
+
+/// A file format that is kept open touches up its header when it is closed at last. That is no checkpoint.
+fn drop_patches(shares: &mut Vec<Share>, kept_open: &BTreeSet<u64>, has_ended_well: bool) {
+    shares.dedup_by(|share, before| {
+        let is_closing =
+            |piece: &Piece| kept_open.contains(&piece.pass.opening) && (piece.pass.closed.is_some() || has_ended_well);
+        share.bytes() < before.bytes() / 64 && share.pieces.iter().all(is_closing)
+    });
+}
+
+/// From the open to the close. For a file that is kept open, or was opened long before, from write to write.
+fn bounds(pass: &Pass, is_kept_open: bool, resumed: Time) -> (Time, Time) {
+    let first_write = pass.bulk_start.unwrap_or(pass.span.0);
+    let opened = pass.opened.unwrap_or(pass.span.0);
+    let was_early = first_write.saturating_sub(opened)
+        > opened.saturating_sub(resumed).max(pass.span.1.saturating_sub(first_write)).max(JITTER);
+    match is_kept_open {
+        true if pass.opened.is_none() => pass.span,
+        false if !was_early => (opened, pass.closed.unwrap_or(pass.span.1)),
+        _ => (first_write, pass.span.1),
+    }
+}
+
+/// For each piece, whether it begins a share.
+fn cuts(process_start: Time, pieces: &[Piece]) -> Vec<bool> {
+    let gaps = gaps(process_start, pieces);
+    let repeats = repeats(pieces);
+    // With a single checkpoint, only the time before it shows what a long gap is.
+    let lead = gaps.first().filter(|_| repeats.is_empty()).map_or(0, |lead| lead / 200);
+    let long = (usual_gap(gaps.get(1..).unwrap_or_default()) / 5).max(lead);
+    let is_cut = |place: usize| {
+        let (before, piece) = (&pieces[place - 1], &pieces[place]);
+        let longer =
+            [before, piece].map(|it| it.pass.span.1.saturating_sub(it.pass.span.0)).into_iter().fold(0, Time::max);
+        let patience = if paths::shape(&before.path) == paths::shape(&piece.path) { 10 } else { 100 };
+        gaps[place] > long.min(longer.saturating_mul(patience).max(JITTER)).max(0)
+    };
+    let mut cuts: Vec<_> = (0..pieces.len()).map(|place| place == 0 || is_cut(place)).collect();
+    let mut latest_cut = 0;
+    let mut repeats = repeats.into_iter().peekable();
+    for place in 0..pieces.len() {
+        latest_cut = if cuts[place] { place } else { latest_cut };
+        if let Some((earlier, _)) = repeats.next_if(|&(_, later)| later == place).filter(|it| it.0 >= latest_cut) {
+            latest_cut = (earlier + 1..=place).max_by_key(|&between| gaps[between]).unwrap_or(place);
+            cuts[latest_cut] = true;
+        }
+    }
+    cut_doubles(&mut cuts, &gaps);
+    cuts
+}
+
+/// The idle time before each piece.
+fn gaps(process_start: Time, pieces: &[Piece]) -> Vec<Time> {
+    let mut reached = process_start;
+    let gap = |Piece { pass, .. }: &Piece| {
+        let (start, end) = pass.opened.zip(pass.closed).unwrap_or(pass.span);
+        let gap = start.saturating_sub(reached);
+        reached = reached.max(end);
+        gap
+    };
+    pieces.iter().map(gap).collect()
+}
+
+/// Half of all idle time is spent in gaps at least this long.
+fn usual_gap(gaps: &[Time]) -> Time {
+    let mut gaps: Vec<_> = gaps.iter().map(|&gap| gap.max(0)).collect();
+    gaps.sort_unstable();
+    let mut left = gaps.iter().fold(0, |sum, gap| gap.saturating_add(sum)) / 2;
+    gaps.into_iter()
+        .rfind(|gap| {
+            left -= gap;
+            left <= 0
+        })
+        .unwrap_or(0)
+}
+
+/// The places of two pieces of which the later writes the file of the earlier anew, in the order of the later.
+fn repeats(pieces: &[Piece]) -> Vec<(usize, usize)> {
+    let mut last_of_path = FxHashMap::default();
+    let pairs =
+        pieces.iter().enumerate().filter_map(|(place, piece)| Some((last_of_path.insert(&piece.path, place)?, place)));
+    let is_repeat = |&(earlier, later): &(usize, usize)| {
+        let (earlier, later) = (pieces[earlier].pass, pieces[later].pass);
+        let growth = later.range.zip(earlier.range).map_or(u64::MAX, |(new, old)| new.1.saturating_sub(old.1));
+        // Within one opening, MPI-IO's sieving and HDF5's fill values write the same places twice.
+        let writes_over =
+            later.opening != earlier.opening && later.bytes().saturating_sub(growth) > earlier.bytes() / 2;
+        (later.is_fresh || writes_over) && earlier.bytes() >= later.bytes() / 8
+    };
+    pairs.filter(is_repeat).collect()
+}
+
+/// A last checkpoint may follow a periodic one at once. The two then make a share of twice the usual pieces.
+fn cut_doubles(cuts: &mut [bool], gaps: &[Time]) {
+    let starts: Vec<_> = (0..cuts.len()).filter(|&place| cuts[place]).chain([cuts.len()]).collect();
+    let &[.., before, start, end] = &starts[..] else { return };
+    let usual = start - before;
+    let is_steady = starts.len() > 3 && starts[starts.len() - 4] + usual == before;
+    if is_steady && end - start == 2 * usual && gaps[start + usual] >= 0 {
+        cuts[start + usual] = true;
+    }
+}

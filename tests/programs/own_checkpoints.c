@@ -1,0 +1,132 @@
+// Usage: own_checkpoints LAYOUT STEPS [restart|die]
+//
+// An MPI program that writes its own checkpoint after each step, in one of several layouts, beside a log and a
+// trajectory. After each, rank 0 adds the bytes that its files have by `stat` to "sizes". With "restart" it first reads
+// the checkpoint of step STEPS; with "die" it kills itself in the middle of one more.
+#include <fcntl.h>
+#include <glob.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PIECE = 64 << 10, STEP_MICROSECONDS = 150000 };
+static char state[4 * PIECE];
+static const char *layout;
+static int rank, kept = -1;
+static bool is_dying;
+
+static bool is(const char *name) { return strcmp(layout, name) == 0; }
+
+// The names of a checkpoint's files, of which `whose` may be "*".
+static const char *name(int step, const char *whose, const char *field) {
+    static char text[64];
+    if (is("numbered")) snprintf(text, sizeof text, "restart.%d", step * 100);
+    if (is("ranks") || is("skewed")) snprintf(text, sizeof text, "restart.%d.%s", step * 100, whose);
+    if (is("shared")) snprintf(text, sizeof text, "restart.all");
+    if (is("turns")) snprintf(text, sizeof text, "restart.%c", "ab"[step % 2]);
+    if (is("renamed")) snprintf(text, sizeof text, "restart.new");
+    if (is("folders") || is("moved")) snprintf(text, sizeof text, "restart_%d/%s.%s", step, field, whose);
+    if (is("open") || is("truncated")) snprintf(text, sizeof text, "restart.%s", whose);
+    return text;
+}
+
+static void fill(int file, int pieces, off_t offset) {
+    for (int i = 0; i < pieces; i++) {
+        if (pwrite(file, state, PIECE, offset + i * PIECE) != PIECE) abort();
+        if (is_dying && i == 0) raise(SIGKILL);
+    }
+}
+
+static void write_file(const char *path, int pieces) {
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    fill(file, pieces, 0);
+    close(file);
+}
+
+static void checkpoint(int step, const char *own) {
+    char folder[32], path[64];
+    if (is("numbered") || is("turns")) {
+        if (rank == 0) write_file(name(step, own, ""), 3 + step);
+    } else if (is("ranks") || is("skewed")) {
+        if (is("skewed")) usleep(rank * STEP_MICROSECONDS / 2);
+        write_file(name(step, own, ""), 3 + rank);
+    } else if (is("renamed")) {
+        if (rank > 0) return;
+        write_file("unfinished", 3 + step);
+        rename("restart.new", "before");
+        rename("unfinished", "restart.new");
+    } else if (is("folders") || is("moved")) {
+        snprintf(folder, sizeof folder, "restart_%d", step);
+        mkdir(is("moved") ? "draft" : folder, 0755);
+        for (int field = 0; field < 2; field++) {
+            snprintf(path, sizeof path, "%s/%c.%d", is("moved") ? "draft" : folder, "uv"[field], rank);
+            write_file(path, 2 + field);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (rank == 0 && is("moved")) rename("draft", folder);
+    } else if (is("open") || is("truncated")) {
+        if (is("truncated") && ftruncate(kept, 0) != 0) abort();
+        // The header comes last, once the data's length is known.
+        fill(kept, is("open") ? 4 : 12 / step, 64);
+        if (pwrite(kept, state, 64, 0) != 64) abort();
+    } else {
+        MPI_File file;
+        MPI_File_open(MPI_COMM_WORLD, name(step, own, ""), MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+        MPI_File_write_at_all(file, rank * sizeof state, state, sizeof state, MPI_BYTE, MPI_STATUS_IGNORE);
+        MPI_File_close(&file);
+    }
+}
+
+static long bytes_of(const char *pattern, bool reads) {
+    glob_t found;
+    long bytes = 0;
+    if (glob(pattern, 0, NULL, &found) != 0) return 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct stat status;
+        if (stat(found.gl_pathv[i], &status) != 0) abort();
+        bytes += status.st_size;
+        int file = reads ? open(found.gl_pathv[i], O_RDONLY) : -1;
+        while (reads && read(file, state, sizeof state) > 0) continue;
+        close(file);
+    }
+    globfree(&found);
+    return bytes;
+}
+
+int main(int count, char **words) {
+    MPI_Init(&count, &words);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    layout = words[1];
+    int steps = atoi(words[2]), first = 1;
+    bool dies = count > 3 && strcmp(words[3], "die") == 0;
+    char own[16];
+    snprintf(own, sizeof own, "%d", rank);
+    if (count > 3 && !dies) {
+        if (rank == 0 || strchr(name(steps, "*", ""), '*') != NULL) bytes_of(name(steps, own, "*"), true);
+        first = ++steps;
+    }
+    if (is("open") || is("truncated")) kept = open(name(0, own, ""), O_WRONLY | O_CREAT, 0644);
+    FILE *log = fopen("run.log", "a"), *sizes = fopen("sizes", "a");
+    int trajectory = open("positions", O_WRONLY | O_CREAT | O_APPEND, 0644);
+    for (int step = first; step <= steps + dies; step++) {
+        usleep(STEP_MICROSECONDS);
+        MPI_Barrier(MPI_COMM_WORLD);
+        is_dying = step > steps && rank == 0;
+        checkpoint(step, own);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (rank > 0) continue;
+        fprintf(sizes, "%ld\n", bytes_of(name(step, "*", "*"), false));
+        fprintf(log, "step %d\n", step);
+        fflush(NULL);
+        if (write(trajectory, state, sizeof state) < 0) abort();
+        char frame[32];
+        snprintf(frame, sizeof frame, "frame_%d.dat", step);
+        write_file(frame, 2);
+    }
+    MPI_Finalize();
+}
