@@ -171,6 +171,11 @@ fn a_wrong_glob_is_named_with_the_right_one() {
         outcome
             .failed_with("'Restrat*' matches no file that the job wrote or read; the nearest that does is 'restart.*'");
     }
+    let with_last = sandbox.json(&["report", "trace", "--checkpoint-files", "{restart.*,last}"]);
+    assert_eq!(
+        each(&with_last["checkpoints"], "stored_bytes"),
+        json!(["restart.100", "restart.200", "last"].map(|name| sandbox.size(name)))
+    );
     sandbox.try_ckptrace(&["report", "trace", "--checkpoint-files", "a[1"]).failed_with("unclosed character class");
     sandbox
         .try_ckptrace(&["interval", "--trace", "trace", "--mtbf", "1d"])

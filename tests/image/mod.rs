@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::dmtcp::scene::Scene;
 use crate::support::synthetic::MIB;
 use crate::support::tools::{self, Dmtcp, Mpi};
 use crate::support::{Sandbox, list, number};
@@ -16,6 +17,11 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         tools::with_each_dmtcp("image::generations_are_compared", can_run, generations_are_compared),
         tools::with_each_dmtcp("image::damage_is_named", can_run, damage_is_named),
         tools::with_each_dmtcp("image::a_restored_program_is_recognized", can_run, a_restored_program_is_recognized),
+        tools::with_each_dmtcp(
+            "image::advice_saves_what_it_says_and_restarts",
+            can_run && tools::all_installed(&["zstd", "tar"]),
+            advice_saves_what_it_says_and_restarts,
+        ),
         trials![other_files_are_named: ["gzip"]],
     ];
     of_job.into_iter().chain(others).flatten().collect()
@@ -139,4 +145,32 @@ fn other_files_are_named() {
     for (file, cause) in cases {
         assert!(sandbox.try_ckptrace(&["image", file]).failed_with(cause).stderr.contains(file));
     }
+}
+
+/// `scripts/bench/advice.sh` tries the advice that saves time.
+fn advice_saves_what_it_says_and_restarts(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    let job = |launch: &str, name: &str| {
+        let launch = launch.replace("YOUR_COMMAND", "sh -c './stepper 4 & ./stepper 4; wait'");
+        scene.play(&format!(
+            "rm -rf ckpt_* done-0; coordinator; in_background {launch}; step 0; checkpoint 3; crash; measure {name}"
+        ));
+        scene.sizes(name).values().map(|size| size.stored).sum::<u64>() as f64
+    };
+    let assert_holds = |advice: &Value, saved: f64| {
+        assert!((saved / number(&advice["bytes_saved"]) as f64 - 1.0).abs() < 0.25, "{saved} by {advice}");
+        scene.play("coordinator; in_background dmtcp_restart ckpt_*.dmtcp; await running 3; finish");
+    };
+    let plain = job("dmtcp_launch --no-gzip YOUR_COMMAND", "plain");
+    let savings = scene.sandbox.json(&["image", ".", "--advice", "--speed", "10 MB/s"]);
+    let advice = |kind: &str| list(&savings["findings"]).iter().find(|it| it["kind"] == kind).expect(kind);
+    assert_eq!(
+        Vec::from_iter(list(&savings["compressors"]).iter().map(|it| it["restarts"] == true)),
+        [true, true, false, false]
+    );
+
+    let pack = advice("archive")["command"].as_str().unwrap();
+    scene.sandbox.shell(&format!("{pack} && rm ckpt_*.dmtcp && zstd -dc --long=31 images.tar.zst | tar -xPf -"));
+    assert_holds(advice("archive"), plain - scene.sandbox.size("images.tar.zst") as f64);
+    assert_holds(advice("gzip"), plain - job(advice("gzip")["command"].as_str().unwrap(), "gzip"));
 }

@@ -128,5 +128,6 @@ int main(int count, char **words) {
         snprintf(frame, sizeof frame, "frame_%d.dat", step);
         write_file(frame, 2);
     }
+    if (rank == 0 && is("numbered")) write_file("last", 3 + steps);
     MPI_Finalize();
 }

@@ -89,15 +89,21 @@ impl<'a> Set<'a> {
 
     /// On the fullest node. Each image has a compressor of its own, and only pigz has threads.
     fn compressing_s(&self, trial: &Trial, cores: usize) -> Option<f64> {
-        let mut on_hosts: BTreeMap<_, u64> = BTreeMap::new();
+        // gzip takes about six times as long over noise as over zeros.
+        let work = |image: &Anatomy| image.total.estimated_gzip_bytes as f64 + image.logical_bytes as f64 / 5.0;
+        let mut on_hosts: BTreeMap<_, f64> = BTreeMap::new();
         for image in &self.images {
-            let host = image.identity.process.as_ref().and_then(|process| process.split('-').next());
-            *on_hosts.entry(host).or_default() += image.logical_bytes;
+            *on_hosts.entry(host(image)).or_default() += work(image);
         }
-        let (fullest, largest) = (on_hosts.into_values().max()?, self.images.iter().map(|it| it.logical_bytes).max()?);
-        let bytes = if trial.compressor == Compressor::Pigz { fullest } else { largest.max(fullest / cores as u64) };
-        Some(bytes as f64 / trial.speed?)
+        let (all, fullest) = (on_hosts.values().sum::<f64>(), on_hosts.into_values().reduce(f64::max)?);
+        let largest = self.images.iter().map(|image| work(image)).reduce(f64::max)?;
+        let longest = if trial.compressor == Compressor::Pigz { fullest } else { largest.max(fullest / cores as f64) };
+        Some(longest / all * self.logical as f64 / trial.speed?)
     }
+}
+
+fn host(image: &Anatomy) -> Option<&str> {
+    image.identity.process.as_ref()?.split('-').next()
 }
 
 impl Savings {
@@ -198,27 +204,29 @@ impl Savings {
         )
     }
 
+    /// MPICH 4 gives each rank of a node 64 cells of 16 KiB, all in one segment. Eight are enough to run.
     fn mpi_memory(&self, set: &Set) -> Option<Saving> {
         let is_mpichs =
-            |image: &Anatomy| image.libraries.keys().any(|path| paths::base(path).starts_with("libmpi.so.12"));
-        let shared = set
-            .images
-            .iter()
-            .filter(|image| is_mpichs(image))
-            .filter_map(|it| Some((it, it.by_category.get(&Category::MpiSharedMemory)?)));
-        let (logical, saved) = shared.fold((0, 0), |(logical, saved), (image, usage)| {
-            (logical + usage.bytes, saved + if image.compressed { usage.estimated_gzip_bytes } else { usage.bytes })
-        });
-        (saved >= set.stored / 10).then_some(Saving {
+            |image: &&Anatomy| image.libraries.keys().any(|path| paths::base(path).starts_with("libmpi.so.12"));
+        let ranks = set.images.iter().copied().filter(is_mpichs);
+        let segments: Vec<_> =
+            ranks.filter_map(|it| Some((it, it.by_category.get(&Category::MpiSharedMemory)?))).collect();
+        let (first, segment) = segments.first()?;
+        let neighbours = segments.iter().filter(|(image, _)| host(image) == host(first)).count() as u64;
+        let logical: u64 = segments.iter().map(|(_, usage)| usage.bytes / 8 * 7).sum();
+        let stored =
+            segments.iter().map(|(it, usage)| if it.compressed { usage.estimated_gzip_bytes } else { usage.bytes });
+        let saved = stored.sum::<u64>() / 8 * 7;
+        (segment.bytes >> 20 == neighbours && saved >= set.stored / 20).then_some(Saving {
             kind: "mpi_shared_memory",
-            title: "Keep MPICH's shared memory out".into(),
-            evidence: format!(
-                "Each rank saves its node's segment again, which is {} of the images. Without it, messages within a node are slower.",
-                share(saved, set.stored)
-            ),
+            title: "Shrink MPICH's shared memory".into(),
+            evidence: "Each rank saves its node's buffers again. With fewer, bursts of messages may be slower.".into(),
             bytes_saved: saved as i64,
             seconds_saved: self.present_s(set)? * logical as f64 / set.logical as f64,
-            command: format!("MPIR_CVAR_NOLOCAL=1 {}", launch_command(if set.is_compressed() { "--gzip" } else { "--no-gzip" })),
+            command: format!(
+                "MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS=8 {}",
+                launch_command(if set.is_compressed() { "--gzip" } else { "--no-gzip" })
+            ),
         })
     }
 

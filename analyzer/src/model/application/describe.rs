@@ -84,6 +84,7 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
             || passes().any(|it| it.is_synced && Some(it.span.1) > last_write)
                 && writers.iter().all(|it| it.share.member.host == first.host)
     };
+    // What is added to a file, or fills one slot of it, counts alone. A header that stays in place does not matter.
     let is_new = passes().any(|pass| pass.is_fresh);
     let mut samples: Vec<_> =
         writers.iter().flat_map(|it| job.samples(it.share.member, &it.pass.samples.kept)).collect();
@@ -101,7 +102,9 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
         }),
         synced: passes().all(is_synced),
         logical_bytes: whole.bytes(),
-        stored_bytes: whole.range.map_or(whole.bytes(), |(low, high)| if is_new { high } else { high - low }),
+        stored_bytes: whole
+            .range
+            .map_or(whole.bytes(), |(low, high)| if is_new || low < high / 4 { high } else { high - low }),
         stored_measured: true,
         stored_writes: whole.transfer.tally.ops,
         start_s,

@@ -4,11 +4,14 @@ use rustc_hash::FxHashMap;
 
 use crate::checkpoint_files::CheckpointFiles;
 use crate::model::job::{Job, Member};
+use crate::model::paths;
 use crate::model::summary::{Pass, Rename};
 use crate::read::Time;
 
 /// A file is renamed into its folder, and that into place.
 const MOST_HOPS: usize = 3;
+/// So many passes after a rename may be of the checkpoint that it made room for.
+const NEIGHBOURS: usize = 32;
 
 pub struct Piece<'a> {
     pub pass: &'a Pass,
@@ -57,7 +60,8 @@ impl<'a> Renames<'a> {
         let replaced = emptied.get(emptied.partition_point(|&time| time <= end)).copied().unwrap_or(Time::MAX);
         let first = self.next(&pass.path, start).filter(|&(time, ..)| time < replaced);
         if self.globs.matches(&pass.path) {
-            let commit = first.filter(|(time, path, by)| self.globs.matches(path) && is_commit(by, *time, end));
+            let commit =
+                first.filter(|(time, path, by)| self.globs.matches(path) && is_commit(by, &pass.path, *time, end));
             return Some(Piece { pass, path: commit.map_or(pass.path.to_string(), |it| it.1), is_stranded: false });
         }
         let is_stranded = first.is_none();
@@ -90,10 +94,12 @@ impl<'a> Renames<'a> {
 }
 
 /// A rename between two matching names puts a new file in place, or else moves an old one out of the next one's way.
-fn is_commit(renamer: &Member, time: Time, written: Time) -> bool {
+fn is_commit(renamer: &Member, path: &str, time: Time, written: Time) -> bool {
     let writes = &renamer.passes.writes;
     let place = writes.partition_point(|pass| renamer.aligned(pass.span.0) < time);
-    let until_next = writes.get(place).map_or(Time::MAX, |next| renamer.aligned(next.span.0).saturating_sub(time));
+    let shape = paths::shape(path);
+    let next = writes[place..].iter().take(NEIGHBOURS).find(|next| paths::shape(&next.path) == shape);
+    let until_next = next.map_or(Time::MAX, |next| renamer.aligned(next.span.0).saturating_sub(time));
     renamer.aligned(renamer.identity.start) < written && time.saturating_sub(written) < until_next
 }
 

@@ -1,7 +1,7 @@
 //! Divides what one process wrote into its shares of checkpoints.
 //!
 //! Files of one checkpoint follow each other closely, by the measure of the process's own idle times. No file is written
-//! whole twice in one, and most checkpoints have as many files as the others.
+//! whole twice in one.
 
 use std::collections::BTreeSet;
 
@@ -28,7 +28,7 @@ pub struct Share<'a> {
 
 impl Share<'_> {
     fn bytes(&self) -> u64 {
-        self.pieces.iter().map(|piece| piece.pass.bytes()).sum()
+        bytes_of(&self.pieces)
     }
 
     fn files(&self) -> usize {
@@ -37,7 +37,8 @@ impl Share<'_> {
 }
 
 pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
-    let cuts = cuts(member.identity.start, &pieces);
+    let mut cuts = cuts(member.identity.start, &pieces);
+    cut_double(&mut cuts, &pieces, &member.passes.reads);
     let mut shares: Vec<Share> = Vec::new();
     for (piece, is_cut) in pieces.into_iter().zip(cuts) {
         let new = || Share { member, pieces: Vec::new(), start: Time::MAX, end: Time::MIN, is_unfinished: false };
@@ -129,7 +130,6 @@ fn cuts(process_start: Time, pieces: &[Piece]) -> Vec<bool> {
             cuts[latest_cut] = true;
         }
     }
-    cut_doubles(&mut cuts, &gaps);
     cuts
 }
 
@@ -174,13 +174,19 @@ fn repeats(pieces: &[Piece]) -> Vec<(usize, usize)> {
     pairs.filter(is_repeat).collect()
 }
 
-/// A last checkpoint may follow a periodic one at once. The two then make a share of twice the usual pieces.
-fn cut_doubles(cuts: &mut [bool], gaps: &[Time]) {
-    let starts: Vec<_> = (0..cuts.len()).filter(|&place| cuts[place]).chain([cuts.len()]).collect();
-    let &[.., before, start, end] = &starts[..] else { return };
-    let usual = start - before;
-    let is_steady = starts.len() > 3 && starts[starts.len() - 4] + usual == before;
-    if is_steady && end - start == 2 * usual && gaps[start + usual] >= 0 {
-        cuts[start + usual] = true;
+/// A run's last checkpoint may follow a periodic one at once. The last share then goes on past the usual pieces, with
+/// as many bytes again. A copy of an older checkpoint is no such thing.
+fn cut_double(cuts: &mut [bool], pieces: &[Piece], reads: &[Pass]) {
+    let mut starts = (0..cuts.len()).filter(|&place| cuts[place]);
+    let Some((last, before)) = starts.next_back().zip(starts.next_back()) else { return };
+    let Some((periodic, rest)) = pieces[last..].split_at_checked(last - before) else { return };
+    let usual = bytes_of(&pieces[before..last]);
+    let is_copy = reads.last().is_some_and(|read| read.span.1 > periodic[0].pass.span.0);
+    if bytes_of(periodic).abs_diff(usual) < usual / 4 && bytes_of(rest) > usual / 4 * 3 && !is_copy {
+        cuts[last + periodic.len()] = true;
     }
+}
+
+fn bytes_of(pieces: &[Piece]) -> u64 {
+    pieces.iter().map(|piece| piece.pass.bytes()).sum()
 }
