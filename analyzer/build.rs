@@ -1,20 +1,12 @@
-//! Prepares what the binary carries: the tracer, the plugin for several nodes, and the HTML report's chart library.
+//! Prepares what the binary carries: the tracer, and the plugin for several nodes.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 fn main() {
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
     build_libraries(&out_dir.join("tracer"));
-    unpack_chart_library(&out_dir.join("plotly.html"));
-}
-
-/// The crate offers plotly.js only together with MathJax, which would add 2 MB to every page for nothing.
-fn unpack_chart_library(file: &Path) {
-    let scripts = plotly::Plot::offline_js_sources();
-    let script = scripts.split_inclusive("</script>").find(|script| script.contains("* plotly.js v"));
-    fs::write(file, script.expect("the plotly crate ships plotly.js")).expect("the build directory is writable");
 }
 
 fn build_libraries(target_dir: &Path) {

@@ -4,6 +4,7 @@
 
 pub mod advice;
 pub mod capture;
+pub mod charts;
 pub mod checkpoint_files;
 pub mod cli;
 pub mod dmtcp;
@@ -21,4 +22,5 @@ pub mod strace;
 pub mod text;
 pub mod timespan;
 pub mod verify;
+pub mod view;
 pub mod write;

@@ -37,6 +37,10 @@ pub fn shell_word(word: &str) -> String {
     shlex::try_quote(&word).expect("printable text has no zero byte").into_owned()
 }
 
+pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
 pub fn bytes(bytes: u64) -> String {
     humansize::format_size(bytes, humansize::BINARY.decimal_places(1).decimal_zeroes(0))
 }
@@ -61,6 +65,15 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 /// Three significant digits, in the unit that suits.
 pub fn seconds(seconds: f64) -> String {
+    time(seconds, 0)
+}
+
+/// As [`seconds`], with the digits that it takes to tell late moments apart by the second.
+pub fn moment(seconds: f64) -> String {
+    time(seconds, (seconds.abs().max(1.0).log10() as usize).clamp(1, 8) - 1)
+}
+
+fn time(seconds: f64, more_decimals: usize) -> String {
     let (value, unit) = match seconds.abs() {
         0.0 => return "0 s".into(),
         size if size < 1e-6 => (seconds * 1e9, "ns"),
@@ -71,11 +84,12 @@ pub fn seconds(seconds: f64) -> String {
         size if size < 96.0 * 3600.0 => (seconds / 3600.0, "h"),
         _ => (seconds / 86400.0, "d"),
     };
-    let decimals = match value.abs() {
-        size if size < 9.995 => 2,
-        size if size < 99.95 => 1,
-        _ => 0,
-    };
+    let decimals = more_decimals
+        + match value.abs() {
+            size if size < 9.995 => 2,
+            size if size < 99.95 => 1,
+            _ => 0,
+        };
     format!("{value:.decimals$} {unit}")
 }
 

@@ -1,10 +1,10 @@
 // The close look at one checkpoint with its restart, and at one of their images.
-/* global byId, format, fillTable, drawCloseUp, drawRequests */
+/* global address, byId, Chart, format, fillTable, showCloseUp, showRequests, showTimeline */
 /* exported CheckpointView */
 "use strict";
 
 const IMAGE_COLUMNS = [
-  ["image", (pair) => pair.label],
+  ["of", (pair) => pair.label],
   ["node", (pair) => (pair.write ?? pair.read).host],
   ["stored", (pair) => pair.write?.bytes, format.bytes],
   ["before gzip", (pair) => (pair.write ?? pair.read).logical, format.bytes],
@@ -54,61 +54,79 @@ function pairImages(passes, lanes) {
   return [...pairs.values()];
 }
 
+const titleOf = (pair) => Object.values(pair).map(format.pass).join(" and ");
+const keyOf = (pair) => titleOf(pair).replaceAll(" ", "-");
+
 class CheckpointView {
   constructor(data) {
     this.data = data;
     this.pairs = pairPasses(data.passes);
-    const title = (pair) => Object.values(pair).map(format.pass).join(" and ");
-    byId("checkpoint-choice").replaceChildren(...this.pairs.map((pair) => new Option(title(pair))));
-    byId("checkpoint-choice").addEventListener("change", (event) => this.showPasses(event.target.selectedIndex));
-    byId("image-choice").addEventListener("change", () => this.showImage());
+    byId("checkpoint").hidden = false;
+    byId("checkpoint-choice").replaceChildren(...this.pairs.map((pair) => new Option(titleOf(pair), keyOf(pair))));
+    byId("checkpoint-choice").addEventListener("change", ({ target }) => this.choose(target.value, null));
+    byId("image-choice").addEventListener("change", ({ target }) => this.choose(keyOf(this.passes), target.value));
   }
 
-  showFeatured() {
-    const featured = this.pairs.findLastIndex((pair) => pair.write?.generation === this.data.featured);
-    return this.showPasses(featured < 0 ? this.pairs.length - 1 : featured);
+  choose(look, image) {
+    const charts = look === keyOf(this.passes) ? ["image-"] : ["image-", "close-up"];
+    address.set({ look, image, ...Chart.unzoomed(...charts) });
   }
 
-  /** Follows the clicks on the bars of `chart`. */
-  follow(chart) {
-    chart.on("plotly_click", ({ points: [{ customdata: target }] }) => {
-      const holds = (pair) => Object.values(pair).includes(this.data.passes[target.pass]);
-      if (!holds(this.passes)) this.showPasses(this.pairs.findLastIndex(holds), target.name);
-      else if (target.name) this.showImage(target.name);
+  pick([place, number]) {
+    const pass = this.data.passes[place];
+    const holds = (pair) => Object.values(pair).includes(pass);
+    this.choose(
+      keyOf(holds(this.passes) ? this.passes : this.pairs.findLast(holds)),
+      pass.images[number]?.name ?? null,
+    );
+  }
+
+  show() {
+    const featured = this.pairs.findLast((pair) => pair.write?.generation === this.data.featured) ?? this.pairs.at(-1);
+    const passes = this.pairs.find((pair) => keyOf(pair) === address.get("look")) ?? featured;
+    if (passes !== this.passes) this.listImages((this.passes = passes));
+    byId("checkpoint-choice").value = keyOf(passes);
+    const pair = this.bySlowness.find(({ name }) => name === address.get("image")) ?? this.bySlowness[0];
+
+    const isChosen = ([place, number]) => {
+      const pass = this.data.passes[place];
+      return Object.values(passes).includes(pass) && (number === null || pass.images[number].name === pair.name);
+    };
+    const choice = { key: `${keyOf(passes)} ${pair?.name}`, pick: (target) => this.pick(target), isChosen };
+    showTimeline(this.data, choice);
+    byId("timeline-choice").hidden = byId("timeline").hidden;
+    const jump = Object.assign(document.createElement("button"), {
+      className: "screen",
+      textContent: "Go to the close look",
     });
+    jump.onclick = () => byId("checkpoint-choice").focus({ focusVisible: true });
+    byId("timeline-choice").replaceChildren(`Chosen: ${titleOf(passes)}${pair ? `, ${pair.label}` : ""}. `, jump);
+    for (const kind of ["write", "read"]) showCloseUp(`close-up-${kind}`, this.data, passes[kind], choice);
+    byId("image").hidden = !pair;
+    if (pair) this.showImage(pair);
   }
 
-  async showPasses(index, imageName) {
-    byId("checkpoint-choice").selectedIndex = index;
-    this.passes = this.pairs[index];
-    const passes = Object.values(this.passes);
-    const abridged = passes.filter((pass) => pass.images.length < pass.image_count);
+  listImages(passes) {
+    const abridged = Object.values(passes).filter((pass) => pass.images.length < pass.image_count);
     const shares = abridged.map(
       (pass) =>
         `${format.count(pass.images.length)} of the ${format.count(pass.image_count)} images of ${format.pass(pass)}`,
     );
-    byId("checkpoint-note").textContent = shares.length
-      ? `The page has room for ${shares.join(" and ")}, the slowest to be written. For others, report with --rank, or --from and --until.`
-      : "";
-
-    const bySlowness = pairImages(this.passes, this.data.lanes);
-    this.images = bySlowness.toSorted((a, b) => a.lane - b.lane);
-    fillTable("images", IMAGE_COLUMNS, this.images);
-    byId("image-choice").replaceChildren(
-      ...this.images.map((pair) => new Option(`${pair.label}: ${pair.name}`, pair.name)),
-    );
-    byId("image").hidden = this.images.length === 0;
-
-    const timed = passes.filter((pass) => pass.start !== null);
-    byId("close-up").hidden = timed.length === 0;
-    if (timed.length > 0) this.follow(await drawCloseUp(this.data, timed));
-    if (this.images.length > 0) await this.showImage(imageName ?? bySlowness[0].name);
+    const isPacked = Object.values(passes).some((pass) => pass.images.some((image) => image.gzip !== null));
+    const notes = [
+      shares.length > 0 &&
+        `The page has room for ${shares.join(" and ")}, the slowest to be written. For others, report with --rank, or --from and --until.`,
+      isPacked && "The writes are gzip's, and overlap the wait for it.",
+    ];
+    byId("checkpoint-note").textContent = notes.filter(Boolean).join(" ");
+    this.bySlowness = pairImages(passes, this.data.lanes);
+    const images = this.bySlowness.toSorted((a, b) => a.lane - b.lane);
+    fillTable("images", IMAGE_COLUMNS, images);
+    byId("image-choice").replaceChildren(...images.map((pair) => new Option(`${pair.label}: ${pair.name}`, pair.name)));
   }
 
-  showImage(name = byId("image-choice").value) {
-    const index = this.images.findIndex((pair) => pair.name === name);
-    byId("image-choice").selectedIndex = index;
-    const pair = this.images[index];
+  showImage(pair) {
+    byId("image-choice").value = pair.name;
     const burst = (name) => {
       const [write, read] = [pair.write, pair.read].map((image) => image?.detail?.bursts.find(([has]) => has === name));
       return { name, write, read };
@@ -116,11 +134,15 @@ class CheckpointView {
     fillTable(
       "bursts",
       BURST_COLUMNS,
-      ["header", "memory"].map(burst).filter(({ write, read }) => write ?? read),
+      ["header", "memory", "data"].map(burst).filter(({ write, read }) => write ?? read),
     );
 
     const kinds = ["write", "read"].filter((kind) => pair[kind]);
-    const side = (kind) => ({ kind, title: `${kind}s of ${format.pass(this.passes[kind])}`, ...pair[kind].detail });
+    const side = (kind) => ({
+      kind,
+      title: `${kind}s of ${pair.label} in ${format.pass(this.passes[kind])}`,
+      ...pair[kind].detail,
+    });
     const notes = [
       kinds.some((kind) => pair[kind].logical !== null) && "These are the requests on gzip's pipe, before compression.",
       pair.read?.bytes === null && "The restart was not measured, so its reads of the memory are missing.",
@@ -128,6 +150,6 @@ class CheckpointView {
         "The page has no room for these requests; report with --rank to see them.",
     ];
     const sides = kinds.filter((kind) => pair[kind].detail).map(side);
-    return drawRequests("image", sides, "time since the image was opened", notes.filter(Boolean).join(" "));
+    showRequests("image", sides, pair.label, "time since it was opened", notes.filter(Boolean).join(" "), pair.name);
   }
 }

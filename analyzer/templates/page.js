@@ -1,35 +1,49 @@
-// Draws the page.
-/* global byId, sortByClickedHeading, drawTimeline, drawStorage, drawEfficiency, drawRequests, CheckpointView */
+// Draws the page, and again whenever the reader chooses something.
+/* global address, byId, sortByClickedHeading, showOverviews, showRequests, Chart, CheckpointView, IntervalView */
 "use strict";
 
-async function drawHistory(data) {
-  const view = new CheckpointView(data);
-  const isTimed = data.passes.some((pass) => pass.start !== null);
-  byId("timeline-figure").hidden = !isTimed;
-  if (isTimed) view.follow(await drawTimeline(data));
-  await view.showFeatured();
+class FileView {
+  constructor(files) {
+    this.files = files;
+    byId("file").hidden = false;
+    byId("file-choice").replaceChildren(...files.map(({ path }) => new Option(path, path)));
+    byId("file-choice").addEventListener("change", ({ target }) =>
+      address.set({ file: target.value, ...Chart.unzoomed("file-") }),
+    );
+  }
+
+  show() {
+    const file = this.files.find(({ path }) => path === address.get("file")) ?? this.files[0];
+    const name = file.path.split("/").at(-1);
+    byId("file-choice").value = file.path;
+    const side = (kind) => ({ kind, title: `${kind}s of ${name}`, ...file[kind] });
+    showRequests("file", ["write", "read"].map(side), name, "time since the trace began", "", file.path);
+  }
 }
 
-function drawFiles(files) {
-  const choice = byId("file-choice");
-  const show = () => {
-    const side = (kind) => ({ kind, title: `${kind}s`, ...files[choice.selectedIndex][kind] });
-    return drawRequests("file", ["write", "read"].map(side), "time since the trace began");
-  };
-  byId("file").hidden = false;
-  choice.replaceChildren(...files.map((file) => new Option(file.path)));
-  choice.addEventListener("change", show);
-  return show();
+/** On paper the charts take the paper's width, whatever the window's is. */
+function drawForPrint(isPrinting) {
+  Chart.isPrinting = isPrinting;
+  document.querySelectorAll(".chart").forEach((node) => node.chart?.draw());
 }
 
-async function drawPage() {
+function drawPage() {
   const data = JSON.parse(byId("data").textContent);
-  const checkpoints = data.passes.filter((pass) => !pass.is_restart);
+  const views = [
+    data.passes.length > 0 && new CheckpointView(data),
+    data.efficiency && new IntervalView(data.efficiency),
+    data.files.length > 0 && new FileView(data.files),
+  ];
+  Chart.prefix = data.name;
+  address.follow(() => {
+    showOverviews(data);
+    views.filter(Boolean).forEach((view) => view.show());
+  });
+  byId("chart-help").hidden = byId("timeline").hidden && byId("heat-map").hidden;
+  byId("history").hidden = byId("chart-help").hidden && !byId("checkpoints");
   document.addEventListener("click", sortByClickedHeading);
-  if (data.passes.length > 0) await drawHistory(data);
-  if (checkpoints.length > 0) await drawStorage(checkpoints);
-  if (data.efficiency) await drawEfficiency(data.efficiency);
-  if (data.files.length > 0) await drawFiles(data.files);
+  addEventListener("beforeprint", () => drawForPrint(true));
+  addEventListener("afterprint", () => drawForPrint(false));
   document.body.dataset.drawn = "";
 }
 

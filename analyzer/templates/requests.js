@@ -1,135 +1,108 @@
-// The requests on one image or file, write beside read.
-/* global COLORS, axis, scaledAxis, panels, plot, largest, format, byteUnit, timeUnit, byId */
-/* exported drawRequests */
+// The requests on one image or file, write beside read. A side is `{ kind, title, histogram, samples }`.
+/* global COLORS, Chart, largest, format, byId */
+/* exported showRequests */
 "use strict";
 
-function requestTooltip(side, [time, duration, offset, size]) {
-  return format.tooltip(
-    `${side.kind} of ${format.bytes(size)}`,
-    ["at", time, format.seconds],
-    ["took", duration || null, format.seconds],
-    ["offset", offset, format.count],
-  );
-}
+const requestsIn = (side) => side.histogram.reduce((sum, [, requests]) => sum + requests, 0);
+const isThinned = (side) => side.samples.length < requestsIn(side);
 
-/** A panel for each side, with `y` shared. `trace(side, unit)` gives what is drawn in it. */
-function drawOverTime(id, sides, timeTitle, y, trace) {
-  const views = sides.map((side, place) => {
-    const unit = timeUnit(largest(side.samples.map(([time, duration]) => time + duration)));
-    const xaxis = place === 0 ? "x" : "x2";
-    return {
-      title: `<b>${side.title}</b>`,
-      x: scaledAxis(timeTitle, unit),
-      y: place === 0 ? y : undefined,
-      trace: { type: "scatter", name: side.kind, xaxis, ...trace(side, unit) },
-    };
-  });
-  return plot(
-    id,
-    views.map((view) => view.trace),
-    panels(views),
-  );
+function overTime(side, what, timeTitle, y, series) {
+  const thinned = isThinned(side)
+    ? ` (thinned to ${format.count(side.samples.length)} of ${format.count(requestsIn(side))})`
+    : "";
+  const end = largest(side.samples.map(([time, duration]) => time + duration)) || 1e-6;
+  const tip = ({ samples }, place) => {
+    if (!samples) return [];
+    const [time, duration, offset, size] = samples[place];
+    return format.tooltip(
+      `${side.kind} of ${format.bytes(size)}`,
+      ["at", time, format.seconds],
+      ["took", duration || null, format.seconds],
+      ["offset", offset, format.count],
+    );
+  };
+  return {
+    title: `${what} of the ${side.title}${thinned}`,
+    x: { title: timeTitle, kind: "time", range: [0, end] },
+    y,
+    series,
+    tip,
+  };
 }
 
 /** An empty request has no place on a logarithmic axis, so only the histogram shows it. */
-function drawSizes(id, sides, timeTitle) {
-  const sizes = sides.flatMap((side) => side.samples.map(([, , , size]) => Math.max(size, 1)));
-  const [least, most] = [Math.min(...sizes), Math.max(...sizes)];
-  const factor = most / least > 16384 ? 16 : 4;
-  const tickvals = Array.from({ length: 21 }, (_, power) => factor ** power).filter((size) => size <= 4 * most);
-  const range = [Math.log10(least) - 0.4, Math.log10(most) + 0.4];
-  const y = axis("", { type: "log", range, tickvals, ticktext: tickvals.map(format.bytes) });
-  return drawOverTime(id, sides, timeTitle, y, (side, unit) => ({
-    mode: "markers",
-    x: side.samples.map(([time]) => time / unit.size),
-    y: side.samples.map(([, , , size]) => size),
-    hovertext: side.samples.map((sample) => requestTooltip(side, sample)),
-    marker: { color: COLORS[side.kind], size: 6, opacity: 0.65 },
-  }));
+function sizesFigure(side, sides, timeTitle) {
+  const sizes = sides.flatMap(({ samples }) => samples.map(([, , , size]) => Math.max(size, 1)));
+  const y = { title: "", kind: "bytes", log: true, range: [Math.min(...sizes) / 2.5, largest(sizes) * 2.5] };
+  const samples = side.samples.filter(([, , , size]) => size > 0);
+  const marks = samples.map(([time, , , size]) => [time, 0, size, 0]);
+  return overTime(side, "Sizes", timeTitle, y, [{ shape: "points", color: COLORS[side.kind], marks, samples }]);
 }
 
 /** Each request is a stroke from its first byte at its start to its last byte at its end. */
-function drawOffsets(id, sides, timeTitle) {
-  const placed = (side) => side.samples.filter(([, , offset]) => offset !== null);
-  const bytes = byteUnit(largest(sides.flatMap(placed).map(([, , offset, size]) => offset + size)));
-  return drawOverTime(id, sides, timeTitle, scaledAxis("", bytes, { rangemode: "tozero" }), (side, unit) => ({
-    mode: "lines+markers",
-    x: placed(side).flatMap(([time, duration]) => [time / unit.size, (time + duration) / unit.size, null]),
-    y: placed(side).flatMap(([, , offset, size]) => [offset / bytes.size, (offset + size) / bytes.size, null]),
-    hovertext: placed(side).flatMap((sample) => Array(3).fill(requestTooltip(side, sample))),
-    line: { color: COLORS[side.kind], width: 2 },
-    marker: { size: 3 },
-  }));
-}
-
-/** The number of requests of each size, and beside it the bytes that they moved. */
-function drawHistogram(id, sides) {
-  const place = (from) => (from === 0 ? -1 : Math.round(Math.log2(from)));
-  const buckets = sides.flatMap((side) => side.histogram);
-  const places = buckets.map(([from]) => place(from));
-  const [first, last] = [Math.min(...places), Math.max(...places)];
-  const step = Math.ceil((last - first + 1) / 8);
-  const tickvals = Array.from({ length: last - first + 3 }, (_, index) => first - 1 + index).filter(
-    (at) => at >= -1 && at % step === 0,
-  );
-  const ticktext = tickvals.map((at) => format.bytes(at < 0 ? 0 : 2 ** at));
-  const x = axis("request size, rounded down to a power of two", {
-    range: [first - 1, last + 1],
-    tickvals,
-    ticktext,
-    showgrid: false,
-  });
-  const unit = byteUnit(largest(buckets.map(([, , bytes]) => bytes)));
-
-  const sizes = (from) => (from === 0 ? "0 B" : `${format.bytes(from)} to under ${format.bytes(2 * from)}`);
-  const trace = (side, index, height, axes) => ({
-    type: "bar",
-    name: side.title,
-    legendgroup: side.kind,
-    x: side.histogram.map(([from]) => place(from)),
-    y: side.histogram.map(height),
-    width: 0.8 / sides.length,
-    offset: -0.4 + (0.8 * index) / sides.length,
-    hovertext: side.histogram.map(([from, requests, bytes]) =>
-      format.tooltip(
-        `${side.kind}s of ${sizes(from)}`,
-        ["requests", requests, format.count],
-        ["moved", bytes, format.bytes],
-      ),
-    ),
-    marker: { color: COLORS[side.kind] },
-    ...axes,
-  });
-  const counts = sides.map((side, index) => trace(side, index, ([, requests]) => requests));
-  const second = { xaxis: "x2", yaxis: "y2", showlegend: false };
-  const volumes = sides.map((side, index) => trace(side, index, ([, , bytes]) => bytes / unit.size, second));
-  const layout = panels([
-    { title: "", x, y: axis("requests") },
-    { title: "", x, y: scaledAxis("bytes moved", unit) },
+function offsetsFigure(side, sides, timeTitle) {
+  const placed = ({ samples }) => samples.filter(([, , offset]) => offset !== null);
+  const y = {
+    title: "",
+    kind: "bytes",
+    range: [0, largest(sides.flatMap(placed).map(([, , offset, size]) => offset + size)) || 1],
+  };
+  const samples = placed(side);
+  const marks = samples.map(([time, duration, offset, size]) => [time, time + duration, offset, offset + size]);
+  // Where requests were left out, the line rises. In a stall it is level.
+  const ends = marks.flatMap(([start, end, first, last]) => [
+    [start, 0, first, 0],
+    [end, 0, last, 0],
   ]);
-  return plot(id, [...counts, ...volumes], { ...layout, showlegend: true });
+  const bridge = { name: "requests left out", shape: "line", width: 1, color: COLORS.faint, marks: ends };
+  const strokes = { shape: "strokes", color: COLORS[side.kind], marks, samples };
+  return samples.length > 0 && overTime(side, "Offsets", timeTitle, y, isThinned(side) ? [bridge, strokes] : [strokes]);
 }
 
-function thinningNote(sides) {
-  const total = (side) => side.histogram.reduce((sum, [, requests]) => sum + requests, 0);
-  const thinned = sides.filter((side) => side.samples.length < total(side));
-  const shares = thinned.map(
-    (side) => `${format.count(side.samples.length)} of ${format.count(total(side))} ${side.kind}s`,
-  );
-  if (thinned.length === 0) return "";
-  return `The charts over time show ${shares.join(" and ")}, each the largest of a few neighbours. The histogram counts all.`;
+/** `column` of a bucket is 1 for its requests, or 2 for their bytes. */
+function histogramFigure(sides, subject, column) {
+  const slot = (from) => (from === 0 ? 0 : Math.round(Math.log2(from)) + 1);
+  const buckets = sides.flatMap((side) => side.histogram);
+  const slots = buckets.map(([from]) => slot(from));
+  const labels = Array.from({ length: largest(slots) + 2 }, (_, at) => format.bytes(at === 0 ? 0 : 2 ** (at - 1)));
+  const width = 0.8 / sides.length;
+  const bars = ({ kind, histogram }, place) => {
+    const bar = (bucket) =>
+      [0, 1].map((end) => slot(bucket[0]) - 0.4 + (place + end) * width).concat(0, bucket[column]);
+    return { name: `${kind}s`, shape: "boxes", color: COLORS[kind], marks: histogram.map(bar), histogram };
+  };
+  const tip = ({ name, histogram }, place) => {
+    const [from, requests, bytes] = histogram[place];
+    const sizes = from === 0 ? "0 B" : `${format.bytes(from)} to under ${format.bytes(2 * from)}`;
+    return format.tooltip(`${name} of ${sizes}`, ["requests", requests, format.count], ["moved", bytes, format.bytes]);
+  };
+  return {
+    title: `${column === 1 ? "Requests" : "Bytes"} by size, ${subject}`,
+    x: { title: "request size, rounded down", labels, range: [Math.min(...slots) - 0.9, largest(slots) + 0.9] },
+    y: {
+      title: "",
+      kind: column === 1 ? "count" : "bytes",
+      range: [0, largest(buckets.map((bucket) => bucket[column])) * 1.05 || 1],
+    },
+    series: sides.map(bars),
+    tip,
+  };
 }
 
-/** Fills the charts whose ids start with `prefix`. A side is `{ kind, title, histogram, samples }`. */
-function drawRequests(prefix, allSides, timeTitle, note = "") {
+/** Fills the charts whose ids start with `prefix`. `subject` says whose requests they are, and `key` is unique to them. */
+function showRequests(prefix, allSides, subject, timeTitle, note, key) {
   const sides = allSides.filter((side) => side.histogram.length > 0);
   const timed = sides.filter((side) => side.samples.length > 0);
-  byId(`${prefix}-note`).textContent = `${note} ${thinningNote(timed)}`.trim();
-  byId(`${prefix}-charts`).hidden = sides.length === 0;
-  byId(`${prefix}-over-time`).hidden = timed.length === 0;
-  return Promise.all([
-    timed.length > 0 && drawSizes(`${prefix}-sizes`, timed, timeTitle),
-    timed.length > 0 && drawOffsets(`${prefix}-offsets`, timed, timeTitle),
-    sides.length > 0 && drawHistogram(`${prefix}-histogram`, sides),
-  ]);
+  const thinning = timed.some(isThinned)
+    ? "A thinned chart keeps the largest of each few neighbours, so its gaps need not be stalls."
+    : "";
+  byId(`${prefix}-note`).textContent = `${note} ${thinning}`.trim();
+  const show = (id, figure) => Chart.of(`${prefix}-${id}`).show(figure, sides.map((side) => side.title).join() + key);
+  for (const kind of ["write", "read"]) {
+    const side = timed.find((side) => side.kind === kind);
+    show(`sizes-${kind}`, side && sizesFigure(side, timed, timeTitle));
+    show(`offsets-${kind}`, side && offsetsFigure(side, timed, timeTitle));
+  }
+  show("histogram", sides.length > 0 && histogramFigure(sides, subject, 1));
+  show("volumes", sides.length > 0 && histogramFigure(sides, subject, 2));
 }

@@ -1,5 +1,5 @@
 // Tables that sort by a click on a heading.
-/* global byId */
+/* global byId, parseFigure */
 /* exported sortByClickedHeading, fillTable */
 "use strict";
 
@@ -15,9 +15,10 @@ function sortByClickedHeading(event) {
   for (const other of table.tHead.rows[0].cells) other.ariaSort = null;
   heading.ariaSort = descends ? "descending" : "ascending";
 
-  const rising = (a, b) =>
-    isNumeric ? a.dataset.value - b.dataset.value : COLLATOR.compare(a.textContent, b.textContent);
-  const compare = (a, b) => !a.textContent - !b.textContent || (descends ? rising(b, a) : rising(a, b));
+  const value = (cell) => Number(cell.dataset.value ?? parseFigure(cell.textContent));
+  const isEmpty = (cell) => !cell.textContent || (isNumeric && Number.isNaN(value(cell)));
+  const rising = (a, b) => (isNumeric ? value(a) - value(b) : COLLATOR.compare(a.textContent, b.textContent));
+  const compare = (a, b) => isEmpty(a) - isEmpty(b) || (descends ? rising(b, a) : rising(a, b)) || 0;
   const cells = Array.from(table.tBodies[0].rows, (row) => row.cells[heading.cellIndex]);
   table.tBodies[0].replaceChildren(...cells.sort(compare).map((cell) => cell.parentElement));
 }
@@ -40,6 +41,7 @@ function fillTable(id, columns, items) {
       const [cell, value] = [row.insertCell(), valueOf(item) ?? null];
       if (value === null) continue;
       cell.textContent = show ? show(value) : value;
+      cell.classList.toggle("number", Boolean(show));
       if (show) cell.dataset.value = value;
     }
   }

@@ -5,7 +5,7 @@ use ckptrace_shared::metadata::Ending;
 use libtest_mimic::Trial;
 use serde_json::json;
 
-use super::{assert_says, browse, column, drawn, in_browser};
+use super::{END, HIGH, LOW, START, assert_says, browse, column, drawn, in_browser};
 use crate::support::synthetic::{self, MIB, Node};
 use crate::support::{Sandbox, in_repository, list, real};
 
@@ -13,12 +13,13 @@ pub fn tests() -> Vec<Trial> {
     vec![
         in_browser("charts::show_the_job", show_the_job),
         in_browser("charts::hover_click_zoom_and_sort", hover_click_zoom_and_sort),
+        in_browser("charts::the_interval_follows_the_readers_failures", the_interval_follows_the_readers_failures),
         in_browser("charts::show_a_recorded_nas_job", show_a_recorded_nas_job),
     ]
 }
 
 /// Two ranks and a launcher, with images of 1, 2 and 3 MiB. Checkpoints at 10 s and 20 s, and a restart at 30 s.
-fn restarted_job() -> Sandbox {
+pub fn restarted_job() -> Sandbox {
     let sandbox = Sandbox::new();
     let node = Node::new(&sandbox.path("trace"), "a");
     let mut processes = [node.rank(0), node.rank(1), node.start("/bin/mpiexec", 0.0)];
@@ -38,62 +39,87 @@ fn show_the_job() {
     let [page] = browse(&sandbox, &[]);
     let mib = MIB as f64;
 
-    assert_eq!(drawn(&page, "timeline", "image written", "base"), [10.1, 10.1, 10.1, 20.1, 20.1, 20.1]);
-    assert_eq!(drawn(&page, "timeline", "image written", "y"), [2.0, 1.0, 0.0, 2.0, 1.0, 0.0]);
-    assert_eq!(drawn(&page, "timeline", "image read", "base"), [30.0; 3]);
-    assert_eq!(drawn(&page, "timeline", "application stands still", "x"), [1.001, 1.001, 0.5]);
+    assert_eq!(drawn(&page, "timeline", "written", START), [10.1, 10.1, 10.1, 20.1, 20.1, 20.1]);
+    assert_eq!(drawn(&page, "timeline", "written", LOW), [1.65, 0.65, -0.35, 1.65, 0.65, -0.35]);
+    assert_eq!(drawn(&page, "timeline", "read", START), [30.0; 3]);
+    assert_eq!(drawn(&page, "timeline", "application stands still", END), [11.001, 21.001, 30.5]);
     assert_eq!(page["chosen"]["checkpoint-choice"], "checkpoint 2 and restart 1");
-    assert_eq!(column(&page, "images", "image"), ["rank 0", "rank 1", "launcher"]);
+    assert_eq!(column(&page, "images", "of"), ["rank 0", "rank 1", "launcher"]);
 
-    ["suspend 50.0 ms", "prepare 50.0 ms", "wait 8", "Restart 1, until"].iter().for_each(|it| assert_says(&page, it));
-
-    // The launcher's image is the slowest. Times are in milliseconds and offsets in MiB.
-    assert_eq!(drawn(&page, "image-sizes", "write", "x"), [1.0, 2.0, 3.0, 4.0, 5.0]);
-    assert_eq!(drawn(&page, "image-sizes", "write", "y"), [4096.0, 4096.0, mib, mib, mib]);
-    assert_eq!(drawn(&page, "image-sizes", "read", "y"), [4096.0, 4096.0, 3.0 * mib]);
-    assert_eq!(drawn(&page, "image-offsets", "write", "y")[8..], [2.007813, 3.007813]);
-    assert_eq!(drawn(&page, "image-histogram", "writes of checkpoint 2", "x"), [12.0, 20.0]);
-    assert_eq!(drawn(&page, "image-histogram", "writes of checkpoint 2", "y"), [2.0, 3.0]);
+    // The launcher's image is the slowest.
+    assert_eq!(drawn(&page, "image-sizes-write", "", START), [0.001, 0.002, 0.003, 0.004, 0.005]);
+    assert_eq!(drawn(&page, "image-sizes-write", "", LOW), [4096.0, 4096.0, mib, mib, mib]);
+    assert_eq!(drawn(&page, "image-sizes-read", "", LOW), [4096.0, 4096.0, 3.0 * mib]);
+    assert_eq!(drawn(&page, "image-offsets-write", "", HIGH)[4], 3.0 * mib + 8192.0);
+    assert_eq!(drawn(&page, "image-histogram", "writes", HIGH), [2.0, 3.0]);
     assert_eq!(column(&page, "bursts", "written"), ["8 KiB", "3 MiB"]);
-    assert_eq!(drawn(&page, "file-sizes", "write", "y"), [4.0 * mib, 6.0 * mib]);
-    assert_eq!(drawn(&page, "storage", "rank", "y"), [3.015625; 2]);
+    assert_eq!(drawn(&page, "file-sizes-write", "", LOW), [4.0 * mib, 6.0 * mib]);
+    assert_eq!(drawn(&page, "storage", "rank", HIGH), [3.0 * mib + 16384.0; 2]);
+    // Only rank 0 writes 10 MiB, in the first fifth of a second.
+    assert_eq!([START, LOW].map(|figure| drawn(&page, "heat-map", "up to 16 MiB", figure)), [[0.0], [-0.5]]);
 
-    let (cost, restart, mtbf) = (1.001, 0.5, 3600.0f64);
-    let curve = |key| drawn(&page, "efficiency", "a failure every hour", key);
-    for (interval, percent) in curve("x").into_iter().zip(curve("y")) {
-        let daly = interval / (mtbf * (restart / mtbf).exp() * (((interval + cost) / mtbf).exp() - 1.0));
-        assert!((percent / 100.0 - daly).abs() < 1e-6, "{percent}% at {interval} s");
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (shown, text) = (words(page["text"].as_str().unwrap()), sandbox.ckptrace(&["report", "trace"]).stdout);
+    let is_alike = |line: &&str| {
+        !["|", "$", "More:", "Not listed", "#", "role", "suspend", "launch "]
+            .iter()
+            .any(|it| line.trim().starts_with(it))
+    };
+    for line in text.lines().filter(is_alike) {
+        assert!(shown.contains(&words(line)), "the page lacks {line:?}:\n{shown}");
     }
-    let report = sandbox.report("trace");
-    assert!(!list(&report["findings"]).is_empty());
-    list(&report["findings"]).iter().for_each(|finding| assert_says(&page, finding["evidence"].as_str().unwrap()));
+    assert!(sandbox.size("page.html") < 1_500_000);
 }
 
 fn hover_click_zoom_and_sort() {
-    // The timeline's traces are the processes, the pauses, the writes and the reads.
     let actions = [
-        "hover:close-up:1:1",
-        "click:close-up:1:1",
+        "hover:close-up-write:written:1",
+        "click:close-up-write:written:1",
         "choose:checkpoint-choice:0",
-        "click:timeline:1:2",
+        "click:timeline:written:5",
         "zoom:timeline",
+        "double_click:timeline:written:1",
         "sort:files:written",
         "sort:files:written",
         "sort:images:stored",
         "choose:file-choice:1",
     ];
-    let [_, hovered, clicked, chosen, followed, zoomed, falling, rising, images, file] =
+    let [_, hovered, clicked, chosen, followed, zoomed, reset, falling, rising, images, file] =
         browse(&restarted_job(), &actions);
     assert_eq!(list(&hovered["tooltip"])[..3], ["rank 1 on a, checkpoint 2", "stored 2.0 MiB", "took 5.00 ms"]);
-    assert_eq!(drawn(&clicked, "image-sizes", "write", "y").len(), 4);
-    assert_eq!(list(&chosen["charts"]["image-sizes"]["traces"]).len(), 1);
-    assert_eq!(followed["chosen"]["checkpoint-choice"], "checkpoint 2 and restart 1");
+    assert_eq!(drawn(&clicked, "image-sizes-write", "", LOW).len(), 4);
+    assert_eq!(
+        (&chosen["charts"]["image-sizes-read"], &chosen["charts"]["timeline"]["chosen"]),
+        (&json!(null), &json!(2))
+    );
+    assert_eq!(
+        (&followed["chosen"]["checkpoint-choice"], &followed["charts"]["timeline"]["chosen"]),
+        (&json!("checkpoint 2 and restart 1"), &json!(4))
+    );
+    assert_says(&followed, "Chosen: checkpoint 2 and restart 1, rank 0.");
     let range = &zoomed["charts"]["timeline"]["range"];
     assert!((real(&range[0]) - 30.5 / 4.0).abs() < 0.2 && (real(&range[1]) - 30.5 * 0.75).abs() < 0.2, "{range}");
-    assert_eq!(column(&falling, "files", "written"), ["10 MiB", "6.0 MiB", "4.0 MiB", "2.0 MiB", "900 B"]);
-    assert_eq!(column(&rising, "files", "written"), ["900 B", "2.0 MiB", "4.0 MiB", "6.0 MiB", "10 MiB"]);
-    assert_eq!(column(&images, "images", "image"), ["launcher", "rank 1", "rank 0"]);
-    assert_eq!(drawn(&file, "file-sizes", "write", "y"), [900.0]);
+    assert_eq!((&reset["charts"]["timeline"]["range"], &reset["chosen"]), (&json!([0, 30.5]), &followed["chosen"]));
+    assert_eq!(column(&falling, "files", "written"), ["10 MiB", "900 B"]);
+    assert_eq!(column(&rising, "files", "written"), ["900 B", "10 MiB"]);
+    assert_eq!(column(&images, "images", "of"), ["launcher", "rank 1", "rank 0"]);
+    assert_eq!(drawn(&file, "file-sizes-write", "", LOW), [900.0]);
+}
+
+fn the_interval_follows_the_readers_failures() {
+    let sandbox = restarted_job();
+    let [first, _, typed, bare] = browse(&sandbox, &["type:mtbf:1H 30min", "type:restart-cost:10 min", "type:mtbf:90"]);
+    let (cost, restart, mtbf) = (1.001, 600.0, 5400.0f64);
+    let curve = |figure| drawn(&typed, "efficiency", "a failure every 1.50 h", figure);
+    for (interval, percent) in curve(START).into_iter().zip(curve(LOW)) {
+        let daly = interval / (mtbf * (restart / mtbf).exp() * (((interval + cost) / mtbf).exp() - 1.0));
+        assert!((percent / 100.0 - daly).abs() < 1e-6, "{percent}% at {interval} s");
+    }
+    for (page, mtbf) in [(&first, "24h"), (&typed, "90min")] {
+        assert_says(page, sandbox.json(&["interval", "--trace", "trace", "--mtbf", mtbf])["command"].as_str().unwrap());
+    }
+    assert_says(&bare, "Give each time with its unit");
+    assert!(bare["charts"]["efficiency"].is_null() && !bare["text"].as_str().unwrap().contains("dmtcp_launch -i"));
 }
 
 fn show_a_recorded_nas_job() {
@@ -103,13 +129,22 @@ fn show_a_recorded_nas_job() {
         .shell(&format!("ckptrace import strace {}/*.gz -o trace", shlex::try_quote(logs.to_str().unwrap()).unwrap()));
     let [page] = browse(&sandbox, &[]);
     let charts: Vec<_> = page["charts"].as_object().unwrap().keys().collect();
-    for chart in ["timeline", "close-up", "image-sizes", "image-offsets", "image-histogram", "storage", "efficiency"] {
+    for chart in [
+        "timeline",
+        "heat-map",
+        "close-up-write",
+        "image-sizes-write",
+        "image-offsets-read",
+        "image-histogram",
+        "storage",
+        "efficiency",
+    ] {
         assert!(charts.iter().any(|id| *id == chart), "{chart} is not among {charts:?}");
     }
     let sizes = std::fs::read_to_string(logs.join("sizes-on-disk.csv")).unwrap();
     let images = sizes.lines().filter(|line| line.contains("ckpt_"));
     let on_disk: f64 = images.map(|line| line.rsplit(',').next().unwrap().parse::<f64>().unwrap()).sum();
-    let stored: f64 = list(&page["charts"]["storage"]["traces"]).iter().map(|role| real(&role["y"][0])).sum();
-    assert_eq!(json!(stored * MIB as f64), json!(on_disk));
+    let tops = list(&page["charts"]["storage"]["series"]).iter().map(|role| real(&role["marks"][0][HIGH]));
+    assert_eq!(tops.reduce(f64::max), Some(on_disk));
     assert_says(&page, "requests on gzip's pipe");
 }

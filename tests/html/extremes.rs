@@ -4,7 +4,7 @@ use ckptrace_shared::event::Op;
 use ckptrace_shared::metadata::Ending;
 use libtest_mimic::Trial;
 
-use super::{assert_says, browse, column, drawn, in_browser};
+use super::{LOW, START, assert_says, browse, column, drawn, in_browser};
 use crate::support::synthetic::{self, Actor, Node};
 use crate::support::{Sandbox, list};
 
@@ -19,6 +19,7 @@ pub fn tests() -> Vec<Trial> {
             "extremes::a_trace_needs_neither_times_nor_checkpoints",
             a_trace_needs_neither_times_nor_checkpoints,
         ),
+        in_browser("extremes::one_rank_in_ten_thousand_stands_out", one_rank_in_ten_thousand_stands_out),
         in_browser("extremes::a_thousand_ranks_take_under_10_mb", a_thousand_ranks_take_under_10_mb),
     ]);
     tests
@@ -33,7 +34,7 @@ fn names_stay_text() {
     synthetic::checkpoint(&mut processes, 1, 30.0, false);
     processes.into_iter().for_each(Actor::exit);
 
-    let [page, hovered] = browse(&sandbox, &["hover:close-up:1:0"]);
+    let [page, hovered] = browse(&sandbox, &["hover:close-up-write:written:0"]);
     let shown = format!(r"{name}\u{{202e}}\n");
     assert!(column(&page, "files", "path").contains(&shown.as_str()));
     assert_eq!(page["chosen"]["file-choice"], shown);
@@ -55,7 +56,7 @@ fn what_is_missing_is_said() {
     let [page, _] = browse(&sandbox, &["choose:checkpoint-choice:1"]);
     assert_says(&page, "Lost: 42 events");
     assert_says(&page, "The restart was not measured");
-    assert_eq!(drawn(&page, "timeline", "image incomplete", "base"), [20.1]);
+    assert_eq!(drawn(&page, "timeline", "incomplete", START), [20.1]);
     assert!(column(&page, "checkpoints", "remarks")[1].starts_with("incomplete"));
     assert!(!list(&page["tables"]["images"][0]).contains(&"read".into()));
 }
@@ -68,7 +69,12 @@ fn a_trace_needs_neither_times_nor_checkpoints() {
         sandbox.write("log", written(name) + "+++ exited with 0 +++\n");
         sandbox.ckptrace(&["import", "strace", "log", "-o", "trace"]);
         let [page] = browse(&sandbox, &[]);
-        let charts: Vec<_> = page["charts"].as_object().unwrap().keys().filter(|id| *id != "storage").collect();
+        let charts: Vec<_> = page["charts"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|id| *id != "storage" && !id.ends_with("volumes"))
+            .collect();
         assert_eq!(charts, [chart]);
     }
 }
@@ -98,10 +104,11 @@ fn a_thousand_ranks_take_under_10_mb() {
     let sandbox = thousand_ranks(3, 300);
     let [page] = browse(&sandbox, &[]);
     assert!(sandbox.size("page.html") < 10_000_000, "{} bytes", sandbox.size("page.html"));
-    assert_eq!(drawn(&page, "timeline", "image written", "y").len(), 3000);
+    assert_eq!(drawn(&page, "timeline", "written", LOW).len(), 3000);
     assert_eq!(column(&page, "images", "read").len(), 1000);
     assert!(page["chosen"]["image-choice"].as_str().unwrap().starts_with("rank 777:"));
-    assert_says(&page, "of 303 writes");
+    assert!(page["charts"]["image-offsets-write"]["title"].as_str().unwrap().ends_with(" of 303)"));
+    assert_says(&page, "(thinned to ");
 }
 
 fn a_long_history_stays_under_10_mb() {
@@ -109,4 +116,20 @@ fn a_long_history_stays_under_10_mb() {
     let page = sandbox.ckptrace(&["report", "trace", "--format", "html"]).stdout;
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
     assert_eq!(page.matches(r#""image_count":1000"#).count(), 41);
+}
+
+fn one_rank_in_ten_thousand_stands_out() {
+    let sandbox = Sandbox::new();
+    let node = Node::new(&sandbox.path("trace"), "node");
+    for number in 0..10_000 {
+        let mut rank = node.rank(number);
+        let file = rank.create(format!("/job/part-{number}.dat"));
+        rank.at(5.03).sequence(Op::Write, file, &[if number == 7777 { 1 << 30 } else { 1 << 20 }]);
+        rank.at(15.0);
+        rank.exit();
+    }
+    let [page] = browse(&sandbox, &[]);
+    assert_eq!([START, LOW].map(|figure| drawn(&page, "heat-map", "up to 1 GiB", figure)), [[5.0], [76.5]]);
+    assert_eq!(column(&page, "files", "path"), ["/job/part-*.dat (10,000 files of 1 MiB to 1 GiB)"]);
+    assert!(list(&page["garbled"]).is_empty(), "{}", page["garbled"]);
 }

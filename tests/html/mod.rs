@@ -1,7 +1,8 @@
-//! The HTML report, in headless Chromium. `browse.py` fails on any network request or console error.
+//! The HTML report, in headless browsers. `browse.py` fails on any network request or script error.
 
 mod charts;
 mod extremes;
+mod manners;
 
 use std::sync::LazyLock;
 
@@ -11,30 +12,52 @@ use serde_json::Value;
 use crate::support::{Sandbox, in_repository, job, list, python, real, tools, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    [charts::tests(), extremes::tests()].into_iter().flatten().collect()
+    [charts::tests(), extremes::tests(), manners::tests()].into_iter().flatten().collect()
+}
+
+fn has_browser(programs: &[&str]) -> bool {
+    static CAN_BROWSE: LazyLock<bool> =
+        LazyLock::new(|| python::has("selenium") && python::has("pdfplumber") && job::can_isolate());
+    *CAN_BROWSE && tools::all_installed(programs)
 }
 
 fn in_browser(name: &str, test: fn()) -> Trial {
-    static CAN_BROWSE: LazyLock<bool> =
-        LazyLock::new(|| tools::all_installed(&["chromium"]) && python::has("playwright") && job::can_isolate());
-    trial_if(*CAN_BROWSE, format!("html::{name}"), test)
+    trial_if(has_browser(&["chromium", "chromedriver"]), format!("html::{name}"), test)
+}
+
+fn in_each_browser(name: &str, test: fn(&str)) -> [Trial; 2] {
+    [("chromium", ["chromium", "chromedriver"]), ("firefox", ["firefox-esr", "geckodriver"])].map(
+        |(browser, programs)| {
+            trial_if(has_browser(&programs), format!("html::{name}::{browser}"), move || test(browser))
+        },
+    )
+}
+
+fn browse<const SNAPSHOTS: usize>(sandbox: &Sandbox, actions: &[&str]) -> [Value; SNAPSHOTS] {
+    browse_in("chromium", sandbox, actions)
 }
 
 /// Opens the page of `trace`. Returns what it showed at first, and after each of `actions`.
-fn browse<const SNAPSHOTS: usize>(sandbox: &Sandbox, actions: &[&str]) -> [Value; SNAPSHOTS] {
+fn browse_in<const SNAPSHOTS: usize>(browser: &str, sandbox: &Sandbox, actions: &[&str]) -> [Value; SNAPSHOTS] {
     sandbox.ckptrace(&["report", "trace", "--format", "html", "-o", "page.html"]);
-    let browser = in_repository("tests/html/browse.py");
-    let words = ["python3", browser.to_str().unwrap(), "page.html"].into_iter().chain(actions.iter().copied());
+    let reader = in_repository("tests/html/browse.py");
+    let words = ["python3", reader.to_str().unwrap(), browser, "page.html"].into_iter().chain(actions.iter().copied());
     let seen = sandbox.job(&[], &shlex::try_join(words).unwrap()).stdout;
     serde_json::from_str::<Vec<Value>>(&seen).unwrap().try_into().unwrap()
 }
 
-/// The `key` of the first trace of `chart` that has this `name`, to six decimals. Gaps are left out.
+/// The figures of a mark.
+const START: usize = 0;
+const END: usize = 1;
+const LOW: usize = 2;
+const HIGH: usize = 3;
+
+/// One figure of each mark of the last series of `chart` that has this `name`, to six decimals.
 #[track_caller]
-fn drawn(page: &Value, chart: &str, name: &str, key: &str) -> Vec<f64> {
-    let trace = list(&page["charts"][chart]["traces"]).iter().find(|trace| trace["name"] == name);
-    let values = list(&trace.unwrap_or_else(|| panic!("{chart} has no {name}"))[key]);
-    values.iter().filter(|value| !value.is_null()).map(|value| (real(value) * 1e6).round() / 1e6).collect()
+fn drawn(page: &Value, chart: &str, name: &str, figure: usize) -> Vec<f64> {
+    let series = list(&page["charts"][chart]["series"]).iter().rfind(|series| series["name"] == name);
+    let marks = list(&series.unwrap_or_else(|| panic!("{chart} has no {name}"))["marks"]);
+    marks.iter().map(|mark| (real(&mark[figure]) * 1e6).round() / 1e6).collect()
 }
 
 #[track_caller]

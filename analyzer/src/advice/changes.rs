@@ -104,7 +104,7 @@ fn add(sums: &mut Metrics, group: &FileGroup) {
         (Reads, totals.reads),
         (BytesRead, totals.bytes_read),
         (Opens, group.opens),
-        (Files, if group.is_only_sought { 0 } else { group.files }),
+        (Files, if group.is_idle { 0 } else { group.files }),
         (MetadataCalls, group.metadata_calls),
     ];
     counts.into_iter().for_each(|(metric, count)| *sums.entry(metric).or_default() += count as f64);
@@ -128,9 +128,7 @@ impl Changes {
         for (run, (name, report)) in reports.iter().enumerate() {
             let mut metrics = zeros();
             report.files.groups().iter().for_each(|group| add(&mut metrics, group));
-            for group in
-                report.files.groups().iter().filter(|it| !it.is_only_sought || it.metadata_calls >= MANY_LOOKUPS)
-            {
+            for group in report.files.groups().iter().filter(|it| !it.is_idle || it.metadata_calls >= MANY_LOOKUPS) {
                 let name = paths::base(&group.name);
                 let shape = paths::shape(&name.replace('*', "0"));
                 let (known, runs) =

@@ -195,7 +195,8 @@ fn notes(runs: &[RunFigures], judge: &Judge) -> Vec<String> {
 fn command(verdict: Verdict, leader: &RunFigures, rival: &RunFigures, judge: &Judge) -> String {
     let launch = |run: &RunFigures, interval_s| {
         let folder = run.folder.as_deref().filter(|_| leader.folder != rival.folder);
-        Launch { gzip: Some(run.compressed), folder, interval_s }.command(run.costs.checkpointer)
+        Launch { gzip: Some(run.compressed), folder, interval_s, flags: &[], started: &run.costs.launch }
+            .command(run.costs.checkpointer)
     };
     if verdict != Verdict::Winner {
         let fewest = if rival.costs.checkpoint.count < leader.costs.checkpoint.count { rival } else { leader };

@@ -1,5 +1,7 @@
 //! What a trace says a checkpoint and a restart cost.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::{FailureModel, Spread};
@@ -45,6 +47,8 @@ pub struct Costs {
     pub synced: bool,
     /// Of the last complete checkpoint.
     pub checkpointer: Checkpointer,
+    #[serde(skip)]
+    pub launch: Arc<[String]>,
 }
 
 impl Costs {
@@ -76,6 +80,7 @@ impl Costs {
             forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
             synced: complete(report).all(|checkpoint| checkpoint.synced),
             checkpointer: complete(report).next_back()?.checkpointer,
+            launch: report.last_complete()?.launch.clone(),
         })
     }
 

@@ -72,6 +72,8 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
     });
     let launch_interval_s = measured.as_ref().map_or(model.whole_seconds(), |costs| costs.launch_interval(&model));
     let checkpointer = measured.as_ref().map(|costs| costs.checkpointer).unwrap_or_default();
+    let started = measured.as_ref().map_or(&[][..], |costs| &costs.launch);
+    let command = Launch { interval_s: Some(launch_interval_s), started, ..Launch::default() }.command(checkpointer);
     IntervalAdvice {
         model,
         young_s: model.young(),
@@ -86,7 +88,7 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
         measured,
         launch_interval_s,
         period_factor: current_s.map(|current_s| exact_s / current_s),
-        command: Launch { interval_s: Some(launch_interval_s), ..Launch::default() }.command(checkpointer),
+        command,
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::launch_command;
+use super::Launch;
 use crate::image::{Anatomy, Category, Compressor, SurveyedFiles, Trial, Usage};
-use crate::model::{Checkpoint, paths};
+use crate::model::{Checkpoint, Checkpointer, paths};
 use crate::text::{self, share};
 use crate::{dmtcp, mana};
 
@@ -71,16 +71,21 @@ struct Set<'a> {
     logical: u64,
     stored: u64,
     gzip: u64,
+    started: &'a [String],
 }
 
 impl<'a> Set<'a> {
-    fn of(surveyed: &'a SurveyedFiles) -> Self {
+    fn of(surveyed: &'a SurveyedFiles, started: &'a [String]) -> Self {
         let named =
             surveyed.images.iter().map(|it| (it.anatomy.identity.process.as_ref().unwrap_or(&it.path), &it.anatomy));
         let images: Vec<_> = named.collect::<BTreeMap<_, _>>().into_values().collect();
         let sum = |bytes: fn(&Anatomy) -> u64| images.iter().map(|&image| bytes(image)).sum();
         let gzip = sum(|it| if it.compressed { it.stored_bytes } else { it.total.estimated_gzip_bytes });
-        Self { logical: sum(|it| it.logical_bytes), stored: sum(|it| it.stored_bytes), gzip, images }
+        Self { logical: sum(|it| it.logical_bytes), stored: sum(|it| it.stored_bytes), gzip, images, started }
+    }
+
+    fn launch(&self, gzip: bool) -> String {
+        Launch { gzip: Some(gzip), started: self.started, ..Launch::default() }.command(Checkpointer::Dmtcp)
     }
 
     fn is_compressed(&self) -> bool {
@@ -107,14 +112,15 @@ fn host(image: &Anatomy) -> Option<&str> {
 }
 
 impl Savings {
-    /// `trials` are those of this machine, which stands for a node of the job.
+    /// `trials` are those of this machine, which stands for a node of the job. `started` launched that, if known.
     pub fn of(
         surveyed: &SurveyedFiles,
         trials: &[Trial],
         cores: usize,
         Storage(storage_speed, source): Storage,
+        started: &[String],
     ) -> Self {
-        let set = Set::of(surveyed);
+        let set = Set::of(surveyed, started);
         let gzip_ratio = trials.iter().find(|trial| trial.compressor == Compressor::Gzip).and_then(|trial| trial.ratio);
         // The whole of each image tells gzip's size better than the sample does.
         let bytes = |ratio: f64| gzip_ratio.map_or(set.logical as f64, |gzip| set.gzip as f64 * gzip) / ratio;
@@ -164,7 +170,7 @@ impl Savings {
             evidence: format!("It would take {} off the images.", share(saved, set.stored)),
             bytes_saved: saved as i64,
             seconds_saved: self.present_s(set)? - self.packing_s(Compressor::Gzip)?,
-            command: launch_command("--gzip"),
+            command: set.launch(true),
         })
     }
 
@@ -179,7 +185,7 @@ impl Savings {
             ),
             bytes_saved: set.stored as i64 - set.logical as i64,
             seconds_saved,
-            command: launch_command("--no-gzip"),
+            command: set.launch(false),
         })
     }
 
@@ -198,7 +204,7 @@ impl Savings {
                 seconds_saved: self.present_s(set)? - pigz_s,
                 command: format!(
                     r#"mkdir -p pigz && ln -sf "$(command -v pigz)" pigz/gzip && PATH=$PWD/pigz:$PATH {}"#,
-                    launch_command("--gzip")
+                    set.launch(true)
                 ),
             },
         )
@@ -223,10 +229,7 @@ impl Savings {
             evidence: "Each rank saves its node's buffers again. With fewer, bursts of messages may be slower.".into(),
             bytes_saved: saved as i64,
             seconds_saved: self.present_s(set)? * logical as f64 / set.logical as f64,
-            command: format!(
-                "MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS=8 {}",
-                launch_command(if set.is_compressed() { "--gzip" } else { "--no-gzip" })
-            ),
+            command: format!("MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS=8 {}", set.launch(set.is_compressed())),
         })
     }
 

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::model::median;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Spread {
     pub count: u64,
@@ -34,13 +36,6 @@ impl Spread {
         let t = STUDENT_T.get(freedom as usize - 1).copied().unwrap_or(1.96 + 2.7 / freedom);
         Some(t * (ours + theirs).sqrt())
     }
-}
-
-/// Leaves `values` sorted.
-pub fn median(values: &mut [f64]) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    let upper = values.get(values.len() / 2)?;
-    Some((values[(values.len() - 1) / 2] + upper) / 2.0)
 }
 
 #[cfg(test)]

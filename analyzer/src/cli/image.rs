@@ -24,7 +24,7 @@ pub struct Args {
     /// The storage's speed for the whole job, such as 200MB/s, by which to turn bytes into seconds [default: 500MiB/s]
     #[arg(long, value_name = "RATE", value_parser = parse_speed)]
     speed: Option<u64>,
-    /// Take that speed from the last checkpoint of this trace
+    /// Take that speed, and the job's command, from this trace
     #[arg(long, value_name = "DIR", conflicts_with = "speed")]
     trace: Option<PathBuf>,
     /// Show only the compressors and what would help. JSON has them only with this
@@ -37,15 +37,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let storage = match (args.speed, &args.trace) {
-        (Some(speed), _) => Storage::given(speed as f64),
+    let (storage, started) = match (args.speed, &args.trace) {
+        (Some(speed), _) => (Storage::given(speed as f64), Default::default()),
         (None, Some(trace)) => {
             let report = Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) }.analyze(&[trace])?;
             let lacking =
                 || format!("{} has no complete checkpoint of DMTCP's with times; give --speed", text::path(trace));
-            report.last_complete().and_then(Storage::traced).with_context(lacking)?
+            report
+                .last_complete()
+                .and_then(|last| Some((Storage::traced(last)?, last.launch.clone())))
+                .with_context(lacking)?
         }
-        (None, None) => Storage::ASSUMED,
+        (None, None) => (Storage::ASSUMED, Default::default()),
     };
     let surveyed = SurveyedFiles::of(&args.files, args.top.into())?;
     for (path, error) in &surveyed.failures {
@@ -58,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.format.print(&surveyed.images, String::new)?;
     } else {
         let trials = surveyed.sample.try_compressors().context("cannot try the compressors")?;
-        let savings = Savings::of(&surveyed, &trials, std::thread::available_parallelism()?.get(), storage);
+        let savings = Savings::of(&surveyed, &trials, std::thread::available_parallelism()?.get(), storage, &started);
         let anatomy =
             (!args.advice).then(|| render::images(&surveyed, &ImageAdvice::notes_only(&surveyed), args.top.into()));
         args.format.print(&savings, || {

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod env;
 mod export;
+mod filters;
 mod image;
 mod import;
 mod interval;
@@ -50,7 +51,7 @@ enum Command {
     Report(report::Args),
     /// Reduce one shard of a trace, for `report` to merge
     Summarize(summarize::Args),
-    /// Write every event in a format that other tools read
+    /// Write the events, the report's tables or its figures for other tools
     Export(export::Args),
     /// Put runs side by side: what changed, and which checkpoints are cheaper
     Compare(compare::Args),

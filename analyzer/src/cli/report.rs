@@ -4,9 +4,10 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::answer::{self, Globs};
+use super::filters::Filters;
 use super::output;
 use crate::model::{self, Options, Report};
 use crate::render::{self, Detail};
@@ -59,7 +60,7 @@ struct DetailArgs {
     /// Every node, with its files by role, free memory and clock
     #[arg(long)]
     nodes: bool,
-    /// Unfold libraries, devices, /proc and the like
+    /// Libraries, devices, /proc, MPI's own files, and names with no I/O
     #[arg(long)]
     system: bool,
     /// All of the above, for every checkpoint and restart
@@ -67,37 +68,9 @@ struct DetailArgs {
     all: bool,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Filters")]
-struct Filters {
-    /// Only files that match, such as '*.dat' or /scratch; may be repeated
-    #[arg(long, value_name = "PATTERN")]
-    path: Vec<String>,
-    /// Only these ranks, such as 0 or 0-3,8
-    #[arg(long, alias = "ranks", value_name = "LIST", allow_hyphen_values = true, value_parser = parse_ranks)]
-    rank: Vec<RankRanges>,
-    /// Only what starts at least this long into the trace
-    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = timespan::parse)]
-    from: Option<f64>,
-    /// Only what starts less than this long into the trace
-    #[arg(long, alias = "to", value_name = "TIME", allow_hyphen_values = true, value_parser = timespan::parse)]
-    until: Option<f64>,
-}
-
-type RankRanges = Vec<(u32, u32)>;
-
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Filters { path, rank, from, until } = args.filters;
-    ensure!(from.zip(until).is_none_or(|(from, until)| from < until), "--from must be earlier than --until");
-    let options = Options {
-        gap_s: args.gap,
-        paths: path.iter().map(|pattern| pattern.strip_prefix("./").unwrap_or(pattern).into()).collect(),
-        ranks: rank.concat(),
-        from_s: from,
-        until_s: until,
-        samples: args.format == Format::Html,
-        checkpoint_files: args.globs.compile()?,
-    };
+    let options = Options { gap_s: args.gap, samples: args.format == Format::Html, ..args.globs.options()? };
+    let options = args.filters.applied_to(options)?;
     let mut report = model::analyze(&args.traces, &options)?;
     answer::check_globs(&mut report)?;
     let detail = args.detail.checked(&report)?;
@@ -125,28 +98,5 @@ impl DetailArgs {
         let shown =
             if all { Detail::all() } else { Detail { images, files, processes, nodes, system, ..Detail::default() } };
         Ok(Detail { checkpoint, ..shown })
-    }
-}
-
-fn parse_ranks(typed: &str) -> Result<RankRanges, String> {
-    let range = |part: &str| {
-        let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
-        Some((first.trim().parse().ok()?, last.trim().parse().ok()?)).filter(|(first, last)| first <= last)
-    };
-    let parts = typed.split(',').filter(|part| !part.trim().is_empty());
-    let ranges = parts.map(range).collect::<Option<RankRanges>>().filter(|ranges| !ranges.is_empty());
-    ranges.ok_or_else(|| "expected ranks and rising ranges, as in 0 or 0-3,8".into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_ranks_as_people_type_them() {
-        assert_eq!(parse_ranks(" 0 - 3, 8,\r\n"), Ok(vec![(0, 3), (8, 8)]));
-        for typed in ["", "3-1", "-1", "a", "1-", "4294967296"] {
-            assert!(parse_ranks(typed).is_err(), "{typed}");
-        }
     }
 }

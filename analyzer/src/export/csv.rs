@@ -33,7 +33,7 @@ pub fn write(trace: &Trace, to_terminal: bool, out: &mut dyn Write) -> Result<()
 }
 
 /// The crate's error hides its cause, by which a closed pipe is known.
-fn unwrapped(error: csv::Error) -> anyhow::Error {
+pub fn unwrapped(error: csv::Error) -> anyhow::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error).into(),
         _ => error.into(),

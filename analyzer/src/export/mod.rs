@@ -1,11 +1,13 @@
 //! Writes a trace event by event, in formats that other tools read. `docs/export.md` describes each.
 
 mod csv;
+mod labels;
 mod losses;
 mod parquet;
 mod perfetto;
 mod piom;
 mod row;
+pub mod tables;
 
 use std::io::Write;
 use std::path::Path;

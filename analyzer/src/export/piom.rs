@@ -21,7 +21,7 @@ pub fn write(trace: &Trace, out: &mut dyn Write) -> Result<()> {
     let origin_ns = trace.report.started_at.map(losses::nanoseconds);
     let (mut stream, mut counter) = (String::new(), 0u64);
     let (mut last_path, mut name) = (None, String::from("Null"));
-    trace.for_each_event(|process, event| {
+    trace.for_each_kept_event(|process, event| {
         if process.stream != stream {
             (stream, counter) = (process.stream.clone(), 0);
         }

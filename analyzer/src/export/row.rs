@@ -3,8 +3,9 @@
 use anyhow::Result;
 use ckptrace_shared::event::{Direction, Layer, Op};
 
+use super::labels::Labels;
 use super::losses::{self, Loss};
-use crate::model::{Process, Trace, TraceEvent};
+use crate::model::{FileClass, Process, Trace, TraceEvent};
 
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
@@ -20,16 +21,28 @@ pub struct Row<'a> {
     process: Option<&'a Process>,
     event: Option<&'a TraceEvent<'a>>,
     loss: Option<&'a Loss<'a>>,
+    class: Option<FileClass>,
+    checkpoint: Option<u32>,
 }
 
-pub const WIDTH: usize = 20;
+pub const WIDTH: usize = 22;
 
 pub fn for_each(trace: &Trace, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
     // Losses come first, where `head` shows them.
     for loss in &losses::of(&trace.report) {
-        visit(&Row { process: loss.process, event: None, loss: Some(loss) })?;
+        visit(&Row { process: loss.process, loss: Some(loss), ..Row::default() })?;
     }
-    trace.for_each_event(|process, event| visit(&Row { process: Some(process), event: Some(event), loss: None }))
+    let labels = Labels::of(&trace.report);
+    trace.for_each_kept_event(|process, event| {
+        let class = labels.class(event);
+        visit(&Row {
+            process: Some(process),
+            event: Some(event),
+            loss: None,
+            class,
+            checkpoint: labels.checkpoint(event, class),
+        })
+    })
 }
 
 impl<'a> Row<'a> {
@@ -37,7 +50,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn cells(&self) -> [(&'static str, Cell<'a>); WIDTH] {
         use Cell::{Seconds, Text, Whole};
-        let Self { process, event, loss } = *self;
+        let Self { process, event, loss, class, checkpoint } = *self;
         let whole = |number: Option<u64>| Whole(number.map(signed));
         [
             ("pid", whole(process.map(|process| process.pid.into()))),
@@ -60,6 +73,8 @@ impl<'a> Row<'a> {
             ("tick", whole(event.map(|event| event.tick))),
             ("subtick", whole(event.map(|event| event.subtick))),
             ("detail", Text(event.and_then(detail).or(loss.map(|loss| loss.words.as_str())))),
+            ("class", Text(class.map(FileClass::name))),
+            ("checkpoint", whole(checkpoint.map(u64::from))),
         ]
     }
 }

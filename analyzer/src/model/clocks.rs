@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Role;
 use super::generations::Share;
-use super::job::{Job, median};
+use super::job::{self, Job};
 use crate::read::Time;
 
 /// A smaller offset could be the barrier's own spread, and is left alone.
@@ -57,4 +57,11 @@ fn spread(barriers: &[BTreeMap<usize, Time>], offsets: &mut [Option<Time>]) -> b
     let found_any = !estimates.is_empty();
     estimates.into_iter().for_each(|(host, estimates)| offsets[host] = median(estimates));
     found_any
+}
+
+/// Counted from the first, since a float cannot hold the nanoseconds of a date.
+fn median(times: Vec<Time>) -> Option<Time> {
+    let first = *times.first()?;
+    let middle = job::median(&mut Vec::from_iter(times.iter().map(|time| time.saturating_sub(first) as f64)))?;
+    Some(first.saturating_add(middle as Time))
 }

@@ -16,6 +16,7 @@ use crate::text;
 pub struct Trace {
     pub report: Report,
     analysis: Analysis,
+    options: Options,
 }
 
 /// One call or mark. `docs/trace-format.md` says what `size`, `result` and `aux` hold for each operation.
@@ -52,7 +53,22 @@ impl Trace {
         let inputs = Inputs::find(paths)?;
         ensure!(inputs.shards.is_empty(), "shard summaries hold no events; give the trace directory");
         let analysis = Analysis::of(&inputs, options)?;
-        Ok(Self { report: analysis.report(options), analysis })
+        Ok(Self { report: analysis.report(options), analysis, options: options.clone() })
+    }
+
+    /// As [`Self::for_each_event`], with only the events that pass the filters. A filter of paths leaves out the marks.
+    pub fn for_each_kept_event(&self, mut visit: impl FnMut(&Process, &TraceEvent) -> Result<()>) -> Result<()> {
+        let options = &self.options;
+        self.for_each_event(|process, event| {
+            let keeps_rank =
+                || options.keeps_rank(event.path.and_then(|path| self.analysis.owners.rank_of(path)).or(process.rank));
+            let keeps_path =
+                || [event.path, event.original_path].into_iter().flatten().any(|path| options.keeps_path(path));
+            let is_kept = (options.ranks.is_empty() || keeps_rank())
+                && (options.paths.is_empty() || keeps_path())
+                && options.keeps_time(event.start_ns.map(super::job::seconds));
+            if is_kept { visit(process, event) } else { Ok(()) }
+        })
     }
 
     /// Calls `visit` with each event, stream after stream in the order of their starts, and within a stream in the

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::aside::DroppedAside;
 use super::job::{Job, Member, seconds, sorted};
 use super::lives::{Life, Lives};
+use super::owners::ImageOwners;
 use super::sum::{Did, MAX_SAMPLES, Sum, joined, merge_both};
 use super::summary::{Both, LayerUse, READ, Span, Tally, Transfer, WRITE};
 use super::{
@@ -22,6 +23,7 @@ struct Catalog {
     job: Arc<Job>,
     lives: Arc<Lives>,
     options: Options,
+    owners: ImageOwners,
     /// Of lives.
     places: Vec<u32>,
     /// Each file's run of `places`, most bytes moved first.
@@ -29,10 +31,16 @@ struct Catalog {
 }
 
 /// The files that pass the filters, and the sum of their POSIX requests.
-pub fn find(job: &Arc<Job>, lives: &Arc<Lives>, options: &Options) -> (FileList, Totals) {
+pub fn find(job: &Arc<Job>, lives: &Arc<Lives>, owners: &ImageOwners, options: &Options) -> (FileList, Totals) {
     let (places, runs) = lives.entries();
-    let mut catalog =
-        Catalog { job: job.clone(), lives: lives.clone(), options: options.clone(), places, entries: Vec::new() };
+    let mut catalog = Catalog {
+        job: job.clone(),
+        lives: lives.clone(),
+        options: options.clone(),
+        owners: owners.clone(),
+        places,
+        entries: Vec::new(),
+    };
     let (mut all, mut timed, mut grouping) = (Both::<Tally>::default(), true, Grouping::default());
     for run in runs {
         let lives = catalog.lives_in(&run);
@@ -108,6 +116,7 @@ impl Catalog {
     fn add_up(&self, lives: &[&Life]) -> (Sum, u64) {
         let (mut sum, mut generations) = (Sum::default(), 0);
         let is_image = dmtcp::may_be_image(lives[0].path.as_str());
+        let owner = self.owners.rank_of(&lives[0].path);
         for life in lives {
             let mut is_written = false;
             if let Some(past) = &life.past {
@@ -118,15 +127,15 @@ impl Catalog {
                 let member = &self.job.members[place as usize];
                 let file = &member.uses[number as usize];
                 let mut usage = file.usage.unpack();
-                if !self.options.keeps_rank(member.rank) || !usage.is_notable() {
+                if !self.options.keeps_rank(owner.or(member.rank)) || !usage.is_notable() {
                     continue;
                 }
                 if let Some(data) = usage.data.as_mut().filter(|_| is_image) {
                     data.bursts = image_parts(member, file.since, &data.bursts);
-                    // dmtcp_restart probes an image's format and starts over, which says nothing of how it is read.
-                    if dmtcp::is_restart(&member.identity.program) {
-                        data.steps = Default::default();
-                    }
+                }
+                // dmtcp_restart probes an image's format and starts over, and prints to the job's log.
+                if let Some(data) = usage.data.as_mut().filter(|_| dmtcp::is_restart(&member.identity.program)) {
+                    data.steps = Default::default();
                 }
                 is_written |= usage.writes();
                 sum.add(&self.job, place as usize, file, &usage);
@@ -160,7 +169,7 @@ impl Catalog {
             class,
             system: class == FileClass::System,
             hosts: hosts.into_iter().map(|host| job.hosts[host].clone()).collect(),
-            ranks: sorted(movers().filter_map(|member| member.rank)),
+            ranks: sorted(movers().filter_map(|member| self.owners.rank_of(path).or(member.rank))),
             processes: sorted(movers().map(|member| (member.host, member.identity.pid))).len() as u64,
             access: match (tallies[READ].ops, tallies[WRITE].ops) {
                 (0, 0) => None,

@@ -208,10 +208,11 @@ pub fn elapsed(start: Option<f64>, end: Option<f64>) -> Option<f64> {
     Some(((end? - start?) * 1e9).round().max(0.0) / 1e9)
 }
 
-/// The middle one of `values`; the lower of two.
-pub fn median<T: PartialOrd + Copy>(mut values: Vec<T>) -> Option<T> {
-    values.sort_by(|a, b| a.partial_cmp(b).expect("times are numbers"));
-    values.get(values.len().checked_sub(1)? / 2).copied()
+/// Of an even number of values, the mean of the middle two. It leaves them sorted.
+pub fn median(values: &mut [f64]) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    let upper = values.get(values.len() / 2)?;
+    Some((values[(values.len() - 1) / 2] + upper) / 2.0)
 }
 
 pub fn sorted<T: Ord>(values: impl IntoIterator<Item = T>) -> Vec<T> {

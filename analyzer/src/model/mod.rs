@@ -19,6 +19,7 @@ mod job;
 mod lives;
 mod load;
 mod options;
+mod owners;
 pub mod paths;
 mod phases;
 mod processes;
@@ -26,6 +27,7 @@ mod ranks;
 mod report;
 mod restarts;
 mod shard;
+mod started;
 pub mod status;
 mod sum;
 mod summary;
@@ -38,6 +40,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 pub use events::{Trace, TraceEvent};
+pub use job::median;
 pub use options::Options;
 pub use report::*;
 pub use shard::{MAX_SHARDS, Shard};
@@ -46,6 +49,7 @@ use self::checkpoints::History;
 use self::job::Job;
 use self::lives::Lives;
 use self::load::Loaded;
+use self::owners::ImageOwners;
 use self::summary::{Settings, Summary};
 use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Identity, Inputs, Remark, Stream, Time, TraceFile};
@@ -74,6 +78,9 @@ struct Analysis {
     job: Arc<Job>,
     offsets: Vec<Option<Time>>,
     history: History,
+    /// From DMTCP's checkpoints.
+    restarts: Vec<Restart>,
+    owners: ImageOwners,
     lives: Arc<Lives>,
     files: FxHashMap<u64, TraceFile>,
     sources: Vec<String>,
@@ -112,12 +119,16 @@ impl Analysis {
         let checkpoint_files = checkpoint_files.unwrap_or_else(|| options.checkpoint_files.clone());
         let mut job = Job::new(summaries);
         let (offsets, history) = aligned_history(&mut job);
+        let restarts = restarts::find(&job, &history, sources.first().map_or("DIR", String::as_str));
+        let owners = ImageOwners::of(&history.checkpoints, &restarts);
         let lives = Lives::of(&job, &Options { gap_s: gap_s.unwrap_or(options.gap_s), ..options.clone() });
         warnings.extend(lives.warning.clone());
         Self {
             job: job.into(),
             offsets,
             history,
+            restarts,
+            owners,
             lives: lives.into(),
             files,
             sources,
@@ -132,10 +143,11 @@ impl Analysis {
         let (needs_globs, checkpoint_files) = (!options.checkpoint_files.is_empty(), self.checkpoint_files.clone());
         let options = &Options { gap_s: self.gap_s.unwrap_or(options.gap_s), checkpoint_files, ..options.clone() };
         let job = &self.job;
-        let (checkpoints, restarts) = self.history(options);
+        let ((mut checkpoints, restarts), launch) = (self.history(options), started::launch(job));
+        checkpoints.iter_mut().for_each(|checkpoint| checkpoint.launch = launch.clone());
         let members = || job.processes().map(|(_, member)| member);
         let in_state = |state| members().filter(|member| member.state == state).count() as u64;
-        let (files, totals) = files::find(job, &self.lives, options);
+        let (files, totals) = files::find(job, &self.lives, &self.owners, options);
         let remarks = job.members.iter().flat_map(|member| &member.fate.remarks);
         let remarks =
             remarks.filter_map(|remark| if let Remark::Warning(text) = remark { Some(text.clone()) } else { None });
@@ -149,6 +161,9 @@ impl Analysis {
             events: members().map(|member| member.fate.events).sum(),
             started_at: is_timed.then(|| job::seconds(job.origin)),
             duration_s: job::latest(job.members.iter().map(|member| job.moment(member, member.fate.end))),
+            command: started::command(job),
+            running_s: started::running_s(job),
+            activity: processes::activity(job, &self.owners, options),
             ranks: job::sorted(shown().filter_map(|member| member.rank)),
             filters: options.filters_in_words(),
             runs: processes::runs(job),
@@ -178,7 +193,7 @@ impl Analysis {
                 self.history.add_up(checkpoint);
             }
         }
-        let mut restarts = restarts::find(&self.job, &self.history, self.sources.first().map_or("DIR", String::as_str));
+        let mut restarts = self.restarts.clone();
         for restart in &mut restarts {
             restart.images.retain(|image| is_kept(image.rank, &image.path));
             restarts::add_up(restart);

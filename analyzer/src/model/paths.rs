@@ -26,8 +26,23 @@ const SOFTWARE_FOLDERS: [&str; 19] = [
     "/var/cache",
     "/var/run",
 ];
-const SOFTWARE_PARTS: [&str; 6] =
-    ["/lib/python", "/site-packages/", "/__pycache__/", "/share/openmpi/", "/etc/openmpi", "/share/locale/"];
+const SOFTWARE_PARTS: [&str; 15] = [
+    "/lib/python",
+    "/site-packages/",
+    "/__pycache__/",
+    "/share/locale/",
+    "/share/openmpi/",
+    "/share/pmix/",
+    "/share/prte/",
+    "/etc/openmpi",
+    "/etc/pmix",
+    "/etc/prte",
+    "/etc/libnl/",
+    "/libfabric.conf",
+    "mca-params.conf",
+    "/ucx.conf",
+    "/etc/libibverbs",
+];
 /// How the names begin of the files, and of the folders, through which MPI's processes talk to each other.
 const MPI_SCRATCH: [&str; 10] = [
     "mpich_shar_tmp",
@@ -64,9 +79,9 @@ pub fn is_local_data(path: &str) -> bool {
         && !dmtcp::is_scratch(path)
 }
 
-/// Whether `path` alone says that it is the user's own data.
-pub fn is_users(path: &str) -> bool {
-    path.starts_with('/') && class(path, false, false, u64::MAX, 0) == FileClass::Data
+/// The class that `path` alone speaks for.
+pub fn likely_class(path: &str) -> FileClass {
+    if path.starts_with('/') { class(path, false, false, u64::MAX, 0) } else { FileClass::System }
 }
 
 /// `path` cut where its numbers start and end: text at even places, and numbers at odd ones.
@@ -97,7 +112,7 @@ pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, byt
     let is_mpi_scratch =
         is_node_local(path) && path.split('/').any(|part| MPI_SCRATCH.iter().any(|start| part.starts_with(start)));
     let is_system = match is_under(path, "/dev/shm") {
-        true => bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
+        true => path.starts_with("/dev/shm/sem.") || bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
         false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),
     };
     match path {
@@ -121,6 +136,8 @@ mod tests {
             "/sw/libmpi.so.12",
             "/proc/1/maps",
             "/etc/hosts",
+            "/sw/mpi/etc/prte-mca-params.conf",
+            "/dev/shm/sem.OMPIO_out",
             "/tmp/dmtcp-ann@node1/area",
             "/dev/shm/mpich_shar_tmpX8BO0Y",
         ] {

@@ -3,8 +3,9 @@
 use ckptrace_shared::metadata::{Origin, Source};
 
 use super::job::{Job, Member, seconds, sorted};
+use super::owners::ImageOwners;
 use super::summary::{READ, WRITE};
-use super::{Host, Process, Run, State, clocks};
+use super::{Busy, Host, Options, Process, Run, State, clocks};
 use crate::read::Time;
 
 pub fn describe(job: &Job, member: &Member) -> Process {
@@ -83,4 +84,16 @@ pub fn hosts(job: &Job, offsets: &[Option<Time>]) -> Vec<Host> {
         clock_corrected: clocks::shift(offset) != 0,
     };
     job.hosts.iter().zip(members).zip(offsets).map(describe).collect()
+}
+
+pub fn activity(job: &Job, owners: &ImageOwners, options: &Options) -> Vec<Busy> {
+    let members = job.processes().map(|(_, member)| (member, owners.rank_served_by(member)));
+    let of_members =
+        members.filter(|&(_, rank)| options.keeps_rank(rank) && options.paths.is_empty()).flat_map(|(member, rank)| {
+            let spans = member.activity.spans.iter();
+            spans.filter_map(move |&(start, end, bytes)| {
+                Some(Busy { rank, start_s: job.moment(member, start)?, end_s: job.moment(member, end)?, bytes })
+            })
+        });
+    of_members.collect()
 }

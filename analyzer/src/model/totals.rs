@@ -27,7 +27,8 @@ pub fn add_up(checkpoint: &mut Checkpoint) {
     checkpoint.phases = checkpoint.phases_of.map(|place| images[place].phases.clone()).unwrap_or_default();
     checkpoint.in_calls_s = latest(images.iter().map(|it| total([it.write_s, it.gzip_wait_s, it.fsync_s])));
     let durations = || ranks().filter_map(|(place, image)| Some((image.duration_s?, place)));
-    let slowest = durations().max_by(|a, b| a.0.total_cmp(&b.0)).zip(median(durations().map(|d| d.0).collect()));
+    let slowest =
+        durations().max_by(|a, b| a.0.total_cmp(&b.0)).zip(median(&mut Vec::from_iter(durations().map(|d| d.0))));
     checkpoint.slowest = slowest.map(|((duration_s, image), median_s)| Slowest {
         image,
         rank: images[image].rank,

@@ -1,56 +1,27 @@
 //! Formats a report, or an answer, as text or JSON. Every figure comes from the model.
 
 pub mod answer;
-mod checkpoints;
 mod comparison;
-mod files;
 mod image;
-mod overview;
-mod page;
-mod phases;
-mod processes;
-mod requests;
-mod restarts;
 mod savings;
 mod status;
+mod terminal;
 mod verdict;
 
 use serde::Serialize;
 
-pub use checkpoints::remarks as checkpoint_remarks;
 pub use comparison::{Compared, comparison};
 pub use image::images;
-pub use overview::{answers, cautions, losses, summary};
-pub use phases::Bar;
-pub use requests::owner;
-pub use restarts::outcome as restart_outcome;
 pub use savings::savings;
 pub use status::status;
 pub use verdict::verdict;
 
-use self::page::Page;
 use crate::advice::Finding;
 use crate::model::Report;
+use crate::view;
+pub use crate::view::{Bar, Detail, answers, cautions, checkpoint_remarks, losses, owner, restart_outcome, summary};
 
-/// What the text report shows beyond its first screen.
-#[derive(Clone, Debug, Default)]
-pub struct Detail {
-    /// The checkpoint to describe, in place of the last complete one.
-    pub checkpoint: Option<u32>,
-    /// Describe every checkpoint and restart.
-    pub history: bool,
-    pub images: bool,
-    pub files: bool,
-    pub processes: bool,
-    pub nodes: bool,
-    pub system: bool,
-}
-
-impl Detail {
-    pub fn all() -> Self {
-        Self { checkpoint: None, history: true, images: true, files: true, processes: true, nodes: true, system: true }
-    }
-}
+const SCREEN_LINES: usize = 60;
 
 /// The JSON report.
 #[derive(Serialize)]
@@ -60,15 +31,10 @@ pub struct Json<'a> {
     pub findings: &'a [Finding],
 }
 
+/// Unless `detail` asks for more, the last findings shrink to their titles until it fits a screen.
 pub fn text(report: &Report, findings: &[Finding], detail: &Detail) -> String {
-    let mut page = Page::default();
-    overview::headline(&mut page, report);
-    checkpoints::section(&mut page, report, detail);
-    restarts::section(&mut page, report, detail);
-    files::section(&mut page, report, detail);
-    processes::section(&mut page, report, detail);
-    overview::blind_spots(&mut page, report, detail);
-    overview::findings(&mut page, findings);
-    overview::more(&mut page, report, detail);
-    page.finish()
+    let with = |told| view::of(report, findings, told, detail).finish();
+    let fewest = if detail.is_brief() { findings.len().min(1) } else { findings.len() };
+    let fitting = (fewest + 1..=findings.len()).rev().map(with).find(|shown| shown.lines().count() <= SCREEN_LINES);
+    fitting.unwrap_or_else(|| with(fewest))
 }

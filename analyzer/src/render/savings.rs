@@ -1,8 +1,8 @@
 //! What would shrink the images, as text.
 
-use super::page::Page;
 use crate::advice::{CompressorFigures, Saving, Savings};
 use crate::text;
+use crate::view::page::Page;
 
 pub fn savings(savings: &Savings) -> String {
     let mut page = Page::default();

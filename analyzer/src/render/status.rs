@@ -1,9 +1,9 @@
 //! A job's status on one screen.
 
-use super::page::{Page, cell_if, time};
-use super::requests::owner;
 use crate::model::status::{InProgress, Status};
 use crate::text;
+use crate::view::page::{Page, cell_if, time};
+use crate::view::requests::owner;
 
 pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     let (mut page, last_seen) = (Page::default(), text::known(status.last_seen_at, text::wall_clock));

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::page::{Page, cell_if};
 use crate::text;
 use crate::verify::{Check, CheckName, CheckStatus, Verdict, VerifiedCheckpoint};
+use crate::view::page::{Page, cell_if};
 
 /// Checks of one kind and status past this many are only counted.
 const SHOWN: usize = 5;

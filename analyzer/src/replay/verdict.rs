@@ -76,7 +76,12 @@ impl Replay {
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_path(&folder);
-        let launch = Launch { gzip: Some(checkpoint.compressed), folder: Some(&target), interval_s: None };
+        let launch = Launch {
+            gzip: Some(checkpoint.compressed),
+            folder: Some(&target),
+            started: &checkpoint.launch,
+            ..Launch::default()
+        };
         Self {
             generation: checkpoint.generation,
             source: checkpoint.source,

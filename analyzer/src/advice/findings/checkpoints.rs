@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::verify_command;
 use crate::advice::costs::{complete, compressing_s, gzip_pays_below};
-use crate::advice::spread::median;
-use crate::advice::{Costs, Finding, FindingKind, launch_command};
-use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, time_in};
+use crate::advice::{Costs, Finding, FindingKind, Launch};
+use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, median, time_in};
 use crate::text;
 
 /// The slowest rank of one checkpoint, against the median of the others.
@@ -128,7 +127,7 @@ pub fn gzip_time(report: &Report) -> Option<Finding> {
             text::rate(pays_below),
         ),
         advice: "Turn gzip off if there is room for the larger images.".into(),
-        command: launch_command("--no-gzip"),
+        command: Launch { gzip: Some(false), started: &last.launch, ..Launch::default() }.command(last.checkpointer),
         seconds_at_stake: Some(lost_s),
     })
 }
@@ -172,7 +171,6 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
 pub fn never_synced(report: &Report) -> Option<Finding> {
     let unsynced: Vec<_> = complete(report).filter(|checkpoint| !checkpoint.synced).collect();
     let last = unsynced.last()?;
-    let (images, noun) = (last.images.iter().filter(|image| !image.synced).count(), last.source.noun());
     Some(Finding {
         kind: FindingKind::NeverSynced,
         title: format!(
@@ -180,15 +178,11 @@ pub fn never_synced(report: &Report) -> Option<Finding> {
             if last.source == CheckpointSource::Dmtcp { "Images" } else { "Checkpoint files" }
         ),
         evidence: format!(
-            "In {} of {}, some {noun} had no fsync after its last write ({images} of {} in checkpoint {}).",
+            "After {} of {}, the job went on while data may still have been in memory only.",
             unsynced.len(),
             text::counted(complete(report).count() as u64, "checkpoint"),
-            text::counted(last.images.len() as u64, noun),
-            last.generation,
         ),
-        advice: "The times may be the page cache's, and a node that fails soon after a checkpoint can lose it. \
-                 Sync on each node before you rely on one."
-            .into(),
+        advice: "A node that fails then can lose it. Run this on each node before you rely on one.".into(),
         command: last.folder().map_or("sync".into(), |folder| format!("sync -f {}", text::shell_word(folder))),
         seconds_at_stake: None,
     })

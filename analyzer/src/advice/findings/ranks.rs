@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::least_stake_s;
-use crate::advice::spread::median;
 use crate::advice::{Finding, FindingKind};
-use crate::model::{FileGroup, Report};
+use crate::model::{FileGroup, Report, median};
 use crate::text;
 
 const MANY_CALLS: u64 = 1000;

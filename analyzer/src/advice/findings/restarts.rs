@@ -4,7 +4,7 @@ use ckptrace_shared::several_nodes::HYDRA_TOPOLOGY;
 
 use super::verify_command;
 use crate::advice::costs::complete;
-use crate::advice::{Finding, FindingKind, launch_command};
+use crate::advice::{Finding, FindingKind, Launch};
 use crate::model::{Checkpointer, Report};
 use crate::text;
 
@@ -51,6 +51,8 @@ pub fn node_local_files(report: &Report) -> Option<Finding> {
     let checkpoint = report.checkpoints.iter().find(|checkpoint| !checkpoint.local_files.is_empty())?;
     let shown = &checkpoint.local_files[..checkpoint.local_files.len().min(3)];
     let files: Vec<_> = shown.iter().map(|file| format!("{} on {}", file.path, file.host)).collect();
+    let launch =
+        |flags| Launch { flags, started: &checkpoint.launch, ..Launch::default() }.command(Checkpointer::Dmtcp);
     let more = if shown.len() < checkpoint.local_files.len() { ", and more" } else { "" };
     Some(Finding {
         kind: FindingKind::NodeLocalFiles,
@@ -61,9 +63,9 @@ pub fn node_local_files(report: &Report) -> Option<Finding> {
             .into(),
         command: match checkpoint.checkpointer {
             Checkpointer::Dmtcp if checkpoint.local_files.iter().all(|file| file.path.starts_with(HYDRA_TOPOLOGY)) => {
-                format!("ckptrace run --several-nodes -o {} -- {}", report.source_words(), launch_command(""))
+                format!("ckptrace run --several-nodes -o {} -- {}", report.source_words(), launch(&[]))
             }
-            Checkpointer::Dmtcp => launch_command("--ckpt-open-files --allow-file-overwrite"),
+            Checkpointer::Dmtcp => launch(&["--ckpt-open-files", "--allow-file-overwrite"]),
             _ => verify_command(checkpoint),
         },
         seconds_at_stake: None,

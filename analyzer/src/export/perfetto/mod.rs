@@ -24,7 +24,7 @@ pub fn write(trace: &Trace, out: &mut dyn Write) -> Result<()> {
 
     let (mut stream, mut group) = (String::new(), job);
     let mut threads = FxHashMap::default();
-    trace.for_each_event(|process, event| {
+    trace.for_each_kept_event(|process, event| {
         if process.stream != stream {
             let order = process.rank.and_then(|rank| i32::try_from(rank).ok()).unwrap_or(i32::MAX);
             (stream, group) = (process.stream.clone(), timeline.track(Some(job), &title(process), order)?);

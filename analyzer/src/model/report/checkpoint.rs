@@ -101,6 +101,9 @@ pub struct Checkpoint {
     pub images_gone: Option<u64>,
     /// Ranks in order, then the other roles.
     pub images: Vec<Image>,
+    /// The words that launched the job under its checkpointer, if the trace has them.
+    #[serde(skip)]
+    pub launch: std::sync::Arc<[String]>,
 }
 
 impl Checkpoint {

@@ -78,6 +78,16 @@ pub enum FileClass {
 }
 
 impl FileClass {
+    /// As in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Data => "data",
+            Self::Image => "image",
+            Self::Checkpoint | Self::OwnCheckpoint => "checkpoint",
+            Self::System => "system",
+        }
+    }
+
     /// Whether the application decides how it is read and written.
     pub fn is_applications(self) -> bool {
         matches!(self, Self::Data | Self::OwnCheckpoint)

@@ -11,6 +11,7 @@ use crate::model::paths;
 
 /// Files of further shapes form one group for each class.
 const MOST_GROUPS: usize = 20_000;
+const MOST_UNFOLDED: u64 = 3;
 /// From this size on, a request is efficient wherever it lands.
 pub const BULK_BYTES: u64 = 1 << 20;
 
@@ -35,9 +36,17 @@ pub struct FileGroup {
     /// The path of its first file.
     #[serde(skip)]
     pub example: String,
-    /// Its paths were only looked for.
+    /// Its files were neither read nor written.
     #[serde(skip)]
-    pub is_only_sought: bool,
+    pub is_idle: bool,
+    /// Each of its files on its own, while they are too few to fold.
+    #[serde(skip)]
+    pub few: Vec<FileGroup>,
+    #[serde(skip)]
+    pub hosts: BTreeSet<String>,
+    /// The most of any one file.
+    #[serde(skip)]
+    pub bursts: u64,
     /// As many as may have worked on it at once.
     #[serde(skip)]
     pub processes: u64,
@@ -74,6 +83,13 @@ pub struct Habits {
 }
 
 impl FileGroup {
+    /// Of one file alone.
+    pub fn of(file: &File) -> Self {
+        let mut group = Self { name: file.path.clone(), class: file.class, ..Self::default() };
+        group.add(file);
+        group
+    }
+
     /// In calls of any kind, summed over processes.
     pub fn io_s(&self) -> Option<f64> {
         [self.totals.read_s, self.totals.write_s, self.metadata_s, self.sync_s].into_iter().sum()
@@ -91,6 +107,8 @@ impl FileGroup {
         (self.smallest, self.largest) =
             (if is_first { moved } else { self.smallest.min(moved) }, self.largest.max(moved));
         self.files += 1;
+        self.bursts = self.bursts.max(file.bursts.len() as u64);
+        self.hosts.extend(file.hosts.iter().filter(|host| !self.hosts.contains(*host)).cloned().collect::<Vec<_>>());
         self.ranks.extend(&file.ranks);
         self.processes = self.processes.max(file.processes).max(self.ranks.len() as u64);
         self.opens += file.opens;
@@ -153,20 +171,19 @@ impl Grouping {
         if file.system {
             return;
         }
-        let is_only_sought = file.outline().is_only_sought;
+        let is_idle = !file.outline().moves_data;
         let path = match file.class {
             FileClass::Image => dmtcp::with_any_process(&file.path),
             _ => file.path.as_str().into(),
         };
-        let mut key = (paths::shape(&path), file.class, is_only_sought);
+        let mut key = (paths::shape(&path), file.class, is_idle);
         let is_crowded = self.groups.len() >= MOST_GROUPS && !self.places.contains_key(&key);
         if is_crowded {
             key.0 = "*".into();
         }
         let place = *self.places.entry(key).or_insert_with(|| {
             let (name, example) = (if is_crowded { "*" } else { &path }.into(), file.path.clone());
-            self.groups
-                .push((FileGroup { name, example, class: file.class, is_only_sought, ..<_>::default() }, Vec::new()));
+            self.groups.push((FileGroup { name, example, class: file.class, is_idle, ..<_>::default() }, Vec::new()));
             self.groups.len() - 1
         });
         let (group, varies) = &mut self.groups[place];
@@ -174,6 +191,12 @@ impl Grouping {
             varies.resize(paths::around_numbers(&path).count(), false);
             let parts = paths::around_numbers(&group.name).zip(paths::around_numbers(&path));
             varies.iter_mut().zip(parts).for_each(|(varies, (ours, theirs))| *varies |= ours != theirs);
+        }
+        match group.files {
+            0 => {}
+            1 => group.few = vec![FileGroup { name: group.example.clone(), ..group.clone() }, FileGroup::of(file)],
+            2..MOST_UNFOLDED => group.few.push(FileGroup::of(file)),
+            _ => group.few = Vec::new(),
         }
         group.add(file);
     }

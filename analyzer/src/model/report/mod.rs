@@ -44,6 +44,10 @@ pub struct Report {
     /// The start of the trace, in seconds since the Unix epoch.
     pub started_at: Option<f64>,
     pub duration_s: Option<f64>,
+    /// Of that, the time in which some process ran.
+    pub running_s: Option<f64>,
+    /// That of the first process.
+    pub command: Vec<String>,
     pub ranks: Vec<u32>,
     /// The filters that were applied, in words.
     pub filters: Vec<String>,
@@ -73,6 +77,19 @@ pub struct Report {
     /// Those of the globs that match no file.
     #[serde(skip)]
     pub unmatched_globs: Vec<String>,
+    /// On all but the system's files. Only `Options::samples` fills it in.
+    #[serde(skip)]
+    pub activity: Vec<Busy>,
+}
+
+/// A run of one process's requests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Busy {
+    /// The one that it served.
+    pub rank: Option<u32>,
+    pub start_s: f64,
+    pub end_s: f64,
+    pub bytes: u64,
 }
 
 fn files_and_groups<S: Serializer>(files: &FileList, serializer: S) -> Result<S::Ok, S::Error> {
@@ -117,7 +134,7 @@ impl Report {
     }
 
     pub fn source_words(&self) -> String {
-        self.sources.iter().map(|source| text::shell_word(source)).collect::<Vec<_>>().join(" ")
+        text::shell_line(&self.sources)
     }
 }
 

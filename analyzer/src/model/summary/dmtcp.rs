@@ -14,6 +14,7 @@ use crate::{dmtcp, mana};
 
 /// The logical bytes at the start of an image that are its header.
 const HEADER_BYTES: u64 = 8192;
+const OWN_DESCRIPTORS: std::ops::Range<u64> = 820..850;
 const LOCAL_FILES_KEPT: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -205,7 +206,16 @@ impl Follower {
     /// Whether the application stands still, so that any call is DMTCP's.
     #[inline]
     pub fn is_paused(&self) -> bool {
-        self.found.episodes.last().is_some_and(|last| last.suspended.is_some() && last.resume.is_none())
+        match self.found.episodes.last() {
+            Some(last) => last.suspended.or(last.precheckpoint).is_some() && last.resume.is_none(),
+            None => self.found.restored_from.is_some() && self.found.running.is_none(),
+        }
+    }
+
+    /// Whether `call` is DMTCP's own, and not the application's.
+    #[inline]
+    pub fn makes(&self, call: &Call) -> bool {
+        self.is_paused() || OWN_DESCRIPTORS.contains(&call.event.aux) && self.found.running.is_some()
     }
 
     /// As it prepares, DMTCP asks for the position in each file that a restart will open again, and in no other.
@@ -318,7 +328,7 @@ impl Follower {
 
 /// DMTCP prints its warnings through a copy of stderr, which lies among its own descriptors.
 fn is_stderr(descriptor: u64) -> bool {
-    descriptor == 2 || (820..850).contains(&descriptor)
+    descriptor == 2 || OWN_DESCRIPTORS.contains(&descriptor)
 }
 
 fn channel<'a>(

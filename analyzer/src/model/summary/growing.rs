@@ -45,6 +45,7 @@ impl Growing {
             dmtcp: follower.found.clone(),
             passes: passes.so_far(),
             effort: None,
+            activity: Default::default(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A summary needs nothing from other streams, so any thread or machine can make it.
 
+mod activity;
 mod dmtcp;
 mod effort;
 mod growing;
@@ -21,6 +22,7 @@ use std::ops::Range;
 use ckptrace_shared::event::{Layer, Op};
 use serde::{Deserialize, Serialize};
 
+pub use activity::Activity;
 pub use dmtcp::{Channel, Dmtcp, Episode, ImageWrite, Label};
 use dmtcp::{Follower, Target};
 pub use effort::Effort;
@@ -33,6 +35,7 @@ pub use tally::{Request, Sampler, Tally, Transfer};
 pub use usage::{Both, Calls, LayerUse, READ, Span, Usage, WRITE};
 pub use uses::Uses;
 
+use super::FileClass;
 use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Call, Fate, Identity, Names, SharedPath, Stream, Time};
 
@@ -75,6 +78,8 @@ pub struct Summary {
     /// The first shards lack it, and the counts of misaligned and repeated requests.
     #[serde(default)]
     pub effort: Option<Effort>,
+    #[serde(skip)]
+    pub activity: Activity,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,6 +127,7 @@ struct Reducer {
     follower: Follower,
     passes: passes::Follower,
     effort: Effort,
+    activity: Activity,
     uses: Uses,
     past: Past,
     life: Life,
@@ -142,8 +148,8 @@ struct Life {
 impl Reducer {
     fn new(identity: &Identity, settings: Settings) -> Self {
         let follower = Follower::new(identity, settings.sample_room);
-        let (passes, effort, uses, past, life) = Default::default();
-        Self { settings, follower, passes, effort, uses, past, life }
+        let (passes, effort, activity, uses, past, life) = Default::default();
+        Self { settings, follower, passes, effort, activity, uses, past, life }
     }
 
     #[inline]
@@ -159,10 +165,7 @@ impl Reducer {
         }
         let Some(place) = self.uses.follow(call, names) else { return };
         if self.settings.window.contains(&call.start()) {
-            self.uses.count(place, call, &self.settings);
-            if event.op.layer() == Layer::Posix && self.uses.is_users(place) {
-                self.effort.add(call);
-            }
+            self.count(place, call);
         }
         if !self.settings.checkpoint_files.is_empty() && !self.follower.is_paused() {
             self.passes.add(call, names, &self.settings);
@@ -180,6 +183,22 @@ impl Reducer {
         self.life.moved_data |= moves_data;
     }
 
+    #[inline]
+    fn count(&mut self, place: usize, call: &Call) {
+        let (class, op) = (self.uses.class(place), call.event.op);
+        let is_dmtcps = class == Some(FileClass::Data) && self.follower.makes(call);
+        self.uses.count(place, call, &self.settings, !is_dmtcps);
+        if op.layer() != Layer::Posix || class.is_none_or(|class| class == FileClass::System) {
+            return;
+        }
+        if class == Some(FileClass::Data) && !is_dmtcps {
+            self.effort.add(call);
+        }
+        if self.settings.sample_room > 0 && op.direction().is_some() {
+            self.activity.add(call, self.settings.sample_room);
+        }
+    }
+
     /// Takes a call that moves no data.
     fn note(&mut self, call: &Call) {
         let (event, life) = (&call.event, &mut self.life);
@@ -191,6 +210,9 @@ impl Reducer {
             Op::Unseen => _ = life.unseen.insert((event.aux, event.file)),
             op if op.layer() == Layer::Mark => self.follower.mark(call),
             _ => {}
+        }
+        if event.op == Op::Resume {
+            self.uses.interrupt();
         }
     }
 
@@ -213,6 +235,7 @@ impl Reducer {
             dmtcp: self.follower.found,
             passes: self.passes.so_far(),
             effort: Some(self.effort),
+            activity: self.activity,
         }
     }
 }

@@ -18,6 +18,8 @@ pub struct Steps {
     /// The start and the end of the last request.
     last: Option<(u64, u64)>,
     reopened: bool,
+    #[serde(default)]
+    interrupted: bool,
     distances: Option<Box<[Distance; DISTANCES]>>,
 }
 
@@ -34,6 +36,7 @@ impl Steps {
     #[inline]
     pub fn add(&mut self, offset: u64, size: u64) {
         let starts_over = std::mem::take(&mut self.reopened) && offset == 0;
+        let starts_over = std::mem::take(&mut self.interrupted) || starts_over;
         let last = self.last.replace((offset, offset.wrapping_add(size)));
         let Some((last_start, last_end)) = last.filter(|_| !starts_over) else { return };
         self.judged += 1;
@@ -55,6 +58,11 @@ impl Steps {
     /// Opening a file again to go through it from its start is no jump.
     pub fn reopen(&mut self) {
         self.reopened = true;
+    }
+
+    /// The next request is not judged.
+    pub fn interrupt(&mut self) {
+        self.interrupted = true;
     }
 
     pub fn has_offsets(&self) -> bool {

@@ -73,12 +73,13 @@ pub struct LayerUse {
 }
 
 impl Usage {
+    /// A request counts toward the pattern only if it `is_judged`.
     #[inline]
-    pub fn add(&mut self, call: &Call, settings: &Settings, is_pipe: bool) {
+    pub fn add(&mut self, call: &Call, settings: &Settings, is_pipe: bool, is_judged: bool) {
         let op = call.event.op;
         match (op.layer(), op.direction()) {
             (Layer::Posix, Some(direction)) if call.event.result >= 0 => {
-                self.data.get_or_insert_default().add(call, direction, settings, is_pipe);
+                self.data.get_or_insert_default().add(call, direction, settings, is_pipe, is_judged);
             }
             (Layer::Stdio, _) => self.stdio.get_or_insert_default().add(call),
             (Layer::MpiIo, _) => self.mpi_io.get_or_insert_default().add(call),
@@ -159,7 +160,7 @@ impl Data {
     }
 
     #[inline]
-    fn add(&mut self, call: &Call, direction: Direction, settings: &Settings, is_pipe: bool) {
+    fn add(&mut self, call: &Call, direction: Direction, settings: &Settings, is_pipe: bool, is_judged: bool) {
         let (way, moved) = (direction as usize, call.event.moved());
         self.tallies[way].add(call);
         if is_pipe {
@@ -170,7 +171,11 @@ impl Data {
         }
         let offset = Some(call.event.offset).filter(|&offset| offset != NO_OFFSET);
         if let Some(offset) = offset {
-            self.steps[way].add(offset, moved);
+            if is_judged {
+                self.steps[way].add(offset, moved)
+            } else {
+                self.steps[way].interrupt()
+            }
             if moved > 0 {
                 self.lowest = self.extent.map_or(offset, |_| self.lowest.min(offset));
                 self.extent = self.extent.max(Some(offset.saturating_add(moved)));

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dmtcp::Interest;
 use super::packed::Packed;
 use super::past::Step;
-use super::{FileUse, NameChange, Settings, Usage};
-use crate::model::paths;
+use super::{FileUse, NameChange, Settings, Steps, Usage};
+use crate::model::{FileClass, paths};
 use crate::read::{Call, Names, Time};
 
 /// Uses and name changes that a stream may gather before the finished ones are set aside.
@@ -46,7 +46,8 @@ pub struct Uses {
 struct State {
     /// `None` until its name is known.
     interest: Option<Interest>,
-    is_users: bool,
+    /// `None` for a pipe or a device.
+    class: Option<FileClass>,
     /// In place of the packed one, while it is added to.
     usage: Option<Box<Usage>>,
 }
@@ -77,19 +78,27 @@ impl Uses {
         (&self.files[place], self.states[place].interest)
     }
 
-    /// Whether the use at `place` is of the user's own data, as far as its name tells.
+    /// As far as its name tells.
     #[inline]
-    pub fn is_users(&self, place: usize) -> bool {
-        self.states[place].is_users
+    pub fn class(&self, place: usize) -> Option<FileClass> {
+        self.states[place].class
+    }
+
+    /// DMTCP may have moved any file's position, or written to it, so the next request is no jump of the program's.
+    pub fn interrupt(&mut self) {
+        for &place in &self.unpacked {
+            let data = self.states[place].usage.iter_mut().flat_map(|usage| &mut usage.data);
+            data.flat_map(|data| &mut data.steps).for_each(Steps::interrupt);
+        }
     }
 
     #[inline]
-    pub fn count(&mut self, place: usize, call: &Call, settings: &Settings) {
+    pub fn count(&mut self, place: usize, call: &Call, settings: &Settings, is_judged: bool) {
         if self.states[place].usage.is_none() {
             self.unpack(place);
         }
         if let Some(usage) = &mut self.states[place].usage {
-            usage.add(call, settings, self.files[place].is_pipe);
+            usage.add(call, settings, self.files[place].is_pipe, is_judged);
         }
     }
 
@@ -147,7 +156,7 @@ impl Uses {
             file.path.get_or_insert_with(|| name.path.clone());
             (file.is_pipe, file.is_device) = (interest == Interest::Pipe, name.kind == FileKind::Device);
             file.has_identity = file.key != name.path_key;
-            self.states[place].is_users = !file.is_pipe && !file.is_device && paths::is_users(&name.path);
+            self.states[place].class = (!file.is_pipe && !file.is_device).then(|| paths::likely_class(&name.path));
         }
     }
 

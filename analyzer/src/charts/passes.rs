@@ -5,53 +5,54 @@ use serde::Serialize;
 
 use super::lanes::{Lanes, Owner};
 use super::requests::Requests;
+use super::room::{Room, share_out};
 use super::rounded;
-use crate::html::room::{Room, share_out};
 use crate::model::{self, Checkpoint, ImageBurst, Part, Report, Restart, RestartImage, RestartStatus, Sample, paths};
-use crate::{render, text};
+use crate::{text, view};
 
 #[derive(Serialize)]
 pub struct Pass {
     #[serde(flatten)]
-    summary: Summary,
+    pub summary: Summary,
     /// The slowest to be written first.
-    images: Vec<ChartedImage>,
+    pub images: Vec<ChartedImage>,
 }
 
 #[derive(Clone, Default, Serialize)]
-struct Summary {
-    is_restart: bool,
-    number: u32,
+pub struct Summary {
+    pub is_restart: bool,
+    pub number: u32,
     /// The checkpoint that it wrote or read.
     generation: Option<u32>,
     remark: String,
     start: Option<f64>,
     duration: Option<f64>,
     /// When the application stood still: a checkpoint's pause, or a restart until the job ran.
-    pause_start: Option<f64>,
-    pause: Option<f64>,
+    pub pause_start: Option<f64>,
+    pub pause: Option<f64>,
     /// Stored bytes by role.
-    roles: Vec<(&'static str, u64)>,
+    #[serde(skip)]
+    pub roles: Vec<(&'static str, u64)>,
     /// Including those that the page has no room for.
     image_count: usize,
 }
 
 #[derive(Serialize)]
-struct ChartedImage {
-    lane: Option<usize>,
+pub struct ChartedImage {
+    pub lane: Option<usize>,
     #[serde(flatten)]
-    figures: Figures,
+    pub figures: Figures,
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<Detail>,
 }
 
 #[derive(Clone, Serialize)]
-struct Figures {
+pub struct Figures {
     name: String,
     host: String,
-    remark: &'static str,
-    start: Option<f64>,
-    duration: Option<f64>,
+    pub remark: &'static str,
+    pub start: Option<f64>,
+    pub duration: Option<f64>,
     /// Stored in the file, or read from it. Unknown unless measured.
     bytes: Option<u64>,
     /// Only if compressed, as is `gzip`.
@@ -112,7 +113,7 @@ impl<'a> Chosen<'a> {
             is_restart: false,
             number: checkpoint.generation,
             generation: Some(checkpoint.generation),
-            remark: render::checkpoint_remarks(checkpoint),
+            remark: view::checkpoint_remarks(checkpoint),
             start: checkpoint.start_s,
             duration: checkpoint.duration_s,
             pause_start: checkpoint.pause_start_s,
@@ -130,7 +131,7 @@ impl<'a> Chosen<'a> {
             is_restart: true,
             number: restart.number,
             generation: restart.generation,
-            remark: if restart.measured { render::restart_outcome(restart) } else { "not measured".into() },
+            remark: if restart.measured { view::restart_outcome(restart) } else { "not measured".into() },
             start: restart.start_s,
             duration: restart.duration_s,
             pause_start: restart.start_s,

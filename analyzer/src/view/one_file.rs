@@ -1,116 +1,23 @@
-//! The files: a row for each of the busiest, or a paragraph for every one.
+//! All that is known of one file.
 
 use std::collections::BTreeMap;
 
 use super::page::{Page, cell_if, few, moment, time};
-use super::{Detail, requests};
-use crate::model::{Access, File, FileClass, Outline, PatternShares, Report, Sizes, Totals};
+use super::requests;
+use crate::model::{Access, File, PatternShares, Report, Sizes, Totals};
 use crate::text;
 
-/// Rows on the first screen: fewer when checkpoints share it.
-const ROWS: usize = 12;
-const ROWS_BESIDE_CHECKPOINTS: usize = 4;
 const BURSTS_SHOWN: usize = 10;
-/// Characters for a file's ranks, past which they are only counted.
-const RANKS_WIDTH: usize = 12;
 
-pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
-    // A file that a filter asks for is never folded away.
-    let is_asked_for = report.filters.iter().any(|filter| filter.starts_with("path "));
-    let has_images = !report.checkpoints.is_empty() || !report.restarts.is_empty();
-    let is_unfolded = |file: &Outline| match file.class {
-        _ if is_asked_for => true,
-        _ if is_background(file) => detail.system,
-        FileClass::Image | FileClass::Checkpoint | FileClass::OwnCheckpoint => detail.files || !has_images,
-        FileClass::Data | FileClass::System => detail.files || file.moves_data,
-    };
-    let room = match has_images {
-        _ if detail.files || detail.system => usize::MAX,
-        true => ROWS_BESIDE_CHECKPOINTS,
-        false => ROWS,
-    };
-    let shown = || report.files.matching(is_unfolded).take(room);
-    let (read, written) = (text::bytes(report.totals.bytes_read), text::bytes(report.totals.bytes_written));
-    let images = cell_if(has_images && !is_asked_for, ", images included".into());
-    page.heading(&format!("Files: {written} written and {read} read in all{images}"));
-    let headings = [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "ranks", "node", "path"];
-    page.table(&headings, shown().map(|file| row(report, &file)));
-
-    let is_folded_system = |file: &Outline| !is_unfolded(file) && is_background(file);
-    let system = || report.files.outlines().filter(is_folded_system);
-    let listed = report.files.outlines().filter(is_unfolded).take(room).count();
-    let (system, moved) = (system().count(), system().map(|file| file.bytes).sum());
-    not_listed(page, report.files.len() - listed - system, system, moved);
-    if detail.files {
-        shown().for_each(|file| describe(page, report, &file));
-    }
-    if detail.system && !report.pipes.is_empty() {
-        page.heading("Pipes, which are in no total");
-        let rows = report
-            .pipes
-            .iter()
-            .map(|pipe| [&amounts(&pipe.totals)[..], &[pipe.host.clone(), pipe.name.clone()]].concat());
-        page.table(&[">written", ">writes", ">read", ">reads", ">time", "node", "name"], rows);
-    }
-}
-
-/// The `system` files have `moved` so many bytes.
-fn not_listed(page: &mut Page, others: usize, system: usize, moved: u64) {
-    let moved = text::bytes(moved);
-    let parts = [
-        (others > 0).then(|| format!("{} (--files)", text::counted(others as u64, "other file"))),
-        (system > 0)
-            .then(|| format!("{} with {moved} of those bytes (--system)", text::counted(system as u64, "system file"))),
-    ];
-    if let Some(parts) = parts.into_iter().flatten().reduce(|first, second| format!("{first}, {second}")) {
-        page.line(&format!("Not listed: {parts}."));
-    }
-}
-
-fn is_background(file: &Outline) -> bool {
-    file.system || file.is_only_sought
-}
-
-fn amounts(totals: &Totals) -> [String; 5] {
-    [
-        cell_if(totals.writes > 0, text::bytes(totals.bytes_written)),
-        cell_if(totals.writes > 0, text::count(totals.writes)),
-        cell_if(totals.reads > 0, text::bytes(totals.bytes_read)),
-        cell_if(totals.reads > 0, text::count(totals.reads)),
-        time(totals.read_s.zip(totals.write_s).map(|(reading, writing)| reading + writing)),
-    ]
-}
-
-fn row(report: &Report, file: &File) -> Vec<String> {
-    let ranks = Some(text::ranges(&file.ranks)).filter(|ranks| ranks.len() <= RANKS_WIDTH);
-    let rest = [
-        file.pattern.map(|pattern| pattern.name().into()).unwrap_or_default(),
-        text::count(file.bursts.len() as u64),
-        ranks.unwrap_or_else(|| text::counted(file.ranks.len() as u64, "rank")),
-        match &file.hosts[..] {
-            _ if report.hosts.len() == 1 => String::new(),
-            [host] => host.clone(),
-            hosts => text::counted(hosts.len() as u64, "node"),
-        },
-        name(file),
-    ];
-    amounts(&file.totals).into_iter().chain(rest).collect()
-}
-
-fn name(file: &File) -> String {
-    format!("{}{}", file.path, cell_if(file.deleted, " (deleted)".into()))
-}
-
-fn describe(page: &mut Page, report: &Report, file: &File) {
-    page.heading(&name(file));
+pub fn describe(page: &mut Page, report: &Report, file: &File) {
+    page.heading(&format!("{}{}", file.path, cell_if(file.deleted, " (deleted)".into())));
     if let Some(access) = file.access {
         let access = match access {
             Access::Read => "Read",
             Access::Write => "Written",
             Access::ReadWrite => "Read and written",
         };
-        let noun = if file.ranks.len() == 1 { "rank" } else { "ranks" };
-        let ranks = cell_if(!file.ranks.is_empty(), format!(", {noun} {}", text::ranges(&file.ranks)));
+        let ranks = cell_if(!file.ranks.is_empty(), format!(", {}", requests::ranks_in_words(&file.ranks, usize::MAX)));
         let hosts = cell_if(report.hosts.len() > 1, format!(", on {}", few(&file.hosts)));
         page.line(&format!("{access} by {}{ranks}{hosts}.", text::counted(file.processes, "process")));
     }

@@ -14,7 +14,7 @@ pub struct Room {
 }
 
 impl Room {
-    pub const FULL: Self = Self { rows: 500, images: 8000, charted_images: 4000, charted_files: 40, points: 48_000 };
+    pub const FULL: Self = Self { rows: 500, images: 8000, charted_images: 4000, charted_files: 40, points: 20_000 };
 
     pub fn smaller(self) -> Option<Self> {
         let less = |count: usize| (count * 3 / 4).max(1);

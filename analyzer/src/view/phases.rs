@@ -1,11 +1,8 @@
 //! The phases of a pause or a restart, as one bar.
 
-use super::page::Page;
-use super::requests::owner;
+use super::requests::owner_of;
 use crate::model::{Checkpoint, Phase, Report, Restart, time_in};
 use crate::text;
-
-const WIDTH: f64 = 88.0;
 
 pub struct Bar {
     pub title: String,
@@ -16,8 +13,11 @@ pub struct Bar {
 impl Bar {
     pub fn of_checkpoint(checkpoint: &Checkpoint) -> Option<Self> {
         let image = &checkpoint.images[checkpoint.phases_of?];
-        let (who, pause) = (owner(image.role, image.rank, Some(image.pid)), text::seconds(checkpoint.pause_s?));
-        Self::new(format!("The pause of {who} in checkpoint {}: {pause}", checkpoint.generation), &checkpoint.phases)
+        let (who, pause) = (owner_of(image), text::seconds(checkpoint.pause_s?));
+        Self::new(
+            text::printable(&format!("The pause of {who} in checkpoint {}: {pause}", checkpoint.generation)),
+            &checkpoint.phases,
+        )
     }
 
     pub fn of_restart(restart: &Restart) -> Option<Self> {
@@ -35,21 +35,5 @@ impl Bar {
         let total = time_in(phases, |_| true);
         let phases = phases.iter().filter(|phase| phase.seconds > 0.0).map(|&phase| (phase, phase.seconds / total));
         (total > 0.0).then(|| Self { title, phases: phases.collect() })
-    }
-
-    pub(super) fn draw(&self, page: &mut Page) {
-        let (mut bar, mut reached) = (String::new(), 0.0);
-        for (phase, share) in &self.phases {
-            reached += share;
-            if let Some(room @ 1..) = ((reached * WIDTH).round() as usize).checked_sub(bar.len() + 1) {
-                bar += &format!("|{:=<room$.room$}", phase.name.name());
-            }
-        }
-        page.line(&self.title);
-        page.subline(&(bar + "|"));
-        // A phase is not broken over two lines.
-        let entry = |(phase, _): &(Phase, f64)| format!("{} {}", phase.name.name(), text::seconds(phase.seconds));
-        let entries: Vec<_> = self.phases.iter().map(entry).collect();
-        entries.chunks(5).for_each(|line| page.subline(&line.join(", ")));
     }
 }

@@ -1,31 +1,43 @@
-//! The data that the page's scripts draw. Times are seconds, and names are already printable.
+//! The charts of a report, as data. Times are seconds, and names are already printable.
 
+mod costs;
+mod efficiency;
+mod figure;
+mod heat_map;
 mod lanes;
 mod passes;
 mod requests;
+mod room;
+pub mod svg;
+mod ticks;
+mod timeline;
 
 use serde::Serialize;
 
-use self::lanes::{Lanes, Life};
+pub use self::costs::color_of;
+pub use self::efficiency::Efficiency;
+pub use self::figure::Figure;
+use self::lanes::Lanes;
 use self::passes::Pass;
 use self::requests::Requests;
-use super::efficiency::Efficiency;
-use super::room::Room;
+pub use self::room::Room;
 use crate::model::{File, FileClass, Outline, Report, Sizes};
 use crate::text;
 
 #[derive(Serialize)]
-pub struct Charts<'a> {
-    duration: Option<f64>,
+pub struct Charts {
+    /// What the names of saved figures begin with.
+    name: String,
     /// The label of each row of the timeline.
     lanes: Vec<String>,
-    lives: Vec<Life>,
     /// The checkpoints, then the restarts.
     passes: Vec<Pass>,
     /// The checkpoint to show first.
     featured: Option<u32>,
+    /// Those that no choice of the reader's changes.
+    figures: Vec<Figure>,
     files: Vec<FileRequests>,
-    efficiency: Option<&'a Efficiency>,
+    pub efficiency: Option<Efficiency>,
 }
 
 #[derive(Serialize)]
@@ -35,20 +47,39 @@ struct FileRequests {
     read: Requests,
 }
 
-impl<'a> Charts<'a> {
-    pub fn of(report: &Report, efficiency: Option<&'a Efficiency>, room: Room) -> Self {
+impl Charts {
+    pub fn of(report: &Report, room: Room) -> Self {
         let featured = featured(report);
         let chosen = passes::choose(report, featured, room);
         let lanes = Lanes::of(chosen.iter().flat_map(|pass| pass.owners()));
+        let (passes, labels) = (Vec::from_iter(chosen.iter().map(|pass| pass.describe(&lanes))), lanes.labels());
+        let timeline = report.duration_s.and_then(|duration_s| {
+            timeline::figure(&passes, &labels, &lanes.lives(&report.processes, room), duration_s)
+        });
+        let figures = [timeline, heat_map::figure(report), costs::storage(&passes)].into_iter();
         Self {
-            duration: report.duration_s,
-            lives: lanes.lives(&report.processes, room),
-            passes: chosen.iter().map(|pass| pass.describe(&lanes)).collect(),
-            lanes: lanes.labels(),
-            featured,
+            name: text::printable(
+                report
+                    .sources
+                    .first()
+                    .and_then(|source| source.rsplit('/').find(|part| !part.is_empty()))
+                    .unwrap_or("trace"),
+            ),
+            figures: figures.flatten().collect(),
             files: files(report, room),
-            efficiency,
+            efficiency: Efficiency::of(report),
+            lanes: labels,
+            passes,
+            featured,
         }
+    }
+
+    /// All that stand on their own. The report needs its samples for the heat map.
+    pub fn figures(report: &Report) -> Vec<Figure> {
+        let Self { figures, efficiency, .. } = Self::of(report, Room::FULL);
+        let others =
+            costs::latest_phases(report).into_iter().chain([efficiency.and_then(|efficiency| efficiency.figure())]);
+        figures.into_iter().chain(others.flatten()).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Request sizes, and the bursts of images, as both checkpoints and restarts show them.
 
 use super::page::{Page, cell_if, time};
-use crate::model::{ImageBurst, Part, Role, Sizes};
+use crate::model::{Image, ImageBurst, Part, Role, Sizes, paths};
 use crate::text;
 
 /// "4 KiB", or "4 KiB to 2 MiB".
@@ -20,6 +20,37 @@ pub fn owner(role: Role, rank: Option<u32>, pid: Option<u32>) -> String {
         (Some(rank), _) => format!("rank {rank}"),
         (None, Some(pid)) if matches!(role, Role::Rank | Role::Other) => format!("pid {pid}"),
         _ => role.name().into(),
+    }
+}
+
+/// As [`owner`], with the program's name for the user's own.
+pub fn named_owner(role: Role, rank: Option<u32>, pid: Option<u32>, program: &str) -> String {
+    match (role, pid) {
+        (Role::Other, Some(pid)) => format!("{} (pid {pid})", paths::base(program)),
+        (Role::Other, None) => paths::base(program).into(),
+        _ => owner(role, rank, pid),
+    }
+}
+
+pub fn owner_of(image: &Image) -> String {
+    match image.writers {
+        ..=1 => named_owner(image.role, image.rank, Some(image.pid), &image.program),
+        writers => text::counted(writers, if image.role == Role::Rank { "rank" } else { "process" }),
+    }
+}
+
+/// A role of the JSON report, for a reader.
+pub fn role_name(role: &str) -> String {
+    if role == Role::Other.name() { "program".into() } else { role.replace('_', " ") }
+}
+
+/// "rank 0", "ranks 0-3", or only their number if the list is longer than `width`.
+pub fn ranks_in_words(ranks: &[u32], width: usize) -> String {
+    match (ranks.len(), text::ranges(ranks)) {
+        (0, _) => String::new(),
+        (1, rank) => format!("rank {rank}"),
+        (_, list) if list.len() <= width => format!("ranks {list}"),
+        (count, _) => text::counted(count as u64, "rank"),
     }
 }
 

@@ -1,10 +1,8 @@
 //! The rows of the timeline: one for each rank, then one for each other process that has an image.
 
-use serde::Serialize;
-
-use crate::html::room::Room;
+use super::room::Room;
 use crate::model::{Process, Role, paths};
-use crate::text;
+use crate::{dmtcp, text};
 
 /// Whose an image is. Sorts as the rows stand.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,19 +10,25 @@ pub enum Owner<'a> {
     Rank(u32),
     /// Known by the name of its image, which outlasts a restart.
     Other(Role, &'a str),
+    /// A file of the application's that several processes wrote, or one that is no rank.
+    Job(Role),
 }
 
 impl<'a> Owner<'a> {
     pub fn new(role: Role, rank: Option<u32>, image_path: &'a str) -> Self {
-        rank.map_or(Self::Other(role, paths::image_name(image_path)), Self::Rank)
+        let other = if dmtcp::may_be_image(image_path) {
+            Self::Other(role, paths::image_name(image_path))
+        } else {
+            Self::Job(role)
+        };
+        rank.map_or(other, Self::Rank)
     }
 }
 
 pub struct Lanes<'a>(Vec<Owner<'a>>);
 
 /// When a rank's process was there: `[lane, start, end]`.
-#[derive(Serialize)]
-pub struct Life(usize, f64, f64);
+pub struct Life(pub usize, pub f64, pub f64);
 
 impl<'a> Lanes<'a> {
     pub fn of(owners: impl Iterator<Item = Owner<'a>>) -> Self {
@@ -42,6 +46,7 @@ impl<'a> Lanes<'a> {
         let label = |owner: &Owner| match *owner {
             Owner::Rank(rank) => format!("rank {rank}"),
             Owner::Other(Role::Other | Role::Rank, image) => text::printable(paths::program_of_image(image)),
+            Owner::Job(role) => if role == Role::Rank { "shared" } else { "program" }.into(),
             Owner::Other(role, _) => role.name().into(),
         };
         self.0.iter().map(label).collect()

@@ -1,8 +1,8 @@
 //! The restarts: a row for each, and their images on request.
 
 use super::page::{Page, cell_if, few, last, moment, time};
-use super::{Bar, Detail, requests};
-use crate::model::{Report, Restart, RestartImage, RestartStatus, paths};
+use super::{Bar, Block, Detail, Part, requests};
+use crate::model::{Report, Restart, RestartImage, RestartStatus, Role, paths};
 use crate::text;
 
 const ROWS: usize = 4;
@@ -11,13 +11,13 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     if report.restarts.is_empty() {
         return;
     }
-    page.heading("Restarts");
-    let (shown, hidden) = last(&report.restarts, if detail.history { usize::MAX } else { ROWS });
+    page.begin(Part::Restarts, "Restarts");
+    let (shown, hidden) = last(&report.restarts, if detail.history { usize::MAX } else { detail.rows.unwrap_or(ROWS) });
     let headings =
         [">#", ">at", ">checkpoint", ">duration", ">until running", ">written", ">read", ">on disk", ">bandwidth", ""];
-    page.table(&headings, shown.iter().map(row));
+    page.named_table("restarts", &headings, shown.iter().map(row));
     if hidden > 0 {
-        page.line(&format!("and {} before these (--all)", text::count(hidden)));
+        page.line(&format!("and {} before these ({})", text::count(hidden), detail.hint("--all")));
     }
     if let Some(most) = shown.iter().filter_map(|restart| restart.observer_s).reduce(f64::max) {
         let up_to = if shown.len() > 1 { "up to " } else { "" };
@@ -42,18 +42,21 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         None => detail.history || restart.number == shown[shown.len() - 1].number,
     };
     for restart in report.restarts.iter().filter(is_chosen) {
-        Bar::of_restart(restart).inspect(|bar| bar.draw(page));
+        Bar::of_restart(restart).into_iter().for_each(|bar| page.push(Block::Bar(bar)));
         if detail.images && !restart.images.is_empty() {
             images(page, restart);
         } else if let Some(image) = restart.images.first().filter(|image| image.measured) {
-            page.line(&format!("The image of {} in restart {}:", owner(image), restart.number));
+            page.line(&format!("The {} of {} in restart {}:", restart.source.noun(), owner(image), restart.number));
             requests::burst_lines(page, &image.bursts, "read");
         }
     }
 }
 
 fn owner(image: &RestartImage) -> String {
-    requests::owner(image.role, image.rank, image.pid)
+    match (image.role, image.rank.or(image.pid)) {
+        (Role::Rank, None) if image.measured => "several ranks".into(),
+        _ => requests::named_owner(image.role, image.rank, image.pid, &image.program),
+    }
 }
 
 fn row(restart: &Restart) -> Vec<String> {
@@ -108,6 +111,9 @@ fn images(page: &mut Page, restart: &Restart) {
     let headings =
         ["image", "node", ">written", ">read", ">on disk now", ">duration", ">in reads", ">gzip wait", "", "name"];
     page.table(&headings, restart.images.iter().map(row));
+    if restart.images.iter().any(|image| image.compressed) {
+        page.line("The reads are gzip's, and overlap the wait for it.");
+    }
     page.heading(&format!("Bursts read in restart {}", restart.number));
     requests::burst_table(page, "read", restart.images.iter().map(|image| (owner(image), &image.bursts[..])));
 }

@@ -1,8 +1,10 @@
 //! The checkpoints: a row for each, and one of them in full.
 
 use super::page::{Page, cell_if, few, last, moment, time};
-use super::{Bar, Detail, requests};
-use crate::model::{Checkpoint, Image, Node, Report, RoleFiles, paths};
+use super::requests::{owner_of as owner, role_name};
+use super::{Bar, Block, Detail, Part, requests};
+use crate::advice::Costs;
+use crate::model::{Checkpoint, CheckpointSource, Image, Node, Report, RoleFiles, paths};
 use crate::text;
 
 const ROWS: usize = 6;
@@ -12,14 +14,19 @@ const NODES_SHOWN: usize = 4;
 pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     let all = &report.checkpoints;
     let Some(latest) = all.last() else { return };
-    page.heading("Checkpoints");
-    let (shown, hidden) = last(all, if detail.history { usize::MAX } else { ROWS });
-    let headings = [">#", ">at", ">pause", ">duration", ">stored", ">ratio", ">bandwidth", "slowest", ""];
-    page.table(&headings, shown.iter().map(row));
+    page.begin(Part::Checkpoints, "Checkpoints");
+    let (shown, hidden) = last(all, if detail.history { usize::MAX } else { detail.rows.unwrap_or(ROWS) });
+    let has_both = all.iter().any(|checkpoint| checkpoint.source != latest.source);
+    let headings =
+        [">#", "by", ">at", ">pause", ">in calls", ">duration", ">stored", ">ratio", ">bandwidth", "slowest", ""];
+    page.named_table("checkpoints", &headings, shown.iter().map(|checkpoint| row(checkpoint, has_both)));
     if hidden > 0 {
         let incomplete = all[..hidden as usize].iter().filter(|checkpoint| !checkpoint.complete).count();
         let incomplete = cell_if(incomplete > 0, format!(", {incomplete} of them incomplete"));
-        page.line(&format!("and {} before these{incomplete} (--all)", text::count(hidden)));
+        page.line(&format!("and {} before these{incomplete} ({})", text::count(hidden), detail.hint("--all")));
+    }
+    if has_both {
+        both_kinds(page, report);
     }
     let last_complete = all.iter().rfind(|checkpoint| checkpoint.complete).unwrap_or(latest);
     let chosen = detail.checkpoint.or((!detail.history).then_some(last_complete.generation));
@@ -28,15 +35,35 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     }
 }
 
-fn row(checkpoint: &Checkpoint) -> Vec<String> {
+fn both_kinds(page: &mut Page, report: &Report) {
+    let row = |part: &Report| {
+        let (last, costs) = (part.last_complete()?, Costs::of(part));
+        let figure = |of: fn(&Costs) -> Option<f64>| time(costs.as_ref().and_then(of));
+        Some(vec![
+            last.source.name().into(),
+            text::count(part.checkpoints.len() as u64),
+            text::bytes(last.stored_bytes),
+            figure(|costs| Some(costs.checkpoint.mean_s)),
+            figure(|costs| Some(costs.interval?.median_s)),
+            figure(|costs| Some(costs.restart?.mean_s)),
+        ])
+    };
+    page.heading("Both kinds");
+    let headings = ["by", ">checkpoints", ">last stored", ">mean pause", ">interval", ">restart"];
+    page.table(&headings, report.by_source().iter().filter_map(|part| row(part)));
+}
+
+fn row(checkpoint: &Checkpoint, has_both: bool) -> Vec<String> {
     let slowest = checkpoint
         .slowest
         .as_ref()
         .map(|slowest| format!("{}, {}", owner(&checkpoint.images[slowest.image]), text::seconds(slowest.duration_s)));
     vec![
         checkpoint.generation.to_string(),
+        cell_if(has_both, checkpoint.source.name().into()),
         moment(checkpoint.pause_start_s.or(checkpoint.start_s)),
         time(checkpoint.pause_s),
+        cell_if(checkpoint.source == CheckpointSource::Application, time(checkpoint.in_calls_s)),
         time(checkpoint.duration_s),
         text::bytes(checkpoint.stored_bytes),
         cell_if(checkpoint.compressed, text::known(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x"))),
@@ -57,24 +84,19 @@ pub fn remarks(checkpoint: &Checkpoint) -> String {
     remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect::<Vec<_>>().join(", ")
 }
 
-fn owner(image: &Image) -> String {
-    requests::owner(image.role, image.rank, Some(image.pid))
-}
-
 fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     let files = text::counted(checkpoint.roles.iter().map(|role| role.files).sum(), "file");
     let peak = format!("; {} at the peak, with the old images", text::bytes(checkpoint.peak_bytes));
-    let writers = text::counted(checkpoint.images.len() as u64, "process");
     let (total, peak) =
         (text::bytes(checkpoint.total_bytes), cell_if(checkpoint.peak_bytes > checkpoint.total_bytes, peak));
-    page.heading(&format!("Checkpoint {}: {total} in {files} from {writers}{peak}", checkpoint.generation));
+    page.begin(Part::OneCheckpoint, &format!("Checkpoint {}: {total} in {files}{peak}", checkpoint.generation));
     if !checkpoint.complete {
         let state = if checkpoint.in_progress { "In progress" } else { "Incomplete" };
         page.line(&format!("{state}: {}.", checkpoint.problems.join("; ")));
     }
     let headings = ["role", ">files", ">each", ">stored", ">before gzip", ""];
-    page.table(&headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
-    Bar::of_checkpoint(checkpoint).inspect(|bar| bar.draw(page));
+    page.named_table("roles", &headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
+    Bar::of_checkpoint(checkpoint).into_iter().for_each(|bar| page.push(Block::Bar(bar)));
     if let Some(slowest) = &checkpoint.slowest {
         let image = &checkpoint.images[slowest.image];
         let (duration, median) = (text::seconds(slowest.duration_s), text::seconds(slowest.median_s));
@@ -82,11 +104,13 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
             cell_if(checkpoint.nodes.len() > 1, format!(" on {}", image.host)),
             cell_if(duration != median, format!(" (median {median})")),
         );
-        page.line(&format!("Slowest: {}{place}, {duration}{median}", owner(image)));
-        where_time_went(page, image);
+        page.line(&format!("Slowest {}: {}{place}, {duration}{median}", checkpoint.source.noun(), owner(image)));
+        if checkpoint.phases.is_empty() || checkpoint.forked {
+            where_time_went(page, image);
+        }
         requests::burst_lines(page, &image.bursts, "write");
     }
-    caveats(page, checkpoint);
+    caveats(page, checkpoint, detail);
     if detail.nodes || (2..=NODES_SHOWN).contains(&checkpoint.nodes.len()) {
         page.heading(&format!("Checkpoint {} by node", checkpoint.generation));
         page.table(&["node", "images", ">stored", ">free memory", "fits"], checkpoint.nodes.iter().map(node_row));
@@ -107,7 +131,7 @@ fn role_row(checkpoint: &Checkpoint, role: &RoleFiles) -> Vec<String> {
     programs.sort();
     programs.dedup();
     vec![
-        role.role.replace('_', " "),
+        role_name(role.role),
         text::count(role.files),
         requests::span(role.smallest, role.largest),
         text::bytes(role.stored_bytes),
@@ -116,24 +140,27 @@ fn role_row(checkpoint: &Checkpoint, role: &RoleFiles) -> Vec<String> {
     ]
 }
 
+/// gzip writes while the process waits for it, so those two times are not added.
 fn where_time_went(page: &mut Page, image: &Image) {
+    let part = |seconds: Option<f64>, place: &str| Some(format!("{} {place}", text::seconds(seconds?)));
     let writing = match image.compressed {
-        true => [(image.gzip_wait_s, "waiting for gzip"), (image.gzip_write_s, "in gzip's writes")],
-        false => [(image.write_s, "in writes"), (None, "")],
+        true => part(image.gzip_wait_s, "waiting for gzip").map(|wait| {
+            wait + &part(image.gzip_write_s, "in gzip's writes")
+                .map(|it| format!(" (overlapping {it})"))
+                .unwrap_or_default()
+        }),
+        false => part(image.write_s, "in writes"),
     };
-    let parts = writing.into_iter().chain([(image.fsync_s.filter(|&time| time > 0.0), "in fsync")]);
-    let parts: Vec<_> = parts.filter_map(|(time, place)| Some(format!("{} {place}", text::seconds(time?)))).collect();
+    let parts: Vec<_> = writing.into_iter().chain(part(image.fsync_s.filter(|&time| time > 0.0), "in fsync")).collect();
     if !parts.is_empty() {
         page.subline(&parts.join(", "));
     }
 }
 
-fn caveats(page: &mut Page, checkpoint: &Checkpoint) {
-    let images = |which: fn(&&Image) -> bool| checkpoint.images.iter().filter(which).count() as u64;
-    let (unsynced, unmeasured) = (images(|image| !image.synced), images(|image| !image.stored_measured));
-    if unsynced > 0 && checkpoint.complete {
-        let unsynced = text::counted(unsynced, "image");
-        page.line(&format!("No fsync followed the last write of {unsynced}, so the speed may be the page cache's."));
+fn caveats(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
+    let unmeasured = checkpoint.images.iter().filter(|image| !image.stored_measured).count() as u64;
+    if !checkpoint.synced && checkpoint.complete {
+        page.line("Not synced: these times may be the page cache's, and the storage itself slower.");
     }
     if unmeasured > 0 {
         let unmeasured = text::counted(unmeasured, "image");
@@ -147,6 +174,7 @@ fn caveats(page: &mut Page, checkpoint: &Checkpoint) {
             let hosts: Vec<_> = too_small.iter().map(|node| node.host.clone()).collect();
             page.line(&format!("The images would not fit in the memory that was free on {}.", few(&hosts)));
         }
+        _ if detail.is_brief() => {}
         Some(free) if checkpoint.nodes.len() == 1 => {
             page.line(&format!("The images would fit in the {free} of memory that was free."));
         }
@@ -160,7 +188,7 @@ fn caveats(page: &mut Page, checkpoint: &Checkpoint) {
 fn node_row(node: &Node) -> Vec<String> {
     vec![
         node.host.clone(),
-        node.roles.iter().map(|role| format!("{} {}", role.files, role.role)).collect::<Vec<_>>().join(", "),
+        node.roles.iter().map(|role| format!("{} {}", role.files, role_name(role.role))).collect::<Vec<_>>().join(", "),
         text::bytes(node.stored_bytes),
         text::known(node.memory_available, text::bytes),
         text::known(node.fits_in_memory, |fits| if fits { "yes" } else { "no" }.into()),
@@ -170,7 +198,7 @@ fn node_row(node: &Node) -> Vec<String> {
 fn node_role_rows(node: &Node) -> impl Iterator<Item = Vec<String>> {
     node.roles.iter().enumerate().map(|(place, role)| {
         let (each, stored) = (requests::span(role.smallest, role.largest), text::bytes(role.stored_bytes));
-        vec![cell_if(place == 0, node.host.clone()), role.role.into(), text::count(role.files), each, stored]
+        vec![cell_if(place == 0, node.host.clone()), role_name(role.role), text::count(role.files), each, stored]
     })
 }
 
@@ -190,7 +218,8 @@ fn images(page: &mut Page, checkpoint: &Checkpoint) {
             paths::base(&image.path).into(),
         ]
     };
-    page.heading(&format!("Images of checkpoint {}", checkpoint.generation));
+    let files = if checkpoint.source == CheckpointSource::Dmtcp { "Images" } else { "Files" };
+    page.heading(&format!("{files} of checkpoint {}", checkpoint.generation));
     let headings = [
         "image",
         ">pid",
@@ -205,6 +234,9 @@ fn images(page: &mut Page, checkpoint: &Checkpoint) {
         "name",
     ];
     page.table(&headings, checkpoint.images.iter().map(row));
+    if checkpoint.compressed {
+        page.line("The writes are gzip's, and overlap the wait for it.");
+    }
     page.heading(&format!("Bursts written in checkpoint {}", checkpoint.generation));
     requests::burst_table(page, "write", checkpoint.images.iter().map(|image| (owner(image), &image.bursts[..])));
     if !checkpoint.saved_files.is_empty() {

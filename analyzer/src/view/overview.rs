@@ -1,25 +1,58 @@
-//! The parts of the text report that speak of the whole trace.
+//! The parts of the report that speak of the whole trace.
 
-use super::Detail;
 use super::page::{Page, few, moment};
-use crate::advice::Finding;
-use crate::model::{Host, Process, Report, RestartStatus, State};
+use super::{Block, Detail, Part};
+use crate::model::{CheckpointSource, FileClass, Host, Process, Report, RestartStatus, State};
 use crate::text;
 
 const BLIND_SPOTS_SHOWN: usize = 4;
+const COMMAND_CHARACTERS: usize = 99;
 
 pub fn headline(page: &mut Page, report: &Report) {
-    page.heading(&summary(report));
-    answers(report).iter().chain(&cautions(report)).for_each(|line| page.line(line));
+    let command = text::shell_line(&report.command);
+    page.begin(
+        Part::Top,
+        &match command.char_indices().nth(COMMAND_CHARACTERS) {
+            Some((cut, _)) => format!("{}…", &command[..cut]),
+            None if command.is_empty() => "A command that the trace does not name".into(),
+            None => command,
+        },
+    );
+    [summary(report)].iter().chain(&shares(report)).for_each(|line| page.line(line));
+    answers(report).iter().for_each(|line| page.line(line));
+    cautions(report).iter().for_each(|line| page.push(Block::Caution(text::printable(line))));
 }
 
-/// The size of the job and of its trace.
+/// The size of the job.
 pub fn summary(report: &Report) -> String {
-    let processes = text::counted(report.hosts.iter().map(|host| host.processes).sum(), "process");
-    let ranks = Some(report.ranks.len() as u64).filter(|&ranks| ranks > 0);
-    let ranks = ranks.map(|ranks| format!("{} among ", text::counted(ranks, "rank"))).unwrap_or_default();
-    let (hosts, events) = (text::counted(report.hosts.len() as u64, "host"), text::counted(report.events, "event"));
-    format!("{ranks}{processes} on {hosts}: {events}{}", in_time(report.duration_s))
+    let subject = if report.ranks.is_empty() { "It".into() } else { text::counted(report.ranks.len() as u64, "rank") };
+    let time = report.running_s.map(|time| format!(" for {}", text::seconds(time))).unwrap_or_default();
+    format!("{subject} ran on {}{time}.", text::counted(report.hosts.len() as u64, "host"))
+}
+
+/// What the run's time went to. Under a filter, the parts and the whole would not match.
+fn shares(report: &Report) -> Option<String> {
+    let running_s = report.running_s.filter(|&time| time > 0.0 && report.filters.is_empty())?;
+    let share = |seconds: f64| {
+        if seconds > 0.0 && seconds < running_s / 1000.0 {
+            "under 0.1%".into()
+        } else {
+            text::percent(seconds / running_s)
+        }
+    };
+    let sum = |times: Vec<Option<f64>>| times.into_iter().flatten().reduce(|sum, time| sum + time);
+    let pauses_s = sum(report.checkpoints.iter().map(|it| it.pause_s.or(it.duration_s)).collect());
+    let restarts_s = sum(report.restarts.iter().map(|it| it.until_running_s.or(it.duration_s)).collect());
+    let data = report.files.groups().iter().filter(|group| group.class == FileClass::Data);
+    let data_s =
+        data.map(|group| group.io_s()).sum::<Option<f64>>().map(|sum| sum.abs() / report.ranks.len().max(1) as f64);
+    let io = if pauses_s.or(restarts_s).is_some() { "other I/O" } else { "I/O" };
+    let parts = [("checkpoints", pauses_s), ("restarts", restarts_s), (io, data_s)];
+    let mut parts = parts.into_iter().filter_map(|(what, seconds)| Some((what, share(seconds?))));
+    let (first, its_share) = parts.next()?;
+    let others: String = parts.map(|(what, share)| format!(", {what} {share}")).collect();
+    let overlap = if data_s > Some(running_s) { ", summed over threads and processes" } else { "" };
+    Some(format!("{}{} took {its_share} of that{others}{overlap}.", first[..1].to_uppercase(), &first[1..]))
 }
 
 /// What a reader must know to trust the figures, a sentence each. It includes the [`losses`].
@@ -32,7 +65,7 @@ pub fn cautions(report: &Report) -> Vec<String> {
 
 fn images_gone(report: &Report) -> Option<String> {
     let last = report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete)?;
-    let gone = text::counted(last.images_gone.filter(|&gone| gone > 0)?, "image");
+    let gone = text::counted(last.images_gone.filter(|&gone| gone > 0)?, last.source.noun());
     let folder = last.folder().map(|folder| format!(" from {folder}")).unwrap_or_default();
     Some(format!(
         "Missing: {gone} of checkpoint {}, the latest, gone{folder} as this machine sees it.",
@@ -69,7 +102,8 @@ pub fn answers(report: &Report) -> Vec<String> {
             if is_measured { ("stored", checkpoint.stored_bytes) } else { ("gave gzip", checkpoint.logical_bytes) };
         let pause = checkpoint.pause_s.map(|pause| format!(", and paused the job for {}", text::seconds(pause)));
         let (bytes, duration) = (text::bytes(bytes), in_time(checkpoint.duration_s));
-        format!("Checkpoint {} {verb} {bytes}{duration}{}.", checkpoint.generation, pause.unwrap_or_default())
+        let own = if checkpoint.source == CheckpointSource::Application { ", the program's own," } else { "" };
+        format!("Checkpoint {}{own} {verb} {bytes}{duration}{}.", checkpoint.generation, pause.unwrap_or_default())
     });
     let restart = report.restarts.iter().rfind(|restart| restart.measured && restart.status == RestartStatus::Restored);
     let restart = restart.map(|restart| {
@@ -92,7 +126,7 @@ pub fn losses(report: &Report) -> Vec<String> {
         let incomplete = report.processes.iter().filter(|process| process.state == State::Incomplete);
         let first = incomplete.filter_map(|process| Some((process.whole_until_s?, process)));
         let whole = first.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(until, Process { pid, host, .. })| {
-            format!(" The trace is whole up to {}, where that of pid {pid} on {host} may stop.", moment(Some(until)))
+            format!(" Events after {} may be missing, first those of pid {pid} on {host}.", moment(Some(until)))
         });
         let processes = text::counted(report.incomplete_processes, "process");
         losses
@@ -106,23 +140,11 @@ pub fn blind_spots(page: &mut Page, report: &Report, detail: &Detail) {
     if report.blind_spots.is_empty() {
         return;
     }
-    page.heading("Not seen");
-    let room = if detail.files { usize::MAX } else { BLIND_SPOTS_SHOWN };
+    page.begin(Part::Files, "Not seen");
+    let room = if detail.files { usize::MAX } else { detail.rows.unwrap_or(BLIND_SPOTS_SHOWN) };
     report.blind_spots.iter().take(room).for_each(|spot| page.line(&spot.description));
     if report.blind_spots.len() > room {
-        page.line(&format!("and {} more (--files)", report.blind_spots.len() - room));
-    }
-}
-
-pub fn findings(page: &mut Page, findings: &[Finding]) {
-    if !findings.is_empty() {
-        page.heading("Findings");
-    }
-    for finding in findings {
-        let stake = finding.seconds_at_stake.map(|stake| format!(" (an estimated {} at stake)", text::seconds(stake)));
-        page.line(&format!("{}{}", finding.title, stake.unwrap_or_default()));
-        page.subline(&format!("{} {}", finding.evidence, finding.advice));
-        page.command(&finding.command);
+        page.line(&format!("and {} more ({})", report.blind_spots.len() - room, detail.hint("--files")));
     }
 }
 
@@ -137,6 +159,6 @@ pub fn more(page: &mut Page, report: &Report, detail: &Detail) {
     ];
     let flags: Vec<_> = flags.into_iter().filter_map(|(would_add, flag)| would_add.then_some(flag)).collect();
     if !flags.is_empty() {
-        page.heading(&format!("More: {}, --all, --format html", flags.join(", ")));
+        page.begin(Part::More, &format!("More: {}, --all, --format html", flags.join(", ")));
     }
 }

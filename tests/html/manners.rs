@@ -1,0 +1,92 @@
+//! The page on paper, in a narrow window, after Back, and without a mouse.
+
+use libtest_mimic::Trial;
+use serde_json::{Value, json};
+
+use super::charts::restarted_job;
+use super::{browse_in, in_each_browser};
+use crate::support::{Sandbox, in_repository, list, real};
+
+pub fn tests() -> Vec<Trial> {
+    let tests: [(&str, fn(&str)); _] = [
+        ("all_of_it_is_printed", all_of_it_is_printed),
+        ("back_and_the_address_keep_the_view", back_and_the_address_keep_the_view),
+        ("it_is_readable_at_400_px", it_is_readable_at_400_px),
+        ("the_keyboard_zooms_and_selects", the_keyboard_zooms_and_selects),
+        ("a_figure_is_saved_under_its_title", a_figure_is_saved_under_its_title),
+    ];
+    tests.into_iter().flat_map(|(name, test)| in_each_browser(&format!("manners::{name}"), test)).collect()
+}
+
+fn nas_job() -> Sandbox {
+    let (sandbox, logs) = (Sandbox::new(), in_repository("tests/import/fixtures/bt-v4-gzip"));
+    sandbox
+        .shell(&format!("ckptrace import strace {}/*.gz -o trace", shlex::try_quote(logs.to_str().unwrap()).unwrap()));
+    sandbox
+}
+
+fn values(entries: &Value) -> impl Iterator<Item = &Value> {
+    entries.as_object().unwrap().values()
+}
+
+fn all_of_it_is_printed(browser: &str) {
+    let [page, paper] = browse_in(browser, &nas_job(), &["print"]);
+    assert_eq!(paper["misplaced"], json!([]));
+    let letters = |text: &Value| text.as_str().unwrap().split_whitespace().collect::<String>();
+    let printed: String = list(&paper["printed"]).iter().map(letters).collect();
+    let cells = values(&page["tables"]).flat_map(list).flat_map(list);
+    for text in values(&page["charts"]).map(|chart| &chart["title"]).chain(cells) {
+        assert!(printed.contains(&letters(text)), "{text} is not in {printed}");
+    }
+}
+
+fn back_and_the_address_keep_the_view(browser: &str) {
+    let changes = [
+        "choose:checkpoint-choice:0",
+        "choose:image-choice:1",
+        "choose:file-choice:1",
+        "type:mtbf:3 d",
+        "zoom:timeline",
+    ];
+    let [first, .., changed, back, anew] = browse_in::<8>(
+        browser,
+        &restarted_job(),
+        &[&changes[..], &["leave_and_go_back", "open_its_address_anew"]].concat(),
+    );
+    for key in ["chosen", "fields", "charts", "tables", "address"] {
+        assert!(changed[key] != first[key] && back[key] == changed[key] && anew[key] == changed[key], "{key}");
+    }
+    assert_eq!(back["charts"]["image-histogram"]["title"], "Requests by size, rank 1");
+}
+
+fn it_is_readable_at_400_px(browser: &str) {
+    let [wide, narrow] = browse_in(browser, &nas_job(), &["resize:400"]);
+    assert_eq!(narrow["width"], 400);
+    for page in [wide, narrow] {
+        assert_eq!((&page["overflow"], &page["garbled"]), (&json!(0), &json!([])));
+    }
+}
+
+fn the_keyboard_zooms_and_selects(browser: &str) {
+    let keys = [
+        "press:#timeline .canvas:+",
+        "press:#timeline .canvas:ARROW_RIGHT",
+        "press:#timeline .canvas:0",
+        "press:#checkpoint-choice:ARROW_UP",
+    ];
+    let [_, closer, moved, reset, chosen] = browse_in(browser, &restarted_job(), &keys);
+    for (page, shares) in [(closer, [0.25, 0.75]), (moved, [0.375, 0.875]), (reset, [0.0, 1.0])] {
+        let range = &page["charts"]["timeline"]["range"];
+        assert!([0, 1].iter().all(|&end| (real(&range[end]) - 30.5 * shares[end]).abs() < 0.01), "{range}");
+    }
+    assert_eq!(chosen["charts"]["close-up-write"]["title"], "A close look at checkpoint 1");
+}
+
+fn a_figure_is_saved_under_its_title(browser: &str) {
+    let sandbox = restarted_job();
+    let [_, vector, pixels] = browse_in(browser, &sandbox, &["save:storage:SVG", "save:storage:PNG"]);
+    assert_eq!([&vector["saved"], &pixels["saved"]], ["trace-storage-by-role.svg", "trace-storage-by-role.png"]);
+    assert!(sandbox.read("downloads/trace-storage-by-role.svg").contains(">Storage by role</text>"));
+    let picture = std::fs::read(sandbox.path("downloads/trace-storage-by-role.png")).unwrap();
+    assert_eq!((&picture[1..4], &picture[16..20]), (&b"PNG"[..], &2700u32.to_be_bytes()[..]), "its kind and width");
+}
