@@ -19,6 +19,7 @@ mod history;
 mod interrupted;
 mod other_images;
 mod phases;
+mod reading;
 mod restarts;
 pub mod scene;
 mod trace_files;
@@ -33,6 +34,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         restarts::tests,
         other_images::tests,
         phases::tests,
+        reading::tests,
         variants::tests,
         busy::tests,
         trace_files::tests,

@@ -18,13 +18,13 @@ pub fn tests() -> Vec<Trial> {
 
 fn csv_has_a_row_for_each_event() {
     let expected = "\
-pid,rank,op,path,offset,size,start_s,duration_s,layer,direction,kind,requested,errno,count,host,program,thread,tick,subtick,detail
-103,3,open,/job/final,,0,2.000000000,0.001000000,posix,,file,,,1,a,/job/app,103,0,1,/job/draft
-103,3,write,/job/final,0,60,2.001000000,0.001000000,posix,write,file,100,,1,a,/job/app,103,0,2,/job/draft
-103,3,write,/job/final,60,0,2.002000000,0.001000000,posix,write,file,40,28,1,a,/job/app,103,7,1,/job/draft
-103,3,pread,/job/final,10,50,2.003000000,0.001000000,posix,read,file,9223372036854775807,,1,a,/job/app,103,7,2,/job/draft
-103,3,fwrite,/job/final,,25,2.004000000,0.001000000,stdio,write,file,25,,25,a,/job/app,103,7,2,/job/draft
-103,3,rename,/job/draft,,0,2.005000000,0.001000000,posix,,file,,,1,a,/job/app,103,7,3,/job/final
+pid,rank,op,path,offset,size,start_s,duration_s,layer,direction,kind,requested,errno,count,host,program,thread,tick,subtick,detail,class,checkpoint
+103,3,open,/job/final,,0,2.000000000,0.001000000,posix,,file,,,1,a,/job/app,103,0,1,/job/draft,data,
+103,3,write,/job/final,0,60,2.001000000,0.001000000,posix,write,file,100,,1,a,/job/app,103,0,2,/job/draft,data,
+103,3,write,/job/final,60,0,2.002000000,0.001000000,posix,write,file,40,28,1,a,/job/app,103,7,1,/job/draft,data,
+103,3,pread,/job/final,10,50,2.003000000,0.001000000,posix,read,file,9223372036854775807,,1,a,/job/app,103,7,2,/job/draft,data,
+103,3,fwrite,/job/final,,25,2.004000000,0.001000000,stdio,write,file,25,,25,a,/job/app,103,7,2,/job/draft,data,
+103,3,rename,/job/draft,,0,2.005000000,0.001000000,posix,,file,,,1,a,/job/app,103,7,3,/job/final,data,
 ";
     assert_eq!(varied_calls().ckptrace(&["export", "trace", "--format", "CSV"]).stdout, expected);
 }
@@ -54,6 +54,7 @@ fn parquet_is_typed() {
         "pid": 103, "rank": 3, "op": "write", "path": "/job/final", "offset": 0, "size": 60, "start_s": 2.001,
         "duration_s": 0.001, "layer": "posix", "direction": "write", "kind": "file", "requested": 100, "errno": null,
         "count": 1, "host": "a", "program": "/job/app", "thread": 103, "tick": 0, "subtick": 2, "detail": "/job/draft",
+        "class": "data", "checkpoint": null,
     });
     assert_eq!(read_back(&varied_calls(), "rows", "parquet")[1], expected);
 }

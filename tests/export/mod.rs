@@ -3,6 +3,7 @@
 mod bad_input;
 mod columns;
 mod manual;
+mod report_parts;
 mod totals;
 
 use std::sync::LazyLock;
@@ -18,7 +19,8 @@ use crate::support::{Outcome, Sandbox, in_repository, python, trial_if};
 const FORMATS: [(&str, &str); 4] = [("csv", "csv"), ("piom", "csv"), ("parquet", "pyarrow"), ("perfetto", "perfetto")];
 
 pub fn tests() -> Vec<Trial> {
-    [totals::tests(), columns::tests(), bad_input::tests(), manual::tests()].into_iter().flatten().collect()
+    let suites = [totals::tests, columns::tests, report_parts::tests, bad_input::tests, manual::tests];
+    suites.into_iter().flat_map(|suite| suite()).collect()
 }
 
 /// A trial that is ignored where `format` has no reader.

@@ -155,7 +155,8 @@ class Reader:
         Select(self._find(f"#{select}")).select_by_index(int(index))
 
     def type(self, field, text):
-        self._find(f"#{field}").send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+        typing = ActionChains(self.browser, duration=0).click(self._find(f"#{field}"))
+        typing.key_down(Keys.CONTROL).send_keys("a").key_up(Keys.CONTROL).send_keys(text).perform()
 
     def leave_and_go_back(self):
         other = pathlib.Path("other.html")

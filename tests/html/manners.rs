@@ -54,7 +54,8 @@ fn back_and_the_address_keep_the_view(browser: &str) {
         &[&changes[..], &["leave_and_go_back", "open_its_address_anew"]].concat(),
     );
     for key in ["chosen", "fields", "charts", "tables", "address"] {
-        assert!(changed[key] != first[key] && back[key] == changed[key] && anew[key] == changed[key], "{key}");
+        assert_ne!(changed[key], first[key], "{key}");
+        assert_eq!([&back[key], &anew[key]], [&changed[key]; 2], "{key}");
     }
     assert_eq!(back["charts"]["image-histogram"]["title"], "Requests by size, rank 1");
 }

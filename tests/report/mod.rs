@@ -6,6 +6,7 @@ mod damage;
 mod files;
 mod folders;
 mod following;
+mod reading;
 mod restarts;
 mod shards;
 mod shared_files;
@@ -25,6 +26,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         files::tests,
         following::tests,
         folders::tests,
+        reading::tests,
         restarts::tests,
         shards::tests,
         shared_files::tests,
