@@ -108,7 +108,9 @@ pub fn name_image(program: &str, process: &str) -> String {
 
 /// The path of an image, with `*` for DMTCP's name of its process.
 pub fn with_any_process(path: &str) -> std::borrow::Cow<'_, str> {
-    process_of_image(path).map_or(path.into(), |process| path.replace(process, "*").into())
+    process_of_image(path)
+        .filter(|process| !process.is_empty())
+        .map_or(path.into(), |process| path.replace(process, "*").into())
 }
 
 /// The path under which the image at `path` is written.

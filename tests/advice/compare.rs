@@ -10,6 +10,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         no_winner_is_named_without_evidence,
         bad_input_is_named,
         names_stay_text,
+        an_image_is_the_same_file_in_each_run,
         a_line_is_fitted_to_the_rank_counts
     ]
 }
@@ -85,4 +86,17 @@ fn a_line_is_fitted_to_the_rank_counts() {
     let shown = sandbox.ckptrace(&["compare", "1", "2", "--ranks", "10"]).stdout;
     assert!(shown.starts_with("An estimate") && shown.contains("Two rank counts fit any line"), "{shown}");
     sandbox.try_ckptrace(&["compare", "2", "2", "--ranks", "10"]).failed_with("two or more rank counts");
+}
+
+fn an_image_is_the_same_file_in_each_run() {
+    let sandbox = Sandbox::new();
+    for (run, host, mebibytes) in [("before", "ab12", 1), ("after", "cd34", 3)] {
+        let mut rank = Node::new(&sandbox.path(run), host).rank(0);
+        let image = rank.write_image(1, 1.0, mebibytes, false);
+        rank.finish_image(&image, 2.0);
+        rank.exit();
+    }
+    let groups = &sandbox.json(&["compare", "before", "after"])["groups"];
+    assert!(groups[0]["name"] == "ckpt_app_*.dmtcp" && groups[1].is_null(), "{groups}");
+    assert_eq!([0, 1].map(|run| &groups[0]["runs"][run]["writes"]), [3, 5]);
 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::charts::restarted_job;
 use super::{browse_in, in_each_browser};
-use crate::support::{Sandbox, in_repository, list, real};
+use crate::support::{Named, Sandbox, in_repository, list, real};
 
 pub fn tests() -> Vec<Trial> {
-    let tests: [(&str, fn(&str)); _] = [
+    let tests: [Named<str>; _] = [
         ("all_of_it_is_printed", all_of_it_is_printed),
         ("back_and_the_address_keep_the_view", back_and_the_address_keep_the_view),
         ("it_is_readable_at_400_px", it_is_readable_at_400_px),

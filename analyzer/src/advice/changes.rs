@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Costs;
 use super::costs::complete;
 use crate::model::{FileGroup, Report, paths};
-use crate::text;
+use crate::{dmtcp, text};
 
 const GROUPS_KEPT: usize = 100;
 /// Fewer are the looks that any program takes at its folder.
@@ -129,7 +129,8 @@ impl Changes {
             let mut metrics = zeros();
             report.files.groups().iter().for_each(|group| add(&mut metrics, group));
             for group in report.files.groups().iter().filter(|it| !it.is_idle || it.metadata_calls >= MANY_LOOKUPS) {
-                let name = paths::base(&group.name);
+                // DMTCP names an image anew in each run.
+                let name = &*dmtcp::with_any_process(paths::base(&group.name));
                 let shape = paths::shape(&name.replace('*', "0"));
                 let (known, runs) =
                     by_shape.entry(shape).or_insert_with_key(|_| (name.into(), vec![zeros(); reports.len()]));

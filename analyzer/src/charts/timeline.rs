@@ -8,7 +8,7 @@ const KINDS: [(&str, &str); 5] =
     [("written", WRITE), ("read", READ), ("incomplete", BAD), ("failed", BAD), ("not measured", INK)];
 
 pub fn figure(passes: &[Pass], lanes: &[String], lives: &[Life], duration_s: f64) -> Option<Figure> {
-    let boxes = |name: &str, color, bars: Vec<([f64; 4], (usize, Option<usize>))>| {
+    let boxes = |name: &str, color, bars: Vec<([f64; 4], _)>| {
         let (marks, targets): (Vec<_>, _) = bars.into_iter().unzip();
         Series { targets, ..Series::new(name, color, Shape::Boxes, marks) }
     };
