@@ -2,7 +2,7 @@
 # Usage: case-study.sh NAS_FOLDER [DMTCP_PREFIX...]
 #
 # Checkpoints and restarts NAS BT, CG and SP, class A, on 4 ranks, with and without gzip, under each DMTCP (default: the
-# one on PATH), and prints the tables of docs/case-study.md.
+# one on PATH), and prints the tables of docs/reference/case-study.md.
 #
 # NAS_FOLDER holds bt.A.x, cg.A.x and sp.A.x. ckptrace, python3 and the MPICH that built them must be on PATH. The jobs
 # run in TMPDIR, which needs 1 GB. KEEP names a new folder to run in instead, where the traces then stay.

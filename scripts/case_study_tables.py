@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the tables of docs/case-study.md from the folder that case-study.sh has filled."""
+"""Prints the tables of docs/reference/case-study.md from the folder that case-study.sh has filled."""
 
 import json
 import sys

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the tracer's layers, which docs/architecture.md describes. Usage: check_layers.py [SOURCE_FOLDER]"""
+"""Checks the tracer's layers, which docs/reference/architecture.md describes. Usage: check_layers.py [SOURCE_FOLDER]"""
 
 import re
 import sys

@@ -4,7 +4,8 @@
 # Runs an MPICH program under DMTCP and ckptrace. Shortly before the time limit it checkpoints the program and requeues
 # itself, and the next job restarts from there. The images and the trace of all these jobs go to JOB_DIR (default:
 # job-ID). Set that to an earlier job's folder to go on from its last checkpoint. A checkpoint stays in JOB_DIR/previous
-# until a newer one has passed `ckptrace verify`; VERIFY=no turns that off. docs/clusters.md has more.
+# until a newer one has passed `ckptrace verify`; VERIFY=no turns that off.
+# docs/reference/clusters.md has more.
 #
 #SBATCH --nodes=1
 #SBATCH --signal=B:USR1@300

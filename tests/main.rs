@@ -1,6 +1,7 @@
 //! End-to-end tests: real programs, traced by the real library and read back through the real commands.
 //!
-//! A test whose outside program is missing is reported as ignored. `docs/development.md` says where they are found.
+//! A test whose outside program is missing is reported as ignored.
+//! `docs/reference/development.md` says where they are found.
 
 #[macro_use]
 mod support;
@@ -18,6 +19,7 @@ mod image;
 mod import;
 mod layers;
 mod mana;
+mod manual;
 mod mpi;
 mod packages;
 mod replay;
@@ -40,6 +42,7 @@ fn main() -> std::process::ExitCode {
         import::tests(),
         layers::tests(),
         mana::tests(),
+        manual::tests(),
         mpi::tests(),
         packages::tests(),
         replay::tests(),

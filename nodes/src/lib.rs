@@ -1,7 +1,7 @@
 //! `libckptrace-nodes.so`: a DMTCP plugin with which a job of several nodes checkpoints and restarts.
 //!
 //! It is loaded before DMTCP's own libraries, and stands in for five of their functions. It needs nothing of the tracer.
-//! `docs/clusters.md` lists the faults that it cures.
+//! `docs/reference/clusters.md` lists the faults that it cures.
 
 // Only the `tracer` profile makes a library that is fit to load; the others build it to check it.
 #![cfg_attr(panic = "abort", no_std)]

@@ -5,7 +5,7 @@ pub const NO_FILE: u64 = 0;
 /// The `offset` of an event that has none, or whose offset is unknown.
 pub const NO_OFFSET: u64 = u64::MAX;
 
-/// One call, or one mark. `docs/trace-format.md` says what each field holds for each operation.
+/// One call, or one mark. `docs/reference/trace-format.md` says what each field holds for each operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     pub op: Op,

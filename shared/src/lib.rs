@@ -1,6 +1,7 @@
 //! The formats and rules that the tracer and the analyzer must agree on.
 //!
-//! Everything here runs inside traced programs, so nothing allocates. `docs/trace-format.md` gives every byte.
+//! Everything here runs inside traced programs, so nothing allocates.
+//! `docs/reference/trace-format.md` gives every byte.
 
 #![no_std]
 

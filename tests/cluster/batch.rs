@@ -168,7 +168,7 @@ fn a_bad_checkpoint_gives_way_to_the_previous(dmtcp: &Dmtcp) {
         r#"{SLURM}
         start_slurm 1
         export JOB_DIR=$PWD/kept
-        submit() {{ sbatch --ntasks 2 --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'exec ./stepper 1 9<input'; }}
+        submit() {{ sbatch --ntasks 2 --time 10 "$SCRIPTS/checkpointed.sbatch" bash -c 'exec ./stepper 1 50<input'; }}
         echo data >input
         is_kept() {{ for image in kept/ckpt_*.dmtcp; do [[ $image -ef kept/previous/${{image##*/}} ]] || return; done; }}
         submit

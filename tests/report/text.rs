@@ -96,8 +96,9 @@ fn the_manual_explains_every_json_key() {
     synthetic::checkpoint(&mut ranks, 1, 1.0, true);
     synthetic::checkpoint(&mut ranks, 2, 3.0, false)[0].restart(5.0, true).exit();
     ranks.into_iter().for_each(Actor::exit);
-    let (mut keys, manual) = (BTreeSet::new(), std::fs::read_to_string(in_repository("docs/json.md")).unwrap());
+    let (mut keys, manual) =
+        (BTreeSet::new(), std::fs::read_to_string(in_repository("docs/reference/json.md")).unwrap());
     gather(&sandbox.report("trace"), &mut keys);
     keys.retain(|key| !manual.contains(&format!("`{key}`")));
-    assert!(keys.is_empty(), "docs/json.md lacks {keys:?}");
+    assert!(keys.is_empty(), "docs/reference/json.md lacks {keys:?}");
 }

@@ -1,4 +1,5 @@
-//! `libckptrace.so`: the hooks that run inside traced programs. `docs/architecture.md` explains the design and its words.
+//! `libckptrace.so`: the hooks that run inside traced programs.
+//! `docs/reference/architecture.md` explains the design and its words.
 //!
 //! Nothing here calls `malloc`, takes a lock, or changes `errno`. The tracer's own I/O is raw system calls.
 //!

@@ -1,4 +1,4 @@
-//! Writes a trace event by event, in formats that other tools read. `docs/export.md` describes each.
+//! Writes a trace event by event, in formats that other tools read. `docs/reference/export.md` describes each.
 
 mod csv;
 mod labels;

@@ -19,7 +19,7 @@ pub struct Trace {
     options: Options,
 }
 
-/// One call or mark. `docs/trace-format.md` says what `size`, `result` and `aux` hold for each operation.
+/// One call or mark. `docs/reference/trace-format.md` says what `size`, `result` and `aux` hold for each operation.
 #[derive(Clone, Copy, Debug)]
 pub struct TraceEvent<'a> {
     pub op: Op,

@@ -1,4 +1,4 @@
-//! Makes a trace from the logs of strace, in two passes and bounded memory. `docs/strace.md` is the manual.
+//! Makes a trace from the logs of strace, in two passes and bounded memory. `docs/reference/strace.md` is the manual.
 
 mod calls;
 mod claims;

@@ -1,4 +1,5 @@
-//! Seeded property tests of the formats and parsers. Literal bytes are worked out from `docs/trace-format.md`.
+//! Seeded property tests of the formats and parsers.
+//! Literal bytes are worked out from `docs/reference/trace-format.md`.
 
 mod block;
 mod codec;

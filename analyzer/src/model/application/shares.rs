@@ -182,7 +182,8 @@ fn cut_double(cuts: &mut [bool], pieces: &[Piece], reads: &[Pass]) {
     let Some((periodic, rest)) = pieces[last..].split_at_checked(last - before) else { return };
     let usual = bytes_of(&pieces[before..last]);
     let is_copy = reads.last().is_some_and(|read| read.span.1 > periodic[0].pass.span.0);
-    if bytes_of(periodic).abs_diff(usual) < usual / 4 && bytes_of(rest) > usual / 4 * 3 && !is_copy {
+    let latest = bytes_of(periodic);
+    if latest.abs_diff(usual) < usual / 2 && bytes_of(rest) > latest / 4 * 3 && !is_copy {
         cuts[last + periodic.len()] = true;
     }
 }

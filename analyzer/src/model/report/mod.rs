@@ -1,4 +1,4 @@
-//! The report, as every output gets it. Field names are the JSON keys that `docs/json.md` lists.
+//! The report, as every output gets it. Field names are the JSON keys that `docs/reference/json.md` lists.
 //!
 //! Sizes are bytes. Times are seconds; a moment counts from the start of the trace, on the aligned clock.
 //! `None` means that the trace cannot tell.

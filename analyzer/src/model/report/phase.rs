@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// `docs/reports.md` says which events bound each.
+/// `docs/reference/reports.md` says which events bound each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PhaseName {
