@@ -4,9 +4,9 @@ use libtest_mimic::Trial;
 
 use super::hosts::mpich;
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, assert_roles, by_path, exactly};
-use crate::support::Named;
 use crate::support::job::can_make_hosts;
 use crate::support::tools::{Dmtcp, Mpi, all_installed, with_each_dmtcp};
+use crate::support::{Named, list, number};
 
 const SLURM: &str = include_str!("slurm.sh");
 
@@ -95,7 +95,11 @@ fn a_job_of_three_nodes_goes_on_and_passes_on_its_status(dmtcp: &Dmtcp) {
     let (report, job) = (scene.report("whole"), scene.sandbox.read("job.txt"));
     assert!(job.contains("ExitCode=7:0") && job.contains("Restarts=1"), "{job}");
     assert_eq!(scene.sandbox.read("dmtcp_restart_script.sh"), "mine\n");
-    assert_nothing_lost(&report);
+    // The kill can catch the script's shell as it notes mpiexec's end, and that call then counts as lost.
+    for process in list(&report["processes"]) {
+        assert!(number(&process["lost_events"]) <= u64::from(process["command"][4] == "mpiexec"), "{process}");
+    }
+    assert_eq!(report["incomplete_processes"], 0);
     scene.assert_steps(&report, 3, 2);
     let ([checkpoint], [restart]) = (exactly(&report["checkpoints"]), exactly(&report["restarts"]));
     scene.assert_written(checkpoint, "images");

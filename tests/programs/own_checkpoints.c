@@ -107,6 +107,8 @@ int main(int count, char **words) {
     char own[16];
     snprintf(own, sizeof own, "%d", rank);
     if (count > 3 && !dies) {
+        // A start that takes longer than a step.
+        usleep(2 * STEP_MICROSECONDS);
         if (rank == 0 || strchr(name(steps, "*", ""), '*') != NULL) bytes_of(name(steps, own, "*"), true);
         first = ++steps;
     }

@@ -214,8 +214,8 @@ fn distinct_files_take_little_memory_each() {
         let (files, expected) = (list(&report["files"]), if exists { [10, 0] } else { [0, 1] });
         assert_eq!(files.len() as u64, FILES);
         assert!(files.iter().all(|file| figures(file, ["bytes_written", "errors"]) == expected));
-        let unlisted = if exists { "62,488 other files" } else { "62,500 system files" };
-        assert!(sandbox.ckptrace(&["report", "trace"]).stdout.contains(unlisted));
+        let summed = if exists { "(62,500 files of 10 B)" } else { "62,500 of the system's or with no I/O" };
+        assert!(sandbox.ckptrace(&["report", "trace"]).stdout.contains(summed));
     }
 }
 

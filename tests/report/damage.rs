@@ -152,7 +152,7 @@ fn loss_is_shown_in_every_format() {
     assert_seconds(&incomplete.unwrap()["whole_until_s"], 6.0);
     assert_eq!(number(&sandbox.json(&["report", "trace", "--rank", "7"])["lost_events"]), 1234);
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
-    assert!(text.contains("Lost: 1,234 events") && text.contains("whole up to 6.00 s"), "{text}");
+    assert!(text.contains("Lost: 1,234 events") && text.contains("Events after 6.00 s may be missing"), "{text}");
 }
 
 /// The damage is sealed with right checksums, so that it reaches the decoder and the model.

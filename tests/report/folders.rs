@@ -34,7 +34,7 @@ fn thousands_of_renames_move_thousands_of_files() {
     (0..4000).for_each(|number| rank.rename(&format!("/d{number}"), &format!("/d{}", number + 1)));
     rank.exit();
     let limited = |options| sandbox.shell(&format!("ulimit -d 65536; ckptrace report trace {options}")).stdout;
-    assert!(limited("").contains("/d4000/0"));
+    assert!(limited("").contains("/d4000/* (4,000 files"));
     let report: Value = serde_json::from_str(&limited("--format json")).unwrap();
     assert_eq!(list(&report["files"]).iter().filter(|file| file["bytes_written"] == 1).count(), 4000);
     let moved = file(&report, "/d4000/7");

@@ -71,8 +71,10 @@ fn the_observers_time_is_stated_and_is_not_the_jobs() {
     assert_seconds(&restart["observer_s"], 2.25);
     assert_seconds(&restart["images"][0]["observer_s"], 1.25);
     assert_eq!(each(&restart["images"], "observer_stops"), json!([12, 12]));
-    assert!(sandbox.ckptrace(&["report", "trace"]).stdout.contains("an estimated 2.25 s that the observer added"));
-    assert!(sandbox.ckptrace(&["report", "trace", "--format", "html"]).stdout.contains(">2.25 s<"));
+    for format in ["text", "html"] {
+        let report = sandbox.ckptrace(&["report", "trace", "--format", format]).stdout;
+        assert!(report.contains("an estimated 2.25 s that the observer added"), "{format}");
+    }
 
     let advice = sandbox.json(&["interval", "--trace", "trace", "--mtbf", "1d"]);
     assert_seconds(&advice["restart_s"], 1.75);

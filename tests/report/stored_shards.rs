@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, in_repository};
+use crate::support::{Sandbox, in_repository, real};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![the_first_shards_give_the_report_of_their_trace]
@@ -15,11 +15,24 @@ fn the_first_shards_give_the_report_of_their_trace() {
         std::os::unix::fs::symlink(in_repository(fixture), sandbox.path(link)).unwrap();
     }
     assert_eq!(sandbox.report("shards")["events"], 23_756);
-    let mut of_trace = sandbox.report("trace");
+    let [mut of_shards, mut of_trace] = ["shards", "trace"].map(|input| sandbox.report(input));
     forget_later_figures(&mut of_trace);
-    assert!(sandbox.report("shards") == of_trace);
-    let text = |input| sandbox.ckptrace(&["report", input, "--all"]).stdout;
+    // They lack the times of an image's open, close and rename, which therefore count with the phase around them.
+    let (coarse, exact) = (take_phases(&mut of_shards), take_phases(&mut of_trace));
+    assert!(coarse.len() == exact.len() && !exact.is_empty());
+    assert!(coarse.iter().zip(exact).all(|(coarse, exact)| (coarse - exact).abs() < 1e-4));
+    assert!(of_shards == of_trace);
+    let text = |input| {
+        let text = sandbox.ckptrace(&["report", input, "--all"]).stdout;
+        text.lines().filter(|line| !line.contains(", write ") && !line.contains(", resume ")).collect::<String>()
+    };
     assert_eq!(text("shards"), text("trace"));
+}
+
+fn take_phases(report: &mut Value) -> Vec<f64> {
+    let checkpoints = report["checkpoints"].as_array_mut().unwrap().iter_mut();
+    let phases = checkpoints.flat_map(|checkpoint| checkpoint["phases"].as_array_mut().unwrap());
+    phases.map(|phase| real(&phase["seconds"].take())).collect()
 }
 
 /// These shards cannot tell them, and must not call them zero.

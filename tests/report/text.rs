@@ -31,9 +31,9 @@ fn a_long_history_still_fits_a_screen() {
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
     assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
     let answer = "Checkpoint 30 stored 2.0 GiB in 67.0 ms, and paused the job for 1.00 s.";
-    assert!(text.lines().nth(1).unwrap().contains(answer) && text.contains("30  0:50:00"), "{text}");
+    assert!(text.lines().nth(3).unwrap().contains(answer) && text.contains("30  50.000 min"), "{text}");
     // The images hold 1 to 64 MiB, and half a mebibyte of headers.
-    assert!(text.contains("Checkpoint 30: 2.0 GiB in 64 files") && text.contains("Slowest: rank 63"), "{text}");
+    assert!(text.contains("Checkpoint 30: 2.0 GiB in 64 files") && text.contains("Slowest image: rank 63"), "{text}");
 }
 
 fn detail_comes_by_flag() {
@@ -65,7 +65,9 @@ fn system_files_are_folded_away() {
     rank.exit();
     let text = |flags: &[&str]| sandbox.ckptrace(&[&["report", "trace"], flags].concat()).stdout;
     assert!(
-        text(&[]).contains("/job/input") && text(&[]).contains("1 system file") && !text(&[]).contains("/etc/hosts")
+        text(&[]).contains("/job/input")
+            && text(&[]).contains("1 of the system's")
+            && !text(&[]).contains("/etc/hosts")
     );
     assert!(text(&["--system"]).contains("/etc/hosts") && text(&["--path", "/etc"]).contains("/etc/hosts"));
     assert_eq!(file(&sandbox.report("trace"), "/etc/hosts")["system"], true);

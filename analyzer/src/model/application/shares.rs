@@ -97,8 +97,10 @@ fn drop_patches(shares: &mut Vec<Share>, kept_open: &BTreeSet<u64>, has_ended_we
 fn bounds(pass: &Pass, is_kept_open: bool, resumed: Time) -> (Time, Time) {
     let first_write = pass.bulk_start.unwrap_or(pass.span.0);
     let opened = pass.opened.unwrap_or(pass.span.0);
-    let was_early = first_write.saturating_sub(opened)
-        > opened.saturating_sub(resumed).max(pass.span.1.saturating_sub(first_write)).max(JITTER);
+    // Gathering the data takes less than the computing before it. A file that is never closed gets no such benefit.
+    let computing = if pass.closed.is_some() { opened.saturating_sub(resumed) } else { 0 };
+    let was_early =
+        first_write.saturating_sub(opened) > computing.max(pass.span.1.saturating_sub(first_write)).max(JITTER);
     match is_kept_open {
         true if pass.opened.is_none() => pass.span,
         false if !was_early => (opened, pass.closed.unwrap_or(pass.span.1)),

@@ -135,6 +135,8 @@ pub struct Follower {
     is_compressor: bool,
     /// The one program reads both parts of an image.
     reads_header_too: bool,
+    /// DMTCP's thread in a restored process.
+    restorer: Option<u32>,
     sample_room: usize,
     writing: Option<Writing>,
     /// The image that `dmtcp_restart` opened last, until it makes a pipe for it.
@@ -171,6 +173,7 @@ impl Follower {
             is_compressor: identity.kind() == ProgramKind::Compressor,
             reads_header_too,
             sample_room,
+            restorer: None,
             writing: None,
             opened_to_read: None,
             written,
@@ -192,7 +195,7 @@ impl Follower {
             (Op::Released, Some(episode)) if episode.resume.is_none() => episode.released = Some(time),
             (Op::Resume, Some(episode)) if episode.resume.is_none() => episode.resume = Some(time),
             (Op::Memory, Some(episode)) => _ = episode.memory.get_or_insert((call.event.size, call.event.aux)),
-            (Op::Restart, _) => found.restored_from = Some(label),
+            (Op::Restart, _) => (found.restored_from, self.restorer) = (Some(label), Some(call.thread)),
             (Op::Running, _) => _ = found.running.get_or_insert(time),
             (Op::Restored, _) => {
                 found.restored = Some(time);
@@ -203,19 +206,20 @@ impl Follower {
         }
     }
 
-    /// Whether the application stands still, so that any call is DMTCP's.
+    /// Whether DMTCP made `call` while it held the application.
     #[inline]
-    pub fn is_paused(&self) -> bool {
+    pub fn is_in_pause(&self, call: &Call) -> bool {
         match self.found.episodes.last() {
             Some(last) => last.suspended.or(last.precheckpoint).is_some() && last.resume.is_none(),
-            None => self.found.restored_from.is_some() && self.found.running.is_none(),
+            // The other threads are let go a moment before the mark that says so.
+            None => self.restorer == Some(call.thread) && self.found.running.is_none(),
         }
     }
 
     /// Whether `call` is DMTCP's own, and not the application's.
     #[inline]
     pub fn makes(&self, call: &Call) -> bool {
-        self.is_paused() || OWN_DESCRIPTORS.contains(&call.event.aux) && self.found.running.is_some()
+        self.is_in_pause(call) || OWN_DESCRIPTORS.contains(&call.event.aux) && self.found.running.is_some()
     }
 
     /// As it prepares, DMTCP asks for the position in each file that a restart will open again, and in no other.

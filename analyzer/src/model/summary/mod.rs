@@ -167,7 +167,7 @@ impl Reducer {
         if self.settings.window.contains(&call.start()) {
             self.count(place, call);
         }
-        if !self.settings.checkpoint_files.is_empty() && !self.follower.is_paused() {
+        if !self.settings.checkpoint_files.is_empty() && !self.follower.is_in_pause(call) {
             self.passes.add(call, names, &self.settings);
         }
         if event.op == Op::Seek {
