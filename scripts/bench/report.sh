@@ -2,7 +2,7 @@
 # Usage: report.sh [RUNS]
 #
 # Measures `ckptrace report` on traces of growing size: the median of RUNS runs (default 3), with a warm page cache,
-# on two cores, and with at most 1,024 open files. It needs GNU time, a C compiler, and 5 GB in TMPDIR.
+# on two cores, and with at most 1,024 open files. It needs GNU time, jq, a C compiler, and 5 GB in TMPDIR.
 set -euo pipefail
 export LC_ALL=C
 cd "$(dirname "$0")/../.."
@@ -23,7 +23,7 @@ median() {
 # measure NAME: reports on the trace, prints a row, and deletes the trace.
 measure() {
     local events run
-    events=$("$release/ckptrace" report "$work/trace" | sed -n '1s/.* \([0-9,]*\) events.*/\1/p' | tr -d ,)
+    events=$("$release/ckptrace" report "$work/trace" --path /none --format json | jq .events)
     for ((run = 0; run < runs; run++)); do
         command time -a -o "$work/times" -f '%e %U %S %M' \
             taskset -c "$two_cores" "$release/ckptrace" report "$work/trace" >/dev/null
