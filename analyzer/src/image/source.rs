@@ -9,11 +9,13 @@ use flate2::bufread::GzDecoder;
 use super::ImageError;
 
 const BUFFER: usize = 256 << 10;
+/// To copy a gap this short is cheaper than a call that skips it.
+const NEAR: u64 = 16 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub enum Source<'a> {
     Stream(BufReader<Box<dyn Read + 'a>>),
-    Plain { file: &'a File, length: u64 },
+    Plain { file: &'a File, length: u64, window: Window },
 }
 
 impl<'a> Source<'a> {
@@ -37,7 +39,7 @@ impl<'a> Source<'a> {
     pub fn seeking(file: &'a File) -> Result<Option<Self>, ImageError> {
         let (mut magic, length) = ([0; 2], file.metadata().map_err(ImageError::Unreadable)?.len());
         let count = file.read_at(&mut magic, 0).map_err(ImageError::Unreadable)?;
-        Ok((count > 0 && magic != GZIP_MAGIC).then_some(Self::Plain { file, length }))
+        Ok((count > 0 && magic != GZIP_MAGIC).then_some(Self::Plain { file, length, window: Window::default() }))
     }
 
     pub fn can_seek(&self) -> bool {
@@ -48,7 +50,7 @@ impl<'a> Source<'a> {
     pub fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self {
             Self::Stream(stream) => stream.read(buffer),
-            Self::Plain { file, .. } => file.read_at(buffer, offset),
+            Self::Plain { file, window, .. } => window.read_at(file, buffer, offset),
         }
     }
 
@@ -58,6 +60,28 @@ impl<'a> Source<'a> {
             Self::Stream(stream) => io::copy(&mut stream.take(wanted), &mut io::sink()),
             Self::Plain { length, .. } => Ok(wanted.min(length.saturating_sub(offset))),
         }
+    }
+}
+
+/// The last bytes read of a plain file. DMTCP's allocator leaves thousands of one-page runs in each image, so the window
+/// grows while headers follow each other closely.
+#[derive(Default)]
+pub struct Window {
+    start: u64,
+    length: usize,
+    room: Vec<u8>,
+}
+
+impl Window {
+    fn read_at(&mut self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let end = self.start + self.length as u64;
+        if !(self.start..end).contains(&offset) {
+            let ahead = if (end..end + NEAR).contains(&offset) { (self.length * 2).min(BUFFER) } else { 0 };
+            let wanted = buffer.len().max(ahead);
+            self.room.resize(wanted.max(self.room.len()), 0);
+            (self.length, self.start) = (file.read_at(&mut self.room[..wanted], offset)?, offset);
+        }
+        (&self.room[(offset - self.start) as usize..self.length]).read(buffer)
     }
 }
 
