@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Steps that the DMTCP tests share, beside those of scripts/job.sh.
 
+# At its fifth collective MPICH opens a file in /dev/shm for a moment. A checkpoint that catches it cannot restart.
+export MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD=1000000000
+
 # in_background COMMAND...: its pid is left in $job.
 in_background() {
     "$@" &
