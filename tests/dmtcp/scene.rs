@@ -28,7 +28,8 @@ impl<'a> Scene<'a> {
     /// With a `./stepper` of one process.
     pub fn single(dmtcp: &'a Dmtcp) -> Self {
         let sandbox = Sandbox::new();
-        sandbox.compile("stepper.c", &[]);
+        // DMTCP's libraries need the C library that they were built with, so never an older one.
+        sandbox.compile_with(sandbox.compiler_for("stepper.c"), "stepper.c", &[]);
         Self { sandbox, bins: vec![&dmtcp.bin], hosts: None }
     }
 

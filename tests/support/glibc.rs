@@ -17,7 +17,7 @@ impl Glibc {
         Self { sysroot: prefix.join("x86_64-conda-linux-gnu/sysroot"), prefix }
     }
 
-    /// The one in `CKPTRACE_TEST_GLIBC`, with which every test then builds its programs.
+    /// The one in `CKPTRACE_TEST_GLIBC`, with which [`Sandbox::compile`] then builds.
     pub fn chosen() -> Option<Self> {
         std::env::var_os("CKPTRACE_TEST_GLIBC").map(|prefix| Self::at(prefix.into()))
     }
