@@ -17,6 +17,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         repeats_each_images_requests_in_a_thread_of_its_own: ["strace"],
         estimates_the_reads_without_a_restart,
         a_slower_image_costs_nothing_while_it_waited,
+        counts_the_close_and_the_rename_over_the_earlier_image: ["strace"],
+        keeps_the_time_of_a_rename_that_replaced_no_known_image,
         keeps_the_pace_of_gzip,
         cleans_up_after_a_signal,
         cleans_up_after_a_failed_write,
@@ -26,6 +28,11 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         job::can_isolate(),
         "replay::checks_the_free_space_first".into(),
         checks_the_free_space_first,
+    ));
+    trials.push(trial_if(
+        job::can_isolate(),
+        "replay::does_without_the_earlier_images_if_they_do_not_fit".into(),
+        does_without_the_earlier_images_if_they_do_not_fit,
     ));
     trials.extend(tools::with_each_dmtcp("replay::a_real_job", tools::all_installed(&["gcc", "gzip"]), a_real_job));
     trials
@@ -92,6 +99,53 @@ fn estimates_the_reads_without_a_restart() {
     let shown = sandbox.ckptrace(&["replay", "trace", "--target", "target"]).stdout;
     assert!(shown.contains("reads (estimated)") && shown.contains("/target YOUR_COMMAND"), "{shown}");
     assert_untouched(&sandbox);
+}
+
+/// Two checkpoints of 3 MiB and then 2 MiB. Each rename takes 30 s, and all else in the pause 1 s.
+fn with_slow_renames() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let mut rank = Node::new(&sandbox.path("trace"), "node").rank(0);
+    for (generation, start_s, mebibytes) in [(1, 1.0, 3), (2, 100.0, 2)] {
+        let image = rank.write_image(generation, start_s, mebibytes, false);
+        rank.finish_image_slowly(&image, start_s + 1.0, 30_000_000_000);
+    }
+    rank.exit();
+    fs::create_dir(sandbox.path("target")).unwrap();
+    sandbox
+}
+
+fn counts_the_close_and_the_rename_over_the_earlier_image() {
+    let sandbox = with_slow_renames();
+    let slowed = "strace -fqqy -s0 -o log -e write,close,/^rename -e inject=close:delay_exit=50ms -e inject=/^rename:delay_exit=1s";
+    let printed = sandbox.shell(&format!("{slowed} ckptrace replay trace --target target --format json")).stdout;
+    let replay: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    let [write_s, close_s, rename_s] = ["write", "open_close", "rename"].map(|step| real(&replay[step]["storage_s"]));
+    assert!(close_s >= 0.05 && rename_s >= 1.0 && replay["rename"]["traced_storage_s"] == 30.0, "{replay:#}");
+    // The trace gives a millisecond to the open and to each of four writes.
+    let due_s = 1.0 - 0.005 + write_s + close_s + rename_s;
+    assert!((real(&replay["estimated_pause_s"]) - due_s).abs() < 1e-6, "{replay:#}");
+
+    let log = fs::read_to_string(sandbox.path("log")).unwrap();
+    let written = |name: &str| -> u64 {
+        let before_rename = log.lines().take_while(|line| !line.contains(" rename"));
+        let writes = before_rename.filter(|line| line.contains(" write(") && line.contains(name));
+        writes.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    };
+    assert_eq!(["/image-0>", "/image-0.temp>"].map(written), [3, 2].map(|mebibytes| mebibytes * MIB + HEADER_BYTES));
+    assert_eq!(sandbox.shell("ls -A target").stdout, "");
+}
+
+/// The earlier image may be in another trace.
+fn keeps_the_time_of_a_rename_that_replaced_no_known_image() {
+    let replay = with_slow_renames().json(&["replay", "trace", "--target", "target", "--generation", "1"]);
+    assert!(replay["rename"].is_null() && real(&replay["estimated_pause_s"]) >= 30.9, "{replay:#}");
+}
+
+fn does_without_the_earlier_images_if_they_do_not_fit() {
+    let script = "mount -t tmpfs -o size=4m tmpfs target; ckptrace replay trace --target target --format json";
+    let replay: serde_json::Value = serde_json::from_str(&with_slow_renames().job(&[], script).stdout).unwrap();
+    assert!(replay["rename"].is_null() && real(&replay["estimated_pause_s"]) >= 30.9, "{replay:#}");
+    assert!(replay["notes"].to_string().contains("no room for the earlier 3.0 MiB"), "{replay:#}");
 }
 
 fn keeps_the_pace_of_gzip() {

@@ -206,7 +206,13 @@ impl Actor {
 
     /// Leaves the barrier at `barrier_s`, renames the image and resumes a millisecond later.
     pub fn finish_image(&mut self, image: &SavedProcess, barrier_s: f64) {
-        self.at(barrier_s).rename(&format!("{}.temp", image.path), &image.path);
+        self.finish_image_slowly(image, barrier_s, CALL_NANOSECONDS);
+    }
+
+    /// The rename takes `nanoseconds`.
+    pub fn finish_image_slowly(&mut self, image: &SavedProcess, barrier_s: f64, nanoseconds: u64) {
+        let (file, aux) = (self.name(format!("{}.temp", image.path), 0), self.name(&image.path, 0));
+        self.at(barrier_s).timed_call(Event { file, aux, ..Event::new(Op::Rename) }, 0, nanoseconds);
         self.mark(Op::Resume, image.generation, COORDINATOR_STAMP);
     }
 }

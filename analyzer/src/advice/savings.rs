@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Launch;
+use super::costs::complete;
 use crate::image::{Anatomy, Category, Compressor, SurveyedFiles, Trial, Usage};
-use crate::model::{Checkpoint, Checkpointer, paths};
+use crate::model::{Checkpoint, Checkpointer, Image, Report, median, paths};
 use crate::text::{self, share};
 use crate::{dmtcp, mana};
 
@@ -58,10 +59,16 @@ impl Storage {
         Self(speed, "given")
     }
 
-    pub fn traced(checkpoint: &Checkpoint) -> Option<Self> {
-        let times = checkpoint.images.iter().filter_map(|it| Some(it.write_s? + it.gzip_write_s? + it.fsync_s?));
-        let seconds = times.reduce(f64::max).filter(|&seconds| seconds > 0.0)?;
-        Some(Self(checkpoint.stored_bytes as f64 / seconds, "traced"))
+    /// The median over the checkpoints that were stored as the last one was.
+    pub fn traced(report: &Report) -> Option<Self> {
+        let last = report.last_complete()?;
+        let is_alike = |it: &&Checkpoint| (it.compressed, it.folder()) == (last.compressed, last.folder());
+        let speed = |checkpoint: &Checkpoint| {
+            let seconds = checkpoint.images.iter().filter_map(Image::storage_s).reduce(f64::max)?;
+            (seconds > 0.0).then(|| checkpoint.stored_bytes as f64 / seconds)
+        };
+        let mut speeds: Vec<_> = complete(report).filter(is_alike).filter_map(speed).collect();
+        Some(Self(median(&mut speeds)?, "traced"))
     }
 }
 
@@ -284,4 +291,25 @@ fn archive_command(surveyed: &SurveyedFiles) -> String {
         format!(r#"for image in {words}; do zcat -f "$image" >"$image.plain" && mv "$image.plain" "$image"; done && "#);
     let unpack = if surveyed.images.iter().any(|image| image.anatomy.compressed) { &unpack } else { "" };
     format!("{unpack}tar -cPf - {words} | zstd --long=31 -T0 -o images.tar.zst")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::advice::examples::{MIB, checkpoint, gzip_checkpoint, history};
+    use crate::model::{Phase, PhaseName};
+
+    /// 120 MiB, with 1 s in writes.
+    fn renamed_in(seconds: f64) -> Checkpoint {
+        let mut checkpoint = checkpoint(&[(120 * MIB, 1.0)]);
+        checkpoint.images[0].phases = vec![Phase { name: PhaseName::Write, seconds: 1.0 + seconds }];
+        checkpoint
+    }
+
+    #[test]
+    fn the_traced_speed_counts_renames_and_is_the_median_of_like_checkpoints() {
+        let speed = |checkpoints: Vec<Checkpoint>| Storage::traced(&history(checkpoints)).unwrap().0 / MIB as f64;
+        assert_eq!(speed(vec![renamed_in(0.0), renamed_in(2.0), renamed_in(9.0)]), 40.0);
+        assert_eq!(speed(vec![renamed_in(0.0), renamed_in(0.0), gzip_checkpoint(3.0, 2.0)]), 50.0);
+    }
 }

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 || format!("{} has no complete checkpoint of DMTCP's with times; give --speed", text::path(trace));
             report
                 .last_complete()
-                .and_then(|last| Some((Storage::traced(last)?, last.launch.clone())))
+                .and_then(|last| Some((Storage::traced(&report)?, last.launch.clone())))
                 .with_context(lacking)?
         }
         (None, None) => (Storage::ASSUMED, Default::default()),

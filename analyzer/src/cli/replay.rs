@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::answer::{self, Choice, Format};
 use crate::render::answer::{ending, paragraph};
-use crate::replay::{self, Plan, Replay, Selection, Side};
+use crate::replay::{self, Plan, Replay, Selection, Side, Step};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -60,15 +60,25 @@ fn show(replay: &Replay) -> String {
         },
         speed(read.bytes, read.duration_s),
     ));
-    let row = |name: &str, side: &Side| {
-        let counts = [name.into(), text::count(side.ops), text::bytes(side.bytes)];
-        let times = [Some(side.storage_s), side.traced_storage_s];
-        counts.into_iter().chain(times.map(|time| text::known(time, text::seconds))).collect()
+    let row = |counts: [String; 3], storage_s: f64, traced_s: Option<f64>| {
+        counts.into_iter().chain([text::seconds(storage_s), text::known(traced_s, text::seconds)]).collect()
+    };
+    let side = |name: &str, it: &Side| {
+        Some(row([name.into(), text::count(it.ops), text::bytes(it.bytes)], it.storage_s, it.traced_storage_s))
+    };
+    let step = |name: &str, it: Option<Step>| {
+        it.map(|it| row([name.into(), text::count(replay.images), String::new()], it.storage_s, it.traced_storage_s))
     };
     let slowest = format!(">Slowest {}", replay.source.noun());
     let headings = ["", ">Requests", ">Size", &slowest, ">In the trace"];
     let reads = if replay.reads_measured { "reads" } else { "reads (estimated)" };
-    shown += &format!("\n{}\n", text::table(&headings, [row("writes", write), row(reads, read)]));
+    let rows = [
+        side("writes", write),
+        step("open and close", Some(replay.open_close)),
+        step("rename", replay.rename),
+        side(reads, read),
+    ];
+    shown += &format!("\n{}\n", text::table(&headings, rows.into_iter().flatten()));
     let mut estimates = Vec::new();
     if let Some((there, traced)) = replay.estimated_pause_s.zip(replay.traced_pause_s) {
         let (there, traced) = (text::seconds(there), text::seconds(traced));

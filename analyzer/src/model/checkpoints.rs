@@ -92,9 +92,11 @@ impl History {
         totals::add_up(checkpoint);
         let earlier =
             |&(_, place, _): &(Time, usize, usize)| self.checkpoints[place].generation < checkpoint.generation;
-        let replaced = |image: &Image| self.last_where(&image.path, earlier).filter(|(_, old)| old.path == image.path);
-        let replaced = checkpoint.images.iter().filter_map(replaced);
-        checkpoint.peak_bytes = checkpoint.total_bytes + replaced.map(|(_, old)| old.stored_bytes).sum::<u64>();
+        for image in &mut checkpoint.images {
+            let replaced = self.last_where(&image.path, earlier).filter(|(_, old)| old.path == image.path);
+            image.replaced_bytes = replaced.map_or(0, |(_, old)| old.stored_bytes);
+            checkpoint.peak_bytes += image.replaced_bytes;
+        }
     }
 }
 

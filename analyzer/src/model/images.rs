@@ -141,6 +141,8 @@ impl<'a> Images<'a> {
             gzip_wait_s: none,
             gzip_write_s: none,
             fsync_s: writer.busy(written.sync_busy),
+            rename_s: written.renamed.and(writer.busy(written.rename_busy)),
+            replaced_bytes: 0,
             bursts: vec![job.burst(writer, Part::Header, header, 0)],
             samples: job.samples(writer, &written.samples.kept).collect(),
             phases: share.episode(job).map(|episode| phases::of_pause(episode, &written_by)).unwrap_or_default(),

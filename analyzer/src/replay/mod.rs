@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use plan::{Plan, Selection};
-pub use verdict::{Replay, Side};
+pub use verdict::{Replay, Side, Step};
 
 /// Carries out `plan` in a new folder under `target`. A signal ends the process only once that folder is gone.
 pub fn replay(plan: &Plan, target: &Path) -> Result<Replay> {

@@ -1,8 +1,9 @@
 //! Makes the requests, with one thread for each image, and times them.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
 use std::sync::RwLock;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,12 +13,14 @@ use memmap2::MmapMut;
 
 use super::cache;
 use super::plan::{Plan, PlannedFile};
+use super::requests::Requests;
 use super::scratch::Scratch;
 use crate::progress::Progress;
 
 /// Writes start anywhere in this much noise, so that the storage can neither compress nor deduplicate them.
 /// It is more than the CPU's caches hold, as a job's memory is.
 const NOISE_SPAN: usize = 256 << 20;
+const LEAST_NOISE: usize = 1 << 20;
 /// For all images together: one machine may replay the work of many nodes.
 const READ_BUFFERS: usize = 1 << 30;
 
@@ -31,10 +34,14 @@ pub struct Pass {
     pub end_s: f64,
     /// The fsync that followed at once.
     pub sync_s: f64,
+    /// A file server may take the data only at the close.
+    pub open_close_s: f64,
 }
 
 pub struct Timings {
     pub writes: Vec<Pass>,
+    /// Until every file had replaced an earlier one, if that was repeated.
+    pub renaming_s: Option<f64>,
     /// From the start until every file was on the storage.
     pub synced_s: f64,
     pub reads: Vec<Pass>,
@@ -45,27 +52,49 @@ pub struct Timings {
 struct Stage<'a> {
     plan: &'a Plan<'a>,
     scratch: &'a Scratch,
+    /// The images are written as drafts, beside earlier ones.
+    replaces: bool,
     progress: Progress,
 }
 
 pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
     let read_bytes: u64 = plan.files.iter().map(|file| file.reads.bytes()).sum();
-    let stage = Stage { plan, scratch, progress: Progress::over_bytes("Replaying", plan.write_bytes() + read_bytes) };
+    let peak_bytes = plan.write_bytes().saturating_add(plan.replaced_bytes());
+    let replaces = plan.replaced_bytes() > 0 && scratch.has_room_for(peak_bytes);
+    let progress =
+        Progress::over_bytes("Replaying", if replaces { peak_bytes } else { plan.write_bytes() } + read_bytes);
+    let stage = Stage { plan, scratch, replaces, progress };
     let largest = plan.files.iter().map(|file| file.writes.largest_piece()).max().unwrap_or(0);
-    let span = (plan.write_bytes() as usize).clamp(1 << 20, NOISE_SPAN);
+    let span = (plan.write_bytes() as usize).clamp(LEAST_NOISE, NOISE_SPAN);
     // Buffers are aligned as the memory of an image is: some processors copy far more slowly otherwise.
     let mut noise = MmapMut::map_anon(span + largest)?;
     fastrand::fill(&mut noise);
 
+    if replaces {
+        let write = |number, file: &PlannedFile, start| stage.write_earlier(number, file, &noise, start);
+        stage.together(write).context("cannot write")?;
+    }
     let (writes, writing_s) =
         stage.together(|number, file, start| stage.write(number, file, &noise, start)).context("cannot write")?;
+    // A rename frees the earlier image, and some file systems first write out the new one.
+    let rename = |number, _: &PlannedFile, _| Ok(fs::rename(scratch.draft(number), scratch.file(number))?);
+    let renaming_s = if replaces { Some(stage.together(rename).context("cannot rename")?.1) } else { None };
     // Apart from the writes, which DMTCP does not slow by syncing plain images.
     let sync = |number, _: &PlannedFile, _| Ok(File::options().write(true).open(scratch.file(number))?.sync_all()?);
     let (_, syncing_s) = stage.together(sync).context("cannot sync")?;
     let evict = |number| File::open(scratch.file(number)).and_then(|file| cache::evict(&file)).ok();
     let cached: Vec<_> = (0..plan.files.len()).map(evict).collect();
     let (reads, _) = stage.together(|number, file, start| stage.read(number, file, start)).context("cannot read")?;
-    Ok(Timings { writes, synced_s: writing_s + syncing_s, reads, cached_bytes: cached.into_iter().sum() })
+    let synced_s = writing_s + renaming_s.unwrap_or(0.0) + syncing_s;
+    Ok(Timings { writes, renaming_s, synced_s, reads, cached_bytes: cached.into_iter().sum() })
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+fn some_of(noise: &[u8], size: usize) -> &[u8] {
+    &noise[fastrand::usize(..=(noise.len() - size) / 64) * 64..][..size]
 }
 
 impl Stage<'_> {
@@ -93,17 +122,27 @@ impl Stage<'_> {
         })
     }
 
+    /// Synced, as an image is long before the next checkpoint.
+    fn write_earlier(&self, number: usize, planned: &PlannedFile, noise: &[u8], start: Instant) -> Result<()> {
+        let (mut file, bytes) = (create(&self.scratch.file(number))?, planned.image.replaced_bytes);
+        let requests = Requests::even(bytes.div_ceil(LEAST_NOISE as u64), bytes);
+        self.timed(requests.sizes(LEAST_NOISE), Duration::ZERO, start, |size| file.write_all(some_of(noise, size)))?;
+        Ok(file.sync_all()?)
+    }
+
     fn write(&self, number: usize, planned: &PlannedFile, noise: &[u8], start: Instant) -> Result<Pass> {
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(self.scratch.file(number))?;
+        let path = if self.replaces { self.scratch.draft(number) } else { self.scratch.file(number) };
+        let opening = Instant::now();
+        let (mut file, open) = (create(&path)?, opening.elapsed());
         let sizes = planned.writes.sizes(planned.writes.largest_piece());
-        let mut pass = self.timed(sizes, planned.before_write, start, |size| {
-            file.write_all(&noise[fastrand::usize(..=(noise.len() - size) / 64) * 64..][..size])
-        })?;
+        let mut pass = self.timed(sizes, planned.before_write, start, |size| file.write_all(some_of(noise, size)))?;
         if planned.syncs_at_once() {
             file.sync_all()?;
             pass.sync_s = start.elapsed().as_secs_f64() - pass.end_s;
         }
-        Ok(pass)
+        let closing = Instant::now();
+        nix::unistd::close(file)?;
+        Ok(Pass { open_close_s: (open + closing.elapsed()).as_secs_f64(), ..pass })
     }
 
     fn read(&self, number: usize, planned: &PlannedFile, start: Instant) -> Result<Pass> {
@@ -125,7 +164,7 @@ impl Stage<'_> {
         sizes: impl Iterator<Item = usize>,
         idle: Duration,
         start: Instant,
-        mut request: impl FnMut(usize) -> std::io::Result<()>,
+        mut request: impl FnMut(usize) -> io::Result<()>,
     ) -> Result<Pass> {
         let (mut pass, mut shown) = (Pass::default(), 0);
         let mut due = start;

@@ -73,6 +73,12 @@ impl<'a> Plan<'a> {
     pub fn write_bytes(&self) -> u64 {
         self.files.iter().map(|file| file.writes.bytes()).fold(0, u64::saturating_add)
     }
+
+    /// Of the earlier images that DMTCP renamed these over.
+    pub fn replaced_bytes(&self) -> u64 {
+        let renamed = self.files.iter().map(|file| file.image).filter(|image| image.rename_s.is_some());
+        renamed.map(|image| image.replaced_bytes).fold(0, u64::saturating_add)
+    }
 }
 
 impl<'a> PlannedFile<'a> {

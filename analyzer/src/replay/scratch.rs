@@ -17,6 +17,12 @@ pub struct Scratch {
     /// The signal that has asked us to stop, or 0.
     signal: Arc<AtomicUsize>,
     pub in_memory: bool,
+    free: u64,
+}
+
+/// Others use the storage too, so it is never filled to the last block.
+fn with_margin(bytes: u64) -> u64 {
+    bytes.saturating_add(bytes / 20)
 }
 
 impl Scratch {
@@ -26,8 +32,7 @@ impl Scratch {
         ensure!(target.metadata().with_context(unusable)?.is_dir(), "{}: it is not a directory", unusable());
         let space = statvfs(target).with_context(unusable)?;
         let free = space.blocks_available().saturating_mul(space.fragment_size());
-        // Others use this storage too, so never fill it to the last block.
-        let needed = bytes.saturating_add(bytes / 20);
+        let needed = with_margin(bytes);
         ensure!(
             needed <= free,
             "not enough free space in {shown}: the replay needs {} and there is {}",
@@ -43,11 +48,19 @@ impl Scratch {
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         let folder = tempfile::Builder::new().prefix("ckptrace-replay-").tempdir_in(target).with_context(unusable)?;
         let in_memory = statfs(target).is_ok_and(|storage| storage.filesystem_type() == TMPFS_MAGIC);
-        Ok(Self { folder, signal, in_memory })
+        Ok(Self { folder, signal, in_memory, free })
+    }
+
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        with_margin(bytes) <= self.free
     }
 
     pub fn file(&self, number: usize) -> PathBuf {
         self.folder.path().join(format!("image-{number}"))
+    }
+
+    pub fn draft(&self, number: usize) -> PathBuf {
+        self.file(number).with_extension("temp")
     }
 
     pub fn go_on(&self) -> Result<()> {

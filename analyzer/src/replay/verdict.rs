@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::perform::{Pass, Timings};
 use super::plan::{Plan, PlannedFile};
 use crate::advice::Launch;
-use crate::model::{CheckpointSource, Phase, PhaseName, time_in};
+use crate::model::{CheckpointSource, Image, Phase, PhaseName, time_in};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,6 +21,9 @@ pub struct Replay {
     /// The writes kept the pace at which gzip made them.
     pub paced: bool,
     pub write: Side,
+    pub open_close: Step,
+    /// Over the earlier images, if there were any and the target has room for them too.
+    pub rename: Option<Step>,
     /// From the first open until every image was on the storage.
     pub synced_s: f64,
     pub read: Side,
@@ -48,6 +51,23 @@ pub struct Side {
     pub traced_storage_s: Option<f64>,
 }
 
+/// The slowest image's time in calls that move no data.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Step {
+    pub storage_s: f64,
+    pub traced_storage_s: Option<f64>,
+}
+
+/// The most over the planned images, if it is known of each.
+fn longest(plan: &Plan, seconds: impl Fn(&PlannedFile) -> Option<f64>) -> Option<f64> {
+    plan.files.iter().try_fold(0.0, |most, file| Some(seconds(file)?.max(most)))
+}
+
+/// The storage's part of a process's pause, up to the barrier that the renames follow.
+fn before_barrier_s(image: &Image) -> f64 {
+    (time_in(&image.phases, PhaseName::is_storage) - image.rename_s.unwrap_or(0.0)).max(0.0)
+}
+
 impl Side {
     fn of(passes: &[Pass], plan: &Plan, traced: impl Fn(&PlannedFile) -> Option<f64>) -> Self {
         let slowest = |seconds: fn(&Pass) -> f64| passes.iter().map(seconds).fold(0.0, f64::max);
@@ -56,7 +76,7 @@ impl Side {
             bytes: passes.iter().map(|pass| pass.bytes).sum(),
             duration_s: slowest(|pass| pass.end_s),
             storage_s: slowest(|pass| pass.in_calls_s + pass.sync_s),
-            traced_storage_s: plan.files.iter().try_fold(0.0, |slowest, file| Some(traced(file)?.max(slowest))),
+            traced_storage_s: longest(plan, traced),
         }
     }
 
@@ -69,10 +89,20 @@ impl Side {
 impl Replay {
     pub(super) fn of(plan: &Plan, timings: &Timings, target: &Path, in_memory: bool) -> Self {
         let write = Side::of(&timings.writes, plan, |PlannedFile { image, .. }| {
-            image.stored_measured.then_some(image.write_s? + image.gzip_write_s? + image.fsync_s?)
+            image.stored_measured.then_some(image.writes_and_sync_s()?)
         });
         let read = Side::of(&timings.reads, plan, |file| file.restored?.read_s);
         let checkpoint = plan.checkpoint;
+        let open_close = Step {
+            storage_s: timings.writes.iter().map(|pass| pass.open_close_s).fold(0.0, f64::max),
+            traced_storage_s: longest(plan, |PlannedFile { image, .. }| {
+                let is_in_pause = !image.phases.is_empty() && !checkpoint.forked;
+                is_in_pause.then_some((before_barrier_s(image) - image.writes_and_sync_s()?).max(0.0))
+            }),
+        };
+        let traced_storage_s = longest(plan, |file| file.image.rename_s);
+        let rename = timings.renaming_s.map(|storage_s| Step { storage_s, traced_storage_s });
+        let rename_change_s = rename.and_then(|it| Some(it.storage_s - it.traced_storage_s?)).unwrap_or(0.0);
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_path(&folder);
@@ -94,13 +124,17 @@ impl Replay {
             traced_pause_s: checkpoint.pause_s,
             estimated_pause_s: match checkpoint.forked {
                 true => checkpoint.pause_s,
-                false => pause_by_phases(plan, &timings.writes).or_else(|| write.moved(checkpoint.pause_s)),
+                false => pause_by_phases(plan, &timings.writes)
+                    .or_else(|| write.moved(checkpoint.pause_s))
+                    .map(|pause_s| (pause_s + rename_change_s).max(0.0)),
             },
             estimated_restart_s: read.moved(restart_s),
             notes: notes(plan, timings, in_memory),
             command: launch.command(checkpoint.checkpointer),
             target,
             write,
+            open_close,
+            rename,
             read,
         }
     }
@@ -111,7 +145,7 @@ fn pause_by_phases(plan: &Plan, writes: &[Pass]) -> Option<f64> {
     let (checkpoint, least_wait_s) = (plan.checkpoint, plan.checkpoint.last_to_finish()?.wait_s());
     let replayed: BTreeMap<_, _> = plan.files.iter().map(|file| &file.image.path).zip(writes).collect();
     let lateness = checkpoint.images.iter().filter(|image| !image.phases.is_empty()).map(|image| {
-        let change = |pass: &&Pass| pass.in_calls_s + pass.sync_s - time_in(&image.phases, PhaseName::is_storage);
+        let change = |pass: &&Pass| pass.in_calls_s + pass.sync_s + pass.open_close_s - before_barrier_s(image);
         replayed.get(&image.path).map_or(0.0, change) - (image.wait_s() - least_wait_s)
     });
     let is_measured = plan.files.iter().all(|file| file.image.stored_measured);
@@ -155,6 +189,13 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
         notes.push(format!(
             "{who} does not sync these {}s, so the pause may be the page cache's speed.",
             checkpoint.source.noun()
+        ));
+    }
+    if plan.replaced_bytes() > 0 && timings.renaming_s.is_none() {
+        notes.push(format!(
+            "There is no room for the earlier {} too, which the job keeps until the new images are whole. The time to \
+             replace them is the trace's.",
+            text::bytes(plan.replaced_bytes())
         ));
     }
     if plan.is_paced() {

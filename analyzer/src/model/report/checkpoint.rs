@@ -214,6 +214,12 @@ pub struct Image {
     /// gzip's time in writes to the file; 0 if not compressed.
     pub gzip_write_s: Option<f64>,
     pub fsync_s: Option<f64>,
+    /// In the call that gave it its final name.
+    #[serde(skip)]
+    pub rename_s: Option<f64>,
+    /// The size of an earlier checkpoint's image that had this path.
+    #[serde(skip)]
+    pub replaced_bytes: u64,
     /// Header, then memory.
     pub bursts: Vec<ImageBurst>,
     /// Of the logical writes.
@@ -230,6 +236,16 @@ pub struct Image {
 impl Image {
     pub fn wait_s(&self) -> f64 {
         time_in(&self.phases, |name| name == PhaseName::Wait)
+    }
+
+    /// In the writes that reached the file, and in fsync.
+    pub fn writes_and_sync_s(&self) -> Option<f64> {
+        Some(self.write_s? + self.gzip_write_s? + self.fsync_s?)
+    }
+
+    /// With the open, close and rename too, where they were part of the pause.
+    pub fn storage_s(&self) -> Option<f64> {
+        Some(self.writes_and_sync_s()?.max(time_in(&self.phases, PhaseName::is_storage)))
     }
 
     /// The folder that it lies in; under MANA, the one above.
