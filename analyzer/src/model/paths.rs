@@ -1,5 +1,9 @@
 //! What a path says about a file.
 
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
 use super::FileClass;
 use crate::dmtcp;
 pub use crate::dmtcp::{image_name, program_of_image};
@@ -43,6 +47,9 @@ const SOFTWARE_PARTS: [&str; 15] = [
     "/ucx.conf",
     "/etc/libibverbs",
 ];
+/// One pass over a path. `contains` for each part would be half of a report on a million files.
+static ANY_SOFTWARE_PART: LazyLock<AhoCorasick> =
+    LazyLock::new(|| AhoCorasick::new(SOFTWARE_PARTS).expect("a few short patterns are within its limits"));
 /// How the names begin of the files, and of the folders, through which MPI's processes talk to each other.
 const MPI_SCRATCH: [&str; 10] = [
     "mpich_shar_tmp",
@@ -108,7 +115,7 @@ pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, byt
     let is_software = is_library
         || is_program
         || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
-        || SOFTWARE_PARTS.iter().any(|part| path.contains(part));
+        || ANY_SOFTWARE_PART.is_match(path);
     let is_mpi_scratch =
         is_node_local(path) && path.split('/').any(|part| MPI_SCRATCH.iter().any(|start| part.starts_with(start)));
     let is_system = match is_under(path, "/dev/shm") {
