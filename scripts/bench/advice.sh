@@ -2,9 +2,10 @@
 # Usage: advice.sh
 #
 # Follows each piece of advice of `ckptrace image` on a real job, restarts that job, and prints what was estimated beside
-# what was saved. Times are differences of the median pause of five checkpoints.
+# what was saved. Times are differences of the median pause of 15 checkpoints.
 #
-# It needs DMTCP and MPICH on PATH, pigz, zstd, jq, and 3 GiB in TMPDIR. CKPTRACE names a binary to use.
+# It needs DMTCP and MPICH on PATH, pigz, zstd, jq, and 4 GiB in TMPDIR, best a tmpfs other than /dev/shm: a disk's
+# times vary by more than some advice saves. CKPTRACE names a binary to use.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 
@@ -30,10 +31,10 @@ measure() {
     rm -rf ckpt_* step-* done-* stop verified
     ckptrace run -q -o "$1" -- bash -c "${2/YOUR_COMMAND/mpiexec -n $3 ./stepper 16}" >>job.log 2>&1 &
     await test -e done-0
-    for _ in 1 2 3 4 5; do checkpoint $(($3 + 2)); done
+    for _ in {1..15}; do checkpoint $(($3 + 2)); done
     kill_job
     wait
-    ckptrace report "$1" --format json | jq '.checkpoints | {bytes: last.stored_bytes, pause: (map(.pause_s) | sort)[2]}' >"$1.json"
+    ckptrace report "$1" --format json | jq '.checkpoints | {bytes: last.stored_bytes, pause: (map(.pause_s) | sort)[7]}' >"$1.json"
 }
 
 restart() {
@@ -67,5 +68,5 @@ printf '%-18s %10s %10s %10s %10s\n' '' 'MiB, est.' 'MiB saved' 's, est.' 's sav
 try gzip --no-gzip 2
 try no_gzip --gzip 2
 try pigz --gzip 1
-try mpi_shared_memory --no-gzip 8
+try mpi_shared_memory --no-gzip 16
 try archive --no-gzip 4

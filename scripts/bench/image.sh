@@ -44,8 +44,8 @@ uncache() {
 
 # round WAY READER...: adds a line of figures to WAY.figures.
 round() {
-    # What earlier rounds left to write back must not fall to the checkpoint or to the replay alone.
-    rm -f ckpt_*.dmtcp
+    # The checkpoint replaces images that are on the disk, as the replay does.
+    checkpoint 6
     sync -f .
     checkpoint 6
     local reader image verify cold replay duration
@@ -57,7 +57,7 @@ round() {
     rm ckpt_*.dmtcp
     sync -f .
     replay=$("$CKPTRACE" replay "$1" --target . --format json |
-        jq -r '.write | [.storage_s, .traced_storage_s, .duration_s] | @tsv')
+        jq -r '[(.write | .storage_s, .traced_storage_s, .duration_s), .estimated_pause_s / .traced_pause_s] | @tsv')
     duration=$("$CKPTRACE" report "$1" --format json | jq '.checkpoints[-1].duration_s')
     echo "$reader $image $replay $duration $verify ${cold/$'\n'/ }" >>"$1.figures"
 }
@@ -65,8 +65,8 @@ round() {
 # row WAY NAME EXPRESSION: the median and the range of an awk expression over the rounds.
 row() {
     # shellcheck disable=SC2016 # These are awk's columns.
-    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; duration = $8
-        verify = $9; verify_peak = $10; cold_reader = $11; cold_verify = $13'
+    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; pauses = $8
+        duration = $9; verify = $10; verify_peak = $11; cold_reader = $12; cold_verify = $14'
     awk "{ $names; print $3 }" "$1.figures" | sort -g |
         awk -v name="$1: $2" '{ v[NR] = $1 } END {
             printf "%-52s %7.2f %7.2f %7.2f\n", name, v[int((NR + 1) / 2)], v[1], v[NR] }'
@@ -93,4 +93,5 @@ for way in gzip no-gzip; do
     row "$way" 'traced time in writes and fsync, seconds' traced
     row "$way" 'replay / traced, in writes and fsync' 'replay / traced'
     row "$way" 'replay / traced, first open to last write' 'elapsed / duration'
+    row "$way" 'estimated / traced pause' pauses
 done
