@@ -43,10 +43,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let report = Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) }.analyze(&[trace])?;
             let lacking =
                 || format!("{} has no complete checkpoint of DMTCP's with times; give --speed", text::path(trace));
-            report
-                .last_complete()
-                .and_then(|last| Some((Storage::traced(&report)?, last.launch.clone())))
-                .with_context(lacking)?
+            let started = report.last_complete().map(|last| last.launch.clone());
+            Storage::traced(&report).zip(started).with_context(lacking)?
         }
         (None, None) => (Storage::ASSUMED, Default::default()),
     };

@@ -58,6 +58,10 @@ pub struct Step {
     pub traced_storage_s: Option<f64>,
 }
 
+fn slowest(passes: &[Pass], seconds: fn(&Pass) -> f64) -> f64 {
+    passes.iter().map(seconds).fold(0.0, f64::max)
+}
+
 /// The most over the planned images, if it is known of each.
 fn longest(plan: &Plan, seconds: impl Fn(&PlannedFile) -> Option<f64>) -> Option<f64> {
     plan.files.iter().try_fold(0.0, |most, file| Some(seconds(file)?.max(most)))
@@ -70,12 +74,11 @@ fn before_barrier_s(image: &Image) -> f64 {
 
 impl Side {
     fn of(passes: &[Pass], plan: &Plan, traced: impl Fn(&PlannedFile) -> Option<f64>) -> Self {
-        let slowest = |seconds: fn(&Pass) -> f64| passes.iter().map(seconds).fold(0.0, f64::max);
         Self {
             ops: passes.iter().map(|pass| pass.ops).sum(),
             bytes: passes.iter().map(|pass| pass.bytes).sum(),
-            duration_s: slowest(|pass| pass.end_s),
-            storage_s: slowest(|pass| pass.in_calls_s + pass.sync_s),
+            duration_s: slowest(passes, |pass| pass.end_s),
+            storage_s: slowest(passes, |pass| pass.in_calls_s + pass.sync_s),
             traced_storage_s: longest(plan, traced),
         }
     }
@@ -94,7 +97,7 @@ impl Replay {
         let read = Side::of(&timings.reads, plan, |file| file.restored?.read_s);
         let checkpoint = plan.checkpoint;
         let open_close = Step {
-            storage_s: timings.writes.iter().map(|pass| pass.open_close_s).fold(0.0, f64::max),
+            storage_s: slowest(&timings.writes, |pass| pass.open_close_s),
             traced_storage_s: longest(plan, |PlannedFile { image, .. }| {
                 let is_in_pause = !image.phases.is_empty() && !checkpoint.forked;
                 is_in_pause.then_some((before_barrier_s(image) - image.writes_and_sync_s()?).max(0.0))
