@@ -11,6 +11,7 @@ pub mod dmtcp;
 pub mod export;
 pub mod html;
 pub mod image;
+pub mod judge;
 pub mod mana;
 pub mod model;
 pub mod progress;

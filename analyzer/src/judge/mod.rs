@@ -1,0 +1,1 @@
+//! Whether a traced checkpoint is still sound, by the trace and the disk together.
