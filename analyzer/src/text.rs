@@ -12,12 +12,16 @@ pub fn from_bytes(name: &[u8]) -> String {
     name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_bytes())).collect()
 }
 
-/// `text` with the characters that would steer a terminal written as escapes.
+/// Whether `c` would steer a terminal, or is one of the two other characters that XML forbids.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// `text` with the characters that a terminal or an SVG file cannot show written as escapes.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
 }
@@ -31,10 +35,40 @@ pub fn path(path: &Path) -> String {
     printable(&from_path(path))
 }
 
-/// `word` as it would be typed in a shell, for the terminal.
+/// `word` as it would be typed in a shell. The result is [`printable`], and the shell reads `word` from it.
 pub fn shell_word(word: &str) -> String {
-    let word = printable(word);
-    shlex::try_quote(&word).expect("printable text has no zero byte").into_owned()
+    shell_bytes(word.as_bytes())
+}
+
+/// As [`shell_word`], also for a path that is not UTF-8.
+pub fn shell_path(path: &Path) -> String {
+    shell_bytes(path.as_os_str().as_bytes())
+}
+
+fn shell_bytes(word: &[u8]) -> String {
+    // A command's output loses its last newlines, so these alone need the `$'…'` that older dash lacks.
+    if let Some(start) = word.strip_suffix(b"\n") {
+        let start = start.trim_end_with(|c| c == '\n');
+        return format!("{}$'{}'", shell_bytes(start), r"\n".repeat(word.len() - start.len()));
+    }
+    match str::from_utf8(word) {
+        Ok(word) if !word.contains(is_unprintable) => shlex::try_quote(word).expect("it has no zero byte").into_owned(),
+        _ => format!(r#""$(printf '{}')""#, printf_format(word)),
+    }
+}
+
+/// The format from which `printf` makes `word`, fit to stand between single quotes.
+fn printf_format(word: &[u8]) -> String {
+    let piece = |(start, end, c): (usize, usize, char)| match c {
+        '\t' | '\n' | '\r' | '\\' => c.escape_default().to_string(),
+        '%' => "%%".into(),
+        // bash expands its history at a `!` in double quotes, and printf takes a first `-` for an option.
+        _ if is_unprintable(c) || matches!(c, '\'' | '!' | char::REPLACEMENT_CHARACTER) || (start, c) == (0, '-') => {
+            word[start..end].iter().map(|byte| format!("\\{byte:03o}")).collect()
+        }
+        _ => c.into(),
+    };
+    word.char_indices().map(piece).collect()
 }
 
 pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -154,4 +188,27 @@ pub fn ranges(numbers: &[u32]) -> String {
 pub fn nearest<T: AsRef<str>>(typed: &str, choices: impl IntoIterator<Item = T>) -> Option<T> {
     let likeness = |choice: &T| strsim::jaro_winkler(&typed.to_lowercase(), &choice.as_ref().to_lowercase());
     choices.into_iter().min_by(|a, b| likeness(b).total_cmp(&likeness(a)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_each_word_back_from_printable_text() {
+        let pieces = "a|7|-| |\t|\n|\r|\x1b|\x7f|'|\"|\\|%|!|$|`|*|~|#|=|(|)|é|\u{85}|\u{202e}|\u{fffd}|\u{ffff}";
+        let pieces: Vec<_> = pieces.split('|').map(str::as_bytes).chain([&b"\xff"[..], b"\xe2\x80"]).collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = || (0..random.usize(..6)).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect();
+        let mut words: Vec<Vec<u8>> = (0..300).map(|_| word()).collect();
+        for shell in ["bash", "sh"] {
+            let line = words.iter().map(|word| shell_bytes(word)).collect::<Vec<_>>().join(" ");
+            assert_eq!(printable(&line), line);
+            let read = Command::new(shell).args(["-c", &format!(r"printf '%s\0' {line}")]).output().unwrap().stdout;
+            assert_eq!(read.as_bstr(), (words.join(&0).into_iter().chain([0]).collect::<Vec<_>>()).as_bstr());
+            words.retain(|word| !word.ends_with(b"\n"));
+        }
+    }
 }
