@@ -43,6 +43,45 @@ pub enum Checkpointer {
     Application,
 }
 
+/// What has become of a checkpoint's files, from the best to the worst. A checkpoint is as bad as its worst file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OnDisk {
+    /// The save finished, and every file is as it left it.
+    Whole,
+    /// This machine cannot tell.
+    #[default]
+    Unknown,
+    Gone,
+    /// A file is cut, or was never finished, or some files are gone and others not.
+    Damaged,
+    /// A later save has begun to overwrite it.
+    Replaced,
+}
+
+impl OnDisk {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Whole => "whole",
+            Self::Unknown => "unknown",
+            Self::Gone => "gone",
+            Self::Damaged => "damaged",
+            Self::Replaced => "replaced",
+        }
+    }
+}
+
+/// Why a file keeps its checkpoint from being whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Fault {
+    pub path: String,
+    /// Plain words that follow the path, such as "is gone".
+    pub detail: String,
+    /// What this file alone makes of the checkpoint.
+    pub on_disk: OnDisk,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Checkpoint {
     /// Counts from 1 through the whole history.
@@ -51,11 +90,18 @@ pub struct Checkpoint {
     pub checkpointer: Checkpointer,
     /// DMTCP's own number, which repeats after a restart from an earlier checkpoint.
     pub dmtcp_generation: Option<u64>,
+    /// The save finished. Only `on_disk` tells whether it is still there.
     pub complete: bool,
     /// It is not complete because the job is still writing it.
     pub in_progress: bool,
     /// Why it is not complete.
     pub problems: Vec<String>,
+    /// Of all its files, whatever the filters keep.
+    pub on_disk: OnDisk,
+    /// Why it is not whole: the worst first, and at most [`crate::judge::MOST_FAULTS`].
+    pub faults: Vec<Fault>,
+    /// How many files have a fault, listed or not.
+    pub faulty_files: u64,
     /// The first image's open.
     pub start_s: Option<f64>,
     /// From the first image's open to the last image's last write.
