@@ -146,6 +146,7 @@ operations! {
     49 Unseen "unseen" Mark;
     50 Suspended "dmtcp_suspended" Mark;
     51 Released "dmtcp_released" Mark;
+    52 Held "held" Mark;
 }
 
 /// The `aux` of [`Op::Unseen`]: a way of doing I/O that the process used and that no hook follows.

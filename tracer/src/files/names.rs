@@ -180,6 +180,11 @@ pub fn of_library(thread: &Thread, given: &CStr) -> u64 {
     key
 }
 
+/// The key of what the kernel calls `fd`: a path, or such words as `anon_inode:[timerfd]`.
+pub fn of_link(thread: &Thread, fd: i32) -> u64 {
+    name(thread, FileKind::Unknown, 0, 0, &|path| push_path_of(path, fd)).key
+}
+
 /// The directory entry that `given` names. Links are followed up to it, so that it has the path of an open file.
 pub fn of_entry(thread: &Thread, directory: i32, given: &CStr) -> Name {
     let given = given.to_bytes();

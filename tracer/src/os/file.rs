@@ -132,6 +132,22 @@ pub fn status_at(directory: i32, path: &CStr, also: u32) -> Result<Status> {
     }
 }
 
+/// Of a regular file. The time is that of its last change, in nanoseconds since the Unix epoch.
+pub fn length_and_time(fd: i32) -> Option<(u64, i64)> {
+    let mut status = MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the kernel fills all of the buffer when it succeeds.
+    let status = unsafe { raw!(SYS_fstat, fd, status.as_mut_ptr()).map(|_| status.assume_init_ref()) }.ok()?;
+    let time = status.st_mtime.wrapping_mul(1_000_000_000).wrapping_add(status.st_mtime_nsec);
+    (status.st_mode & libc::S_IFMT == libc::S_IFREG).then_some((status.st_size as u64, time))
+}
+
+/// The next entries of a folder. There are none at its end, or after an error.
+pub fn read_folder(fd: i32, buffer: &mut [u8]) -> &[u8] {
+    // SAFETY: the kernel writes no more than `buffer` holds.
+    let length = unsafe { raw!(SYS_getdents64, fd, buffer.as_mut_ptr(), buffer.len()) };
+    buffer.get(..length.unwrap_or(0)).unwrap_or_default()
+}
+
 pub fn read_link(path: &CStr, buffer: &mut [u8]) -> Result<usize> {
     // SAFETY: `path` ends with a zero byte, and the kernel writes no more than `buffer` holds.
     unsafe { raw!(SYS_readlinkat, libc::AT_FDCWD, path.as_ptr(), buffer.as_mut_ptr(), buffer.len()) }

@@ -8,7 +8,7 @@ use ckptrace_shared::settings::{self as names, parse_number};
 
 use super::lineage::{IDENTITY, Identity};
 use super::mana::{self, Errand};
-use super::{enter, life, settings};
+use super::{enter, held, life, settings};
 use crate::os::cells::SetAtStart;
 use crate::os::memory::Scratch;
 use crate::os::signals::SignalsBlocked;
@@ -45,6 +45,7 @@ pub unsafe fn begin() {
     if let Some(memory) = node_memory() {
         mark(Op::Memory, memory);
     }
+    enter().inspect(|thread| held::mark_all(thread));
     flush_now();
     mana::ask_lower_half(Errand::Flush);
     let _blocked = SignalsBlocked::new();

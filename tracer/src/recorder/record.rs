@@ -133,8 +133,12 @@ fn event_slowly(thread: &Thread, terms: Terms, event: &Event) {
 /// An event that takes no time and is always kept.
 #[inline(never)]
 pub fn mark(thread: &Thread, op: Op, file: u64, (size, aux): (u64, u64)) {
+    mark_with(thread, Event { file, size, aux, ..Event::new(op) });
+}
+
+pub fn mark_with(thread: &Thread, fields: Event) {
     let terms = Terms { stream_number: thread.stream_number.get(), is_vital: true };
-    event(thread, terms, &Event { file, size, aux, start: clock::ticks(), ..Event::new(op) });
+    event(thread, terms, &Event { start: clock::ticks(), ..fields });
 }
 
 pub fn name(thread: &Thread, is_vital: bool, key: u64, kind: FileKind, path: &[u8]) {

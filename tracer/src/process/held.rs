@@ -1,0 +1,48 @@
+//! Every descriptor that a process holds at a checkpoint, so that `verify` finds those that DMTCP does not know of,
+//! and the files that change afterwards.
+
+use core::ops::RangeInclusive;
+
+use ckptrace_shared::event::{Event, NO_OFFSET, Op};
+use ckptrace_shared::settings::parse_number;
+
+use crate::files::names;
+use crate::os::file::{self, Fd};
+use crate::recorder::{Thread, record};
+
+/// The numbers that DMTCP keeps for itself.
+const DMTCPS: RangeInclusive<i32> = 820..=850;
+/// In an entry of a folder, as the kernel lists it.
+const LENGTH: usize = 16;
+const NAME: usize = 19;
+
+#[inline(never)]
+pub fn mark_all(thread: &Thread) {
+    // Linux has the first from 3.17 on. The second is empty once the main thread has ended.
+    let open = |path| Fd::open(path, libc::O_RDONLY | libc::O_DIRECTORY, 0);
+    let Ok(folder) = open(c"/proc/thread-self/fd").or_else(|_| open(c"/proc/self/fd")) else { return };
+    let mut buffer = [0; 1024];
+    while let mut entries @ [_, ..] = file::read_folder(folder.0, &mut buffer) {
+        while let Some((entry, rest)) = first_entry(entries) {
+            let number = entry.get(NAME..).and_then(|name| parse_number(name.split(|&byte| byte == 0).next()?, 10));
+            if let Some(fd) = number.map(|fd| fd as i32).filter(|fd| *fd != folder.0 && !DMTCPS.contains(fd)) {
+                mark(thread, fd);
+            }
+            entries = rest;
+        }
+    }
+}
+
+fn first_entry(entries: &[u8]) -> Option<(&[u8], &[u8])> {
+    let length = u16::from_ne_bytes(*entries.get(LENGTH..)?.first_chunk()?);
+    entries.split_at_checked(usize::from(length).max(NAME))
+}
+
+fn mark(thread: &Thread, fd: i32) {
+    // DMTCP is about to ask the same of every file, so this costs no further trip to a server.
+    let regular = file::length_and_time(fd);
+    let offset = regular.and_then(|_| file::seek(fd, libc::SEEK_CUR).ok()).unwrap_or(NO_OFFSET);
+    let (size, result) = regular.unwrap_or_default();
+    let file = names::of_link(thread, fd);
+    record::mark_with(thread, Event { file, offset, size, result, aux: fd as u64, ..Event::new(Op::Held) });
+}
