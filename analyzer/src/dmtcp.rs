@@ -14,8 +14,8 @@ pub const RESTART_SCRIPT: &str = "dmtcp_restart_script.sh";
 pub const IMAGE_PATTERN: &str = "ckpt_*.dmtcp";
 /// What `/proc/PID/maps` holds in a process under DMTCP.
 pub const MAPPED_LIBRARY: &str = "/libdmtcp.so";
-/// The first of these that a process has keeps the records of its open files.
-pub const FILE_LIBRARIES: [&str; 2] = ["/libdmtcp_ipc.so", MAPPED_LIBRARY];
+/// It keeps the records of a process's descriptors, until DMTCP 5.
+pub const FILE_PLUGIN: &str = "/libdmtcp_ipc.so";
 /// The script of a job of 100,000 processes is smaller.
 pub const MAX_SCRIPT_BYTES: u64 = 32 << 20;
 
@@ -79,6 +79,12 @@ pub fn is_restart_script(path: &str) -> bool {
 pub fn restart_scripts(computation: &str, generation: u32) -> [String; 3] {
     let stem = format!("dmtcp_restart_script_{computation}");
     [format!("{stem}_{generation:05}.sh"), RESTART_SCRIPT.into(), format!("{stem}.sh")]
+}
+
+/// The seconds between checkpoints that a restart script sets.
+pub fn interval_in_script(script: &[u8]) -> Option<u32> {
+    let mut values = script.lines().filter_map(|line| line.trim().strip_prefix(b"checkpoint_interval="));
+    values.find_map(|value| value.to_str().ok()?.parse().ok())
 }
 
 /// The images that a restart script names. `None` if it is no such script, or lacks its last line.

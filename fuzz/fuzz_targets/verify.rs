@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         std::fs::write(folder.path().join(name), ckptrace_fuzz::padded(contents)).unwrap();
     }
     for path in [folder.path().into(), folder.path().join(NAMES[0])] {
-        let Ok(verdict) = verify::verify(&[path], None) else { continue };
+        let Ok(verdict) = verify::verify(&[path], verify::Traces::None) else { continue };
         assert_eq!(verdict.ok, verdict.checks.iter().all(|check| check.status != verify::CheckStatus::Fail));
         assert!(render::verdict(&verdict, true).chars().all(|c| c == '\n' || !c.is_control()));
         serde_json::to_writer(std::io::sink(), &verdict).unwrap();

@@ -221,3 +221,10 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// A test of a `T`, with its name.
 pub type Named<T> = (&'static str, fn(&T));
+
+/// The seeds of generated cases: the first `usual` ones, or those in `CKPTRACE_TEST_SEEDS`.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("CKPTRACE_TEST_SEEDS") else { return 0..usual };
+    let bounds = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    bounds.filter(|seeds| !seeds.is_empty()).expect("CKPTRACE_TEST_SEEDS is a range such as 0..1000")
+}

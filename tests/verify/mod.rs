@@ -1,6 +1,8 @@
 //! `ckptrace verify`, on real checkpoints.
 
 mod damage;
+mod generated;
+mod holdings;
 mod layouts;
 
 use serde_json::Value;
@@ -8,7 +10,7 @@ use serde_json::Value;
 use crate::support::list;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [damage::tests(), layouts::tests()].into_iter().flatten().collect()
+    [damage::tests(), generated::tests(), layouts::tests()].into_iter().flatten().collect()
 }
 
 fn checks<'a>(verdict: &'a Value, status: &'a str) -> impl Iterator<Item = &'a Value> {

@@ -99,13 +99,17 @@ impl Choice {
 
 /// Warns of whatever makes the report on `trace` less than whole.
 pub fn warned(report: Report, trace: &Path) -> Report {
+    warn_of(&report, trace);
+    report
+}
+
+pub fn warn_of(report: &Report, trace: &Path) {
     let name = text::path(trace);
     report.warnings.iter().for_each(|warning| output::warn(format_args!("{name}: {warning}")));
     if report.lost_events > 0 {
         let lost = text::counted(report.lost_events, "event");
         output::warn(format_args!("{name}: the tracer dropped {lost}, so figures may be too low"));
     }
-    report
 }
 
 /// With the way out, for a job that may take its own checkpoints.

@@ -28,7 +28,9 @@ pub struct Area {
     pub end: u64,
     pub accessible: bool,
     pub writable: bool,
+    pub executable: bool,
     pub shared: bool,
+    pub inode: u64,
     pub name: String,
     /// Where it starts in the file that it maps.
     pub file_offset: u64,
@@ -151,7 +153,7 @@ impl<'a> ImageReader<'a> {
         self.read(length)?;
         self.skip((PAGE - length) as u64)?;
         let header = &self.page;
-        let [start, end, size, file_offset, protection, flags, _, _, _, file_size, properties] =
+        let [start, end, size, file_offset, protection, flags, _, _, inode, file_size, properties] =
             std::array::from_fn(|index| word(header, index * 8));
         if (start, size) == (0, u64::MAX) {
             return Ok(None);
@@ -161,7 +163,7 @@ impl<'a> ImageReader<'a> {
             1.. if properties & CHILD == 0 => file_size,
             _ => size,
         };
-        let name = text::from_bytes(self.area_name());
+        let name = text::from_bytes(c_string(self.area_name()));
         // DMTCP 2.x has the signature of 3.x, but the name of an area starts where 3.x has the properties.
         if properties > ZERO | PARENT | CHILD && header[80] == b'/' {
             return Err(ImageError::UnknownVersion("the layout of DMTCP 2.x".into()));
@@ -176,6 +178,8 @@ impl<'a> ImageReader<'a> {
             end,
             accessible: protection != libc::PROT_NONE,
             writable: protection & libc::PROT_WRITE != 0,
+            executable: protection & libc::PROT_EXEC != 0,
+            inode,
             shared: flags & libc::MAP_SHARED != 0,
             name,
             file_offset,
@@ -185,9 +189,9 @@ impl<'a> ImageReader<'a> {
         }))
     }
 
-    /// The name of the area whose header was just read, as it is on disk.
+    /// The name field of the area whose header was just read.
     pub fn area_name(&self) -> &[u8] {
-        c_string(&self.page[NAME])
+        &self.page[NAME]
     }
 
     /// Reads what follows the end mark, which also checks gzip's checksum, and returns its length.

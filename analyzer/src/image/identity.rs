@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Folders;
 use super::format::{Area, SIGNATURE, c_string, word};
 use crate::{dmtcp, mana, text};
 
@@ -20,6 +21,12 @@ pub struct Identity {
     pub computation: Option<String>,
     /// How many processes the job had, and so how many images its checkpoint has.
     pub processes: Option<u32>,
+    /// Only `v2.0` has them in its header.
+    #[serde(skip)]
+    pub folders: Option<Folders>,
+    /// Where `clock_gettime`, `getcpu`, `gettimeofday` and `time` lay in the kernel's vDSO. Only `v4.0` has them.
+    #[serde(skip)]
+    pub vdso_offsets: Option<[u64; 4]>,
 }
 
 impl Identity {
@@ -33,6 +40,8 @@ impl Identity {
             generation: Some(word(header, 100) as u32),
             computation: Some(process_name(&header[80..])),
             processes: Some(word(header, 128) as u32),
+            folders: None,
+            vdso_offsets: Some([136, 144, 152, 160].map(|place| word(header, place))),
         }
     }
 
@@ -47,18 +56,20 @@ impl Identity {
             let (length, after) = rest.split_first_chunk()?;
             let (bytes, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
             rest = after;
-            Some(text::from_bytes(bytes))
+            Some(bytes)
         };
-        let [program, executable, _host, _launch_folder, last] = std::array::from_fn(|_| string());
-        let ids = last.and(rest.get(..108));
+        let [program, executable, _host, at_launch, at_checkpoint] = std::array::from_fn(|_| string());
+        let ids = at_checkpoint.and(rest.get(..108));
         Self {
             format: "v2.0",
-            program,
-            executable: executable.filter(|path| !dmtcp::is_loader(path)),
+            program: program.map(text::from_bytes),
+            executable: executable.map(text::from_bytes).filter(|path| !dmtcp::is_loader(path)),
             process: ids.map(process_name),
             generation: Some(word(numbers, 28) as u32),
             computation: ids.map(|ids| process_name(&ids[80..])),
             processes: ids.map(|ids| (word(ids, 100) >> 32) as u32),
+            folders: at_launch.zip(at_checkpoint).and_then(|(first, second)| Folders::new(first, second)),
+            vdso_offsets: None,
         }
     }
 

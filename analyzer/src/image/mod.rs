@@ -4,6 +4,7 @@
 //! walks the same stream for what a restart needs.
 
 mod category;
+mod descriptors;
 mod error;
 #[cfg(test)]
 mod examples;
@@ -12,22 +13,27 @@ mod format;
 mod gauge;
 mod identity;
 mod inspect;
-mod open_files;
-mod pool;
+mod landmarks;
+mod launch;
+mod mappings;
+mod memory;
 mod regions;
 mod sameness;
 mod sample;
 mod source;
+mod streams;
 mod survey;
 #[cfg(test)]
 mod tests;
 
 pub use category::Category;
+pub use descriptors::{Descriptor, Kind, OpenFile};
 pub use error::ImageError;
 pub use files::{SurveyedFile, SurveyedFiles, entries_of};
 pub use identity::Identity;
 pub use inspect::{Inspection, Needs, identify};
-pub use open_files::OpenFile;
+pub use launch::{Folders, Version};
+pub use mappings::{Mappings, Shared};
 pub use regions::Region;
 pub use sample::{Compressor, Sample, Trial};
 pub use survey::{Anatomy, Surveyor, Usage};

@@ -3,11 +3,45 @@
 use std::collections::BTreeMap;
 
 use crate::text;
-use crate::verify::{Check, CheckName, CheckStatus, Verdict, VerifiedCheckpoint};
+use crate::verify::{Check, CheckName, CheckStatus, Effect, Verdict, VerifiedCheckpoint};
 use crate::view::page::{Page, cell_if};
 
 /// Checks of one kind and status past this many are only counted.
 const SHOWN: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Failure,
+    Doubt,
+    /// A pass, but the restart changes the file.
+    Effect,
+    Pass,
+    Caveat,
+}
+
+impl Part {
+    fn of(check: &Check) -> Self {
+        match check.status {
+            CheckStatus::Fail => Self::Failure,
+            CheckStatus::NotChecked if check.doubt => Self::Doubt,
+            CheckStatus::NotChecked => Self::Caveat,
+            CheckStatus::Pass if check.effect.is_some() => Self::Effect,
+            CheckStatus::Pass => Self::Pass,
+        }
+    }
+}
+
+fn label(check: &Check) -> &'static str {
+    match (check.status, check.effect) {
+        (CheckStatus::Fail, _) => "Failed",
+        (CheckStatus::NotChecked, _) => "Not checked",
+        (CheckStatus::Pass, None) => "Passed",
+        (CheckStatus::Pass, Some(Effect::Cut)) => "Will be cut",
+        (CheckStatus::Pass, Some(Effect::Replace)) => "Will be replaced",
+        (CheckStatus::Pass, Some(Effect::Delete)) => "Will be deleted",
+        (CheckStatus::Pass, Some(Effect::Create)) => "Will be made",
+    }
+}
 
 /// With `all`, every check is listed, passes too.
 pub fn verdict(verdict: &Verdict, all: bool) -> String {
@@ -17,13 +51,15 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
         let checkpoint = &verdict.checkpoints[checks[0].checkpoint];
         page.heading(&headline(checkpoint));
         let is_chosen = Some(checks[0].checkpoint) == newest_sound;
-        for (status, label, is_shown) in [
-            (CheckStatus::Fail, "Failed", true),
-            (CheckStatus::Pass, "Passed", all),
-            (CheckStatus::NotChecked, "Not checked", all || is_chosen),
+        for (part, is_shown) in [
+            (Part::Failure, true),
+            (Part::Doubt, all || is_chosen),
+            (Part::Effect, all || is_chosen),
+            (Part::Pass, all),
+            (Part::Caveat, all || is_chosen),
         ] {
-            let checks = checks.iter().filter(|check| check.status == status && is_shown);
-            list(&mut page, label, checks, &checkpoint.folder, if all { usize::MAX } else { SHOWN });
+            let checks = checks.iter().filter(|check| Part::of(check) == part && is_shown);
+            list(&mut page, checks, &checkpoint.folder, if all { usize::MAX } else { SHOWN });
         }
         if is_chosen && !all {
             page.line(&format!("Passed: {}.", passes(checks)));
@@ -31,14 +67,16 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
     }
     match (&verdict.newest_sound, &verdict.command) {
         (Some(folder), Some(command)) => {
-            let is_alone = verdict.checkpoints.len() == 1;
-            page.heading(&if is_alone {
-                "To restart:".into()
-            } else {
-                format!("The newest sound one is in {folder}. To restart:")
+            let is_in_doubt = newest_sound.is_some_and(|place| verdict.checkpoints[place].doubts > 0);
+            let then = if is_in_doubt { "Once you have settled what is in doubt, restart:" } else { "To restart:" };
+            page.heading(&match verdict.checkpoints.len() {
+                1 => then.into(),
+                _ if is_in_doubt => format!("The newest one that did not fail is in {folder}. {then}"),
+                _ => format!("The newest sound one is in {folder}. {then}"),
             });
             page.command(command);
         }
+        (Some(folder), None) => page.heading(&format!("The newest sound one is in {folder}.")),
         _ => page.heading("No checkpoint here is sound."),
     }
     page.finish()
@@ -52,17 +90,23 @@ fn headline(checkpoint: &VerifiedCheckpoint) -> String {
         checkpoint.written_at.map(|time| format!("written {}", text::wall_clock(time))),
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    format!("{}: {} ({facts})", if checkpoint.ok { "Sound" } else { "Not sound" }, checkpoint.folder)
+    let verdict = match checkpoint {
+        VerifiedCheckpoint { ok: false, .. } => "Not sound",
+        VerifiedCheckpoint { doubts: 0, .. } => "Sound",
+        _ => "In doubt",
+    };
+    format!("{verdict}: {} ({facts})", checkpoint.folder)
 }
 
 /// Checks that say the same are told once, with their files.
-fn list<'a>(page: &mut Page, label: &str, checks: impl Iterator<Item = &'a Check>, folder: &str, room: usize) {
+fn list<'a>(page: &mut Page, checks: impl Iterator<Item = &'a Check>, folder: &str, room: usize) {
     let mut kinds: BTreeMap<CheckName, Vec<&Check>> = BTreeMap::new();
     checks.for_each(|check| kinds.entry(check.name).or_default().push(check));
     for checks in kinds.values() {
         let alike = |a: &&Check, b: &&Check| room != usize::MAX && a.detail == b.detail;
         let mut groups = checks.chunk_by(alike);
         for group in groups.by_ref().take(room) {
+            let label = label(group[0]);
             let name = group[0].path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/'));
             if group[0].path == folder {
                 page.line(&format!("{label}: {}", group[0].detail));
@@ -89,6 +133,8 @@ fn passes(checks: &[Check]) -> String {
         counted(CheckName::OpenFile, "open file"),
         counted(CheckName::SavedFile, "saved file"),
         (CheckName::MappedFile, "the mapped files".into()),
+        (CheckName::Descriptor, "the other descriptors".into()),
+        (CheckName::ClosedFile, "the closed files".into()),
         (CheckName::Trace, "the sizes in the trace".into()),
     ];
     kinds.into_iter().filter(|&(name, _)| count(name) > 0).map(|(_, words)| words).collect::<Vec<_>>().join(", ")

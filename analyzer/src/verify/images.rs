@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::check::{CheckName, CheckStatus, Checks, GO_BACK};
+use super::check::{CheckName, CheckStatus, Checks, GO_BACK, doubt};
 use super::sets::{Image, Set};
 use crate::image::ImageError;
 use crate::{dmtcp, mana, text};
@@ -19,7 +19,7 @@ pub fn check(set: &Set, checks: &mut Checks) {
         let mpi_files = image.path.with_file_name(mana::MPI_FILES);
         if is_manas && mpi_files.exists() {
             let detail = "The rank had opened files by MPI-IO. MANA opens them again itself, and can fail at that.";
-            checks.not_checked(CheckName::OpenFile, &mpi_files, detail);
+            checks.judge(CheckName::OpenFile, &mpi_files, doubt(detail));
         }
     }
 }

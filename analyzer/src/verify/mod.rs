@@ -1,26 +1,37 @@
-//! Whether a checkpoint will restart.
+//! Whether a checkpoint will restart, and what the restart will do to the user's files.
 //!
 //! `search` finds the images, and `sets` reads them and says which belong together. Each set is then checked: its
-//! `images` one by one, its `members` as a whole, its `script`, the `files` that it needs, and against a `trace`.
+//! `images` one by one, its `members` as a whole, and against its `trace`. Then come the `open_files`, other
+//! `descriptors`, `mappings` and `closed_files` of its processes, and the `machine`. Only what DMTCP is known to
+//! restore passes. Anything else fails, or is in doubt.
 
+mod change;
 mod check;
-mod files;
+mod closed_files;
+mod descriptors;
+mod history;
 mod images;
+mod machine;
+mod mappings;
 mod members;
+mod open_files;
+mod restart;
 mod script;
 mod search;
 mod sets;
 mod trace;
+mod traces;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
 
 use self::check::Checks;
-pub use self::check::{Check, CheckName, CheckStatus};
+pub use self::check::{Check, CheckName, CheckStatus, Effect};
+use self::restart::Restart;
 use self::sets::Set;
-use crate::model::Checkpoint;
+pub use self::traces::{Traced, Traces};
 use crate::text;
 
 #[derive(Debug, Serialize)]
@@ -40,6 +51,8 @@ pub struct Verdict {
 pub struct VerifiedCheckpoint {
     pub folder: String,
     pub ok: bool,
+    /// How many checks are in doubt.
+    pub doubts: u64,
     /// DMTCP's own number.
     pub generation: Option<u32>,
     pub images: u64,
@@ -49,16 +62,18 @@ pub struct VerifiedCheckpoint {
     pub command: Option<String>,
 }
 
-/// `paths` are images, restart scripts or folders. `traced` holds the checkpoints of the job's trace.
-pub fn verify(paths: &[PathBuf], traced: Option<&[Checkpoint]>) -> Result<Verdict> {
+/// `paths` are images, restart scripts or folders.
+pub fn verify(paths: &[PathBuf], mut traces: Traces) -> Result<Verdict> {
     let (mut checkpoints, mut checks) = (Vec::new(), Vec::new());
+    let here = std::env::current_dir().unwrap_or_default();
     for (place, set) in sets::read(search::find(paths)?).iter().enumerate() {
         let mut of_set = Checks::of_checkpoint(place);
-        let command = examine(set, traced, &mut of_set);
-        let ok = of_set.list.iter().all(|check| check.status != CheckStatus::Fail);
+        let command = examine(set, &mut traces, &here, &mut of_set);
+        let ok = !of_set.has_failure();
         checkpoints.push(VerifiedCheckpoint {
             folder: text::from_path(&set.folder),
             ok,
+            doubts: of_set.list.iter().filter(|check| check.doubt).count() as u64,
             generation: set.identity().and_then(|identity| identity.generation),
             images: set.images.len() as u64,
             stored_bytes: set.images.iter().fold(0, |sum, image| image.bytes.saturating_add(sum)),
@@ -77,21 +92,34 @@ pub fn verify(paths: &[PathBuf], traced: Option<&[Checkpoint]>) -> Result<Verdic
     })
 }
 
+/// The checks that `images` fail, each with its file. They hold users' names as they are.
+///
+/// It analyzes the trace that the images name, so that analysis must not call it.
+pub fn why_restart_failed(images: &[PathBuf]) -> Vec<String> {
+    let checks = verify(images, Traces::named()).map(|verdict| verdict.checks).unwrap_or_default();
+    let failed = checks.iter().filter(|check| check.status == CheckStatus::Fail);
+    failed.map(|check| format!("{}: {}", check.path, check.detail)).collect()
+}
+
 /// Returns the command that would restart from `set`.
-fn examine(set: &Set, traced: Option<&[Checkpoint]>, checks: &mut Checks) -> String {
-    let (script, candidates) = (script::Script::of(set), trace::candidates(set, traced.unwrap_or_default()));
+fn examine(set: &Set, traces: &mut Traces, here: &Path, checks: &mut Checks) -> String {
+    let (script, traced) = (script::Script::of(set), traces.of(set, checks));
+    let candidates = traced.map(|traced| trace::candidates(set, traced.report())).unwrap_or_default();
     images::check(set, checks);
     members::check(set, script.as_ref(), candidates.last().copied(), checks);
     if set.images.is_empty() {
         return String::new();
     }
-    let command = script::check(set, script.as_ref(), checks);
-    files::check(set, checks);
-    if traced.is_some() {
-        trace::check(set, &candidates, checks);
-    }
-    let machine = "The restart also needs the same DMTCP, a like kernel and CPU, the job's working directory, and \
-                   whatever the job spoke to outside itself.";
-    checks.not_checked(CheckName::Machine, &set.folder, machine);
-    command
+    let history = traced.and_then(|traced| {
+        let checkpoint = trace::check(set, &candidates, traced.report().started_at, checks)?;
+        traced.history(checkpoint, set, checks)
+    });
+    let restart = Restart::of(set, history.as_ref(), here);
+    descriptors::check(&restart, checks);
+    restart.check_working_directories(checks);
+    open_files::check(&restart, checks);
+    mappings::check(set, checks);
+    closed_files::check(&restart, checks);
+    machine::check(set, checks);
+    script::check(&restart, script.as_ref(), here, checks)
 }

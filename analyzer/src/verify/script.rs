@@ -9,15 +9,18 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 
 use super::check::{CheckName, Checks};
+use super::restart::Restart;
 use super::search::in_real_folder;
-use super::sets::Set;
+use super::sets::{Image, Set};
 use crate::image::entries_of;
-use crate::{dmtcp, mana, text};
+use crate::text::{self, shell_path as word};
+use crate::{dmtcp, mana};
 
 pub struct Script {
     pub path: PathBuf,
     /// `None` if it is cut short, or is no restart script.
     pub images: Option<Vec<PathBuf>>,
+    interval: Option<u32>,
 }
 
 impl Script {
@@ -29,7 +32,7 @@ impl Script {
             in_real_folder(&image).unwrap_or(image)
         };
         let images = dmtcp::images_in_script(&contents).map(|names| names.into_iter().map(resolve).collect());
-        Some(Self { path: path.into(), images })
+        Some(Self { path: path.into(), images, interval: dmtcp::interval_in_script(&contents) })
     }
 
     /// It lies with the images, above the folder that `unique-ckpt` made, or where the coordinator ran.
@@ -66,21 +69,27 @@ impl Script {
 }
 
 /// The images restart without their script, so a fault of the script fails nothing. Returns the command to use.
-pub fn check(set: &Set, script: Option<&Script>, checks: &mut Checks) -> String {
+pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &mut Checks) -> String {
+    let set = restart.set;
     if set.is_manas() {
         // mana_restart looks into the subfolders of --restartdir as if they lay in its working directory.
         return format!("cd {} && mpirun -n {} {}", word(&set.folder), set.processes().len(), mana::RESTART);
     }
+    let go_there = if restart.folder == here { String::new() } else { format!("cd {} && ", word(&restart.folder)) };
     let (path, fault) = match script.map(|script| (script.path.clone(), script.fault(set))) {
         Some((path, Some(fault))) => (path, fault),
         None => (set.folder.join(dmtcp::RESTART_SCRIPT), "is missing".into()),
         Some((path, None)) => {
             checks.pass(CheckName::RestartScript, &path, "It names these images.");
-            return word(&path);
+            return go_there + &word(&path);
         }
     };
-    let command = format!("{} {}", dmtcp::RESTART, image_words(set));
-    let hosts: BTreeSet<_> = set.processes().into_iter().filter_map(|process| process.split('-').next()).collect();
+    // No image tells a new coordinator the interval, and without one the job would never checkpoint again.
+    let launched_with = || set.images.iter().find_map(|image| image.needs()?.interval);
+    let interval = script.and_then(|script| script.interval).or_else(launched_with).filter(|&seconds| seconds > 0);
+    let interval = interval.map_or(String::new(), |seconds| format!("-i {seconds} "));
+    let command = format!("{go_there}{} {interval}{}", dmtcp::RESTART, image_words(set));
+    let hosts: BTreeSet<_> = set.images.iter().filter_map(Image::host).collect();
     let place = if hosts.len() > 1 {
         format!(" It puts the processes of {} nodes on one.", hosts.len())
     } else {
@@ -89,10 +98,6 @@ pub fn check(set: &Set, script: Option<&Script>, checks: &mut Checks) -> String 
     let detail = format!("The restart script {fault}. The images restart without it: `{command}`.{place}");
     checks.not_checked(CheckName::RestartScript, &path, detail);
     command
-}
-
-fn word(path: &Path) -> String {
-    text::shell_word(&text::from_path(path))
 }
 
 /// A pattern if that matches exactly these images, or else one image of each process.

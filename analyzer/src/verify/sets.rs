@@ -8,8 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::restart::{born, modified};
 use super::search::Found;
-use crate::image::{Identity, ImageError, Inspection, Needs};
+use crate::image::{Descriptor, Folders, Identity, ImageError, Inspection, Needs, Version};
 use crate::progress::Progress;
 use crate::read::parallel;
 use crate::{dmtcp, mana};
@@ -18,8 +19,9 @@ pub struct Image {
     pub path: PathBuf,
     pub bytes: u64,
     pub owner: u32,
-    /// Seconds and nanoseconds.
-    pub modified: Option<(i64, i64)>,
+    /// Both in nanoseconds since the Unix epoch.
+    pub modified: Option<i64>,
+    born: Option<i64>,
     pub inspection: Inspection,
 }
 
@@ -32,7 +34,8 @@ impl Image {
         Self {
             bytes: metadata.as_ref().map_or(0, MetadataExt::size),
             owner: metadata.as_ref().map_or(0, MetadataExt::uid),
-            modified: metadata.map(|metadata| (metadata.mtime(), metadata.mtime_nsec())),
+            modified: metadata.as_ref().map(modified),
+            born: metadata.as_ref().and_then(born),
             inspection: Inspection::failed(ImageError::Empty),
             path,
         }
@@ -65,6 +68,23 @@ impl Image {
 
     pub fn needs(&self) -> Option<&Needs> {
         self.inspection.needs.as_ref().ok()
+    }
+
+    pub fn descriptors(&self) -> Option<&[Descriptor]> {
+        self.needs()?.descriptors.as_deref()
+    }
+
+    pub fn folders(&self) -> Option<&Folders> {
+        self.needs()?.folders.as_ref()
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        self.needs()?.version
+    }
+
+    /// DMTCP's number for it.
+    pub fn host(&self) -> Option<&str> {
+        self.process()?.split('-').next()
     }
 
     pub fn rank(&self) -> Option<u32> {
@@ -102,7 +122,23 @@ impl Set {
     }
 
     pub fn written(&self) -> Option<i64> {
-        self.images.iter().filter_map(|image| Some(image.modified?.0)).max()
+        self.images.iter().filter_map(|image| Some(image.modified?.div_euclid(1_000_000_000))).max()
+    }
+
+    /// A moment at which the job stood still, by the file system's clock and in nanoseconds since the Unix epoch.
+    pub fn taken(&self) -> i64 {
+        // The job may go on within the same tick of that clock as its last image ends.
+        let times =
+            self.images.iter().flat_map(|image| [image.born, image.modified.map(|time| time.saturating_sub(1))]);
+        times.flatten().min().unwrap_or(i64::MAX)
+    }
+
+    /// Where a restart must be started for the job to be where it was.
+    pub fn home(&self) -> Option<&Path> {
+        let folders = || self.images.iter().filter_map(Image::folders);
+        // DMTCP leaves a process that had gone elsewhere in the restart's folder, and finds any other by itself.
+        let elsewhere = folders().find(|it| it.below_launch().is_none()).map(|it| &it.at_checkpoint);
+        elsewhere.or_else(|| folders().next().map(|it| &it.at_launch)).map(PathBuf::as_path)
     }
 
     pub fn is_manas(&self) -> bool {

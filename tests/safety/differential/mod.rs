@@ -6,7 +6,6 @@ mod lists;
 mod referee;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use libtest_mimic::Trial;
 
@@ -15,7 +14,7 @@ use self::referee::Referee;
 use crate::support::hooks::hooked_names;
 use crate::support::job::can_isolate;
 use crate::support::tools::all_installed;
-use crate::support::trial_if;
+use crate::support::{seeds, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = trials![every_hook_is_played];
@@ -38,15 +37,9 @@ fn every_hook_is_played() {
     assert_eq!(missed, [""; 0], "signatures.txt lacks these");
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("CKPTRACE_TEST_SEEDS") else { return 0..60 };
-    let bounds = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
-    bounds.filter(|seeds| !seeds.is_empty()).expect("CKPTRACE_TEST_SEEDS is a range such as 0..1000")
-}
-
 fn seeded_lists() {
     let grammar = Grammar::new();
-    assert_no_difference(seeds().map(|seed| (format!("seed {seed}"), grammar.list(seed))).collect());
+    assert_no_difference(seeds(60).map(|seed| (format!("seed {seed}"), grammar.list(seed))).collect());
 }
 
 fn once_differed() {

@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::image::examples::{Builder, POOL, gzip, noise, open_file};
+use crate::image::{Kind, OpenFile};
 
 fn image(path: &str, offset: u64, size: u64, has_old_strings: bool) -> Vec<u8> {
     let (statics, pool) = open_file(path, offset, size, has_old_strings);
@@ -35,8 +36,9 @@ proptest! {
     fn an_open_file_is_read_back(path in "/[^\0]{1,100}", offset in 0..1u64 << 62, size: u64, has_old_strings: bool, compressed: bool) {
         let image = image(&path, offset, size, has_old_strings);
         let needs = inspect(&image, compressed).unwrap();
-        prop_assert_eq!(needs.open_files, Some(vec![OpenFile { path: path.into(), offset, size, ..OpenFile::default() }]));
-        prop_assert_eq!(needs.mapped_files, [("/lib/libm.so.6".into(), PAGE as u64 + 1)].into());
+        let kind = Kind::File(OpenFile { path: path.into(), offset, size, ..OpenFile::default() });
+        prop_assert_eq!(needs.descriptors, Some(vec![Descriptor { id: [0; 4], numbers: vec![3], is_elected: true, kind }]));
+        prop_assert_eq!(needs.mappings.private, [("/lib/libm.so.6".into(), PAGE as u64 + 1)].into());
         prop_assert_eq!(needs.logical_bytes, image.len() as u64);
     }
 
@@ -52,6 +54,6 @@ proptest! {
         let mut image = image("/input", 1, 2, has_old_strings);
         let pool = image.len() - 2 * PAGE;
         edits.into_iter().for_each(|(offset, byte)| image[pool + offset] = byte);
-        prop_assert_eq!(inspect(&image, false).unwrap().open_files, inspect(&image, true).unwrap().open_files);
+        prop_assert_eq!(inspect(&image, false).unwrap(), inspect(&image, true).unwrap());
     }
 }
