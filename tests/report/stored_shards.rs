@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, in_repository, real};
+use crate::support::{Sandbox, in_repository, list, real};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    trials![the_first_shards_give_the_report_of_their_trace]
+    trials![the_first_shards_give_the_report_of_their_trace, the_second_shards_give_both_kinds_of_checkpoint]
 }
 
 /// They were made of `format-1`, under the name `trace`, by `summarize --shard 0/2` and `1/2`.
@@ -27,6 +27,20 @@ fn the_first_shards_give_the_report_of_their_trace() {
         text.lines().filter(|line| !line.contains(", write ") && !line.contains(", resume ")).collect::<String>()
     };
     assert_eq!(text("shards"), text("trace"));
+}
+
+/// They were made of `format-1`, under the name `trace`, by `summarize --checkpoint-files '{data,killed,steps}'`.
+fn the_second_shards_give_both_kinds_of_checkpoint() {
+    let sandbox = Sandbox::new();
+    for (link, fixture) in [("trace", "tests/fixtures/format-1"), ("shards", "tests/fixtures/shards-2")] {
+        std::os::unix::fs::symlink(in_repository(fixture), sandbox.path(link)).unwrap();
+    }
+    let [of_shards, of_trace] =
+        ["shards", "trace"].map(|input| sandbox.json(&["report", input, "--checkpoint-files", "{data,killed,steps}"]));
+    for source in ["dmtcp", "application"] {
+        assert!(list(&of_shards["checkpoints"]).iter().any(|checkpoint| checkpoint["source"] == source));
+    }
+    assert!(of_shards == of_trace);
 }
 
 fn take_phases(report: &mut Value) -> Vec<f64> {
