@@ -4,6 +4,7 @@ mod compare;
 mod findings;
 mod habits;
 mod interval;
+mod lines;
 mod own_checkpoints;
 mod questions;
 
@@ -15,6 +16,7 @@ use crate::support::{Sandbox, list, real};
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     [
         interval::tests(),
+        lines::tests(),
         compare::tests(),
         findings::tests(),
         questions::tests(),

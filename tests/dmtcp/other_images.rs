@@ -120,7 +120,7 @@ fn images_that_are_gone_are_missed(dmtcp: &Dmtcp) {
     assert!(scene.sandbox.ckptrace(&["report", "trace"]).stdout.contains("Missing: 2 images of checkpoint 2"));
 }
 
-/// The job has a `/dev/shm` of its own. The advice is followed, and the file is wiped.
+/// The job has a `/dev/shm` of its own. The file is wiped.
 fn open_files_on_a_nodes_own_storage_are_warned_of(dmtcp: &Dmtcp) {
     let life = |launch: &str, restart: &str| {
         let scene = Scene::single(dmtcp);
@@ -141,6 +141,7 @@ fn open_files_on_a_nodes_own_storage_are_warned_of(dmtcp: &Dmtcp) {
         life("dmtcp_launch", "ckptrace verify . | grep 'Failed: /dev/shm/input' || [[ ${PIPESTATUS[1]} == 0 ]]");
     let warning = warning.unwrap();
     assert!(warning["evidence"].as_str().unwrap().contains("open /dev/shm/input on localhost."), "{warning}");
-    let advised = warning["command"].as_str().unwrap().replace("YOUR_COMMAND", "");
-    assert_eq!(life(&advised, "ckptrace verify .; traced dmtcp_restart ckpt_*.dmtcp; step 2; finish"), None);
+    assert!(warning["command"].as_str().unwrap().starts_with("ckptrace verify /"), "{warning}");
+    let saving = "dmtcp_launch --ckpt-open-files";
+    assert_eq!(life(saving, "ckptrace verify .; traced dmtcp_restart ckpt_*.dmtcp; step 2; finish"), None);
 }

@@ -170,7 +170,31 @@ fn advice_saves_what_it_says_and_restarts(dmtcp: &Dmtcp) {
     );
 
     let pack = advice("archive")["command"].as_str().unwrap();
-    scene.sandbox.shell(&format!("{pack} && rm ckpt_*.dmtcp && zstd -dc --long=31 images.tar.zst | tar -xPf -"));
+    scene.sandbox.shell(&format!("umask 022; {pack} && rm ckpt_*.dmtcp && {}", unpack(advice("archive"))));
     assert_holds(advice("archive"), plain - scene.sandbox.size("images.tar.zst") as f64);
     assert_holds(advice("gzip"), plain - job(advice("gzip")["command"].as_str().unwrap(), "gzip"));
+    packing_exposes_and_changes_nothing(&scene);
+}
+
+fn unpack(archive: &Value) -> &str {
+    archive["evidence"].as_str().unwrap().split('`').nth(1).unwrap()
+}
+
+/// The folder has compressed images, and an older archive.
+fn packing_exposes_and_changes_nothing(scene: &Scene) {
+    let sandbox = &scene.sandbox;
+    let savings = sandbox.json(&["image", ".", "--advice"]);
+    let archive = list(&savings["findings"]).iter().find(|it| it["kind"] == "archive").unwrap();
+    let (pack, unpack) = (archive["command"].as_str().unwrap(), unpack(archive));
+    let files = || sandbox.shell("cksum ckpt_* images.*; stat -c %a ckpt_* images.*").stdout;
+    let before = files();
+    sandbox.try_shell(pack).failed_with("exists");
+    sandbox.shell(&format!("rm images.tar.zst; umask 022; {pack}"));
+    sandbox.try_shell(unpack).failed_with("exists");
+    let but_the_archive =
+        |files: String| Vec::from_iter(files.lines().filter(|it| !it.ends_with("zst")).map(String::from));
+    assert_eq!(but_the_archive(files()), but_the_archive(before));
+    let modes = sandbox.shell(&format!("umask 022; rm ckpt_*; {unpack}; stat -c %a ckpt_* images.* | sort -u")).stdout;
+    assert_eq!(modes, "600\n");
+    scene.play("coordinator; in_background dmtcp_restart ckpt_*.dmtcp; await running 3; finish");
 }

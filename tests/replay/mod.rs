@@ -97,7 +97,7 @@ fn estimates_the_reads_without_a_restart() {
     assert_eq!([&replay["write"]["bytes"], &replay["read"]["bytes"]], [5 * MIB + 2 * HEADER_BYTES; 2]);
     assert!(replay["reads_measured"] == false && real(&replay["synced_s"]) >= real(&replay["write"]["duration_s"]));
     let shown = sandbox.ckptrace(&["replay", "trace", "--target", "target"]).stdout;
-    assert!(shown.contains("reads (estimated)") && shown.contains("/target YOUR_COMMAND"), "{shown}");
+    assert!(shown.contains("reads (estimated)"), "{shown}");
     assert_untouched(&sandbox);
 }
 

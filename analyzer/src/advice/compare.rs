@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::costs::{complete, gzip_pays_below};
-use super::{CostBasis, Costs, FailureModel, Launch};
+use super::{Change, CostBasis, Costs, FailureModel, Line, Lines};
 use crate::model::{Checkpoint, CheckpointSource, Report, Role};
 use crate::text;
 
@@ -26,6 +26,9 @@ pub struct Comparison {
     pub gzip_pays_below: Option<f64>,
     pub notes: Vec<String>,
     pub command: String,
+    /// The same, to show.
+    #[serde(skip)]
+    pub line: Option<Line>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -142,6 +145,7 @@ pub fn compare(reports: &[(String, Report)], mtbf_s: Option<f64>) -> Result<Comp
         Some(&rival) if has_enough(leader) && has_enough(rival) => (rival, Verdict::TooClose),
         Some(&rival) => (rival, Verdict::TooFewCheckpoints),
     };
+    let line = next_line(verdict, [leader, rival], &judge, reports);
     Ok(Comparison {
         mtbf_s,
         verdict,
@@ -150,7 +154,8 @@ pub fn compare(reports: &[(String, Report)], mtbf_s: Option<f64>) -> Result<Comp
         reason: reason(verdict, leader, rival),
         gzip_pays_below: runs.iter().find_map(|run| run.gzip_pays_below),
         notes: notes(&runs, &judge),
-        command: command(verdict, leader, rival, &judge),
+        command: line.as_ref().map(|line| line.command.clone()).unwrap_or_default(),
+        line,
         runs,
     })
 }
@@ -192,21 +197,29 @@ fn notes(runs: &[RunFigures], judge: &Judge) -> Vec<String> {
 }
 
 /// The winner's settings, or a way to get more checkpoints.
-fn command(verdict: Verdict, leader: &RunFigures, rival: &RunFigures, judge: &Judge) -> String {
+fn next_line(
+    verdict: Verdict,
+    [leader, rival]: [&RunFigures; 2],
+    judge: &Judge,
+    reports: &[(String, Report)],
+) -> Option<Line> {
     let launch = |run: &RunFigures, interval_s| {
-        let folder = run.folder.as_deref().filter(|_| leader.folder != rival.folder);
-        Launch { gzip: Some(run.compressed), folder, interval_s, flags: &[], started: &run.costs.launch }
-            .command(run.costs.checkpointer)
+        let lines = Lines::of(&reports.iter().find(|(name, _)| *name == run.name)?.1);
+        // The run's own command has its folder already.
+        let folder = run.folder.as_deref().filter(|_| leader.folder != rival.folder && !lines.knows_launch());
+        let line = lines.launch(Change { gzip: Some(run.compressed), folder, interval_s, ..Change::default() })?;
+        Some((line, lines.knows_launch()))
     };
-    if verdict != Verdict::Winner {
-        let fewest = if rival.costs.checkpoint.count < leader.costs.checkpoint.count { rival } else { leader };
-        if fewest.source == CheckpointSource::Application {
-            return String::new();
-        }
-        let interval_s = (fewest.costs.checkpoint.mean_s * 10.0).ceil().max(10.0) as u32;
-        return format!("ckptrace run -o {} -- {}", text::shell_word(&fewest.name), launch(fewest, Some(interval_s)));
+    if verdict == Verdict::Winner {
+        return Some(launch(leader, judge.mtbf_s.map(|_| leader.costs.launch_interval(&judge.model(leader))))?.0);
     }
-    launch(leader, judge.mtbf_s.map(|_| leader.costs.launch_interval(&judge.model(leader))))
+    let fewest = if rival.costs.checkpoint.count < leader.costs.checkpoint.count { rival } else { leader };
+    Some(match launch(fewest, Some((fewest.costs.checkpoint.mean_s * 10.0).ceil().max(10.0) as u32))? {
+        (line, true) => line,
+        (line, false) => {
+            Line { command: format!("ckptrace run -o {} -- {}", text::shell_word(&fewest.name), line.command), ..line }
+        }
+    })
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! What a trace says a checkpoint and a restart cost.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::{FailureModel, Spread};
@@ -47,8 +45,9 @@ pub struct Costs {
     pub synced: bool,
     /// Of the last complete checkpoint.
     pub checkpointer: Checkpointer,
+    /// Complete checkpoints that are left out, because gzip has been turned on or off since.
     #[serde(skip)]
-    pub launch: Arc<[String]>,
+    pub unlike_checkpoints: u64,
 }
 
 impl Costs {
@@ -68,8 +67,8 @@ impl Costs {
         let forked = complete(report).filter(|checkpoint| checkpoint.forked);
         Some(Self {
             basis,
-            checkpoint: Spread::of(complete(report).filter_map(cost).filter(|&cost| cost > 0.0))?,
-            in_calls: Spread::of(complete(report).filter_map(|checkpoint| checkpoint.in_calls_s)),
+            checkpoint: Spread::of(like_the_last(report).filter_map(cost).filter(|&cost| cost > 0.0))?,
+            in_calls: Spread::of(like_the_last(report).filter_map(|checkpoint| checkpoint.in_calls_s)),
             incomplete_checkpoints: (report.checkpoints.len() - complete(report).count()) as u64,
             restart: Spread::of(restarts().filter_map(Restart::own_s)),
             observer_s: observer_s.map(|sum| sum / restarts().count() as f64),
@@ -78,9 +77,9 @@ impl Costs {
                 .count() as u64,
             interval: Spread::of(report.checkpoints.iter().filter_map(|c| c.since_previous_s).filter(|&gap| gap > 0.0)),
             forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
-            synced: complete(report).all(|checkpoint| checkpoint.synced),
+            synced: like_the_last(report).all(|checkpoint| checkpoint.synced),
             checkpointer: complete(report).next_back()?.checkpointer,
-            launch: report.last_complete()?.launch.clone(),
+            unlike_checkpoints: (complete(report).count() - like_the_last(report).count()) as u64,
         })
     }
 
@@ -115,6 +114,10 @@ impl Costs {
             let left_out = text::counted(self.incomplete_checkpoints, "incomplete checkpoint");
             caveats.push(format!("The cost leaves out {left_out}."));
         }
+        if self.unlike_checkpoints > 0 {
+            let left_out = text::counted(self.unlike_checkpoints, "checkpoint");
+            caveats.push(format!("The cost leaves out {left_out} from before gzip was turned on or off."));
+        }
         if !self.synced {
             let files = if self.checkpointer == Checkpointer::Application { "files" } else { "images" };
             caveats.push(format!("The {files} were not synced, so the cost may be the page cache's speed."));
@@ -141,6 +144,38 @@ impl Costs {
 
 pub(super) fn complete(report: &Report) -> impl DoubleEndedIterator<Item = &Checkpoint> {
     report.checkpoints.iter().filter(|checkpoint| checkpoint.complete)
+}
+
+/// The complete checkpoints that went through gzip if the last did, and not if it did not.
+pub(super) fn like_the_last(report: &Report) -> impl DoubleEndedIterator<Item = &Checkpoint> {
+    let compressed = report.last_complete().map(|last| last.compressed);
+    complete(report).filter(move |checkpoint| Some(checkpoint.compressed) == compressed)
+}
+
+/// What gzip added to the pauses, after the time that it saved in writes.
+pub(super) struct GzipLoss {
+    pub checkpoints: f64,
+    pub compressing_s: f64,
+    pub lost_s: f64,
+}
+
+impl GzipLoss {
+    /// `None` unless the job still uses gzip, and would clearly be quicker without.
+    pub fn of(report: &Report) -> Option<Self> {
+        let mut loss = Self { checkpoints: 0.0, compressing_s: 0.0, lost_s: 0.0 };
+        for checkpoint in like_the_last(report).filter(|checkpoint| !checkpoint.forked) {
+            let Some(spent_s) = compressing_s(checkpoint) else { continue };
+            // A launcher's image shrinks most, which says little about the bulk of the bytes.
+            let largest = checkpoint.images.iter().max_by_key(|image| image.stored_bytes)?;
+            // The bytes that gzip saved would have taken this long, at the speed that the storage showed.
+            let storage_s = largest.gzip_write_s.unwrap_or(0.0) + largest.fsync_s.unwrap_or(0.0);
+            let saved_s = storage_s * (largest.logical_bytes as f64 / largest.stored_bytes.max(1) as f64 - 1.0);
+            loss.checkpoints += 1.0;
+            loss.compressing_s += spent_s;
+            loss.lost_s += spent_s - saved_s;
+        }
+        (loss.lost_s >= 0.2 * loss.checkpoints.max(1.0) && loss.lost_s >= 0.25 * loss.compressing_s).then_some(loss)
+    }
 }
 
 /// The longest that a process waited for its gzip, less that gzip's writes. It needs gzip to be traced.

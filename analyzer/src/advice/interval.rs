@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Costs, FailureModel, Launch, WallTime};
-use crate::model::Checkpointer;
+use super::costs::GzipLoss;
+use super::{Change, Costs, FailureModel, Line, Lines, WallTime};
+use crate::model::{Checkpointer, Report};
 use crate::text;
 
 /// Every figure but the inputs is the model's estimate.
@@ -27,8 +28,15 @@ pub struct IntervalAdvice {
     pub launch_interval_s: u32,
     /// `exact_s` as a multiple of the present interval.
     pub period_factor: Option<f64>,
-    /// Empty where the application takes its own checkpoints.
+    /// Launches a job. Empty where the application takes its own checkpoints.
     pub command: String,
+    /// Gives the interval to the job that was traced, if it is running or can be restarted.
+    pub resume_command: Option<String>,
+    /// Where gzip costs more time than it saves: a launch without it, with the interval that would then suit.
+    pub no_gzip_command: Option<String>,
+    /// Those commands, to show.
+    #[serde(skip)]
+    pub lines: Vec<Line>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -48,8 +56,9 @@ pub struct WrongMtbf {
     pub best_efficiency: f64,
 }
 
-/// `current_s` is the job's present interval; without it, the one that was `measured` is judged.
-pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, current_s: Option<f64>) -> IntervalAdvice {
+/// `current_s` is the job's present interval; without it, the one in the `traced` report is judged.
+pub fn interval(model: FailureModel, traced: Option<&Report>, solve_s: f64, current_s: Option<f64>) -> IntervalAdvice {
+    let measured = traced.and_then(Costs::of);
     let exact_s = model.exact();
     let wall_time = model.wall_time(exact_s, solve_s);
     let current_s = current_s.or_else(|| Some(measured.as_ref()?.interval?.median_s));
@@ -71,9 +80,11 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
         }
     });
     let launch_interval_s = measured.as_ref().map_or(model.whole_seconds(), |costs| costs.launch_interval(&model));
-    let checkpointer = measured.as_ref().map(|costs| costs.checkpointer).unwrap_or_default();
-    let started = measured.as_ref().map_or(&[][..], |costs| &costs.launch);
-    let command = Launch { interval_s: Some(launch_interval_s), started, ..Launch::default() }.command(checkpointer);
+    let lines = traced.map(Lines::of).unwrap_or_default();
+    let change = Change { interval_s: Some(launch_interval_s), ..Change::default() };
+    let (resume, launch) = (lines.resume(change), lines.launch(change));
+    let no_gzip = traced.and_then(|report| without_gzip(report, model));
+    let command = |line: &Option<Line>| line.as_ref().map(|line| line.command.clone());
     IntervalAdvice {
         model,
         young_s: model.young(),
@@ -88,8 +99,22 @@ pub fn interval(model: FailureModel, measured: Option<Costs>, solve_s: f64, curr
         measured,
         launch_interval_s,
         period_factor: current_s.map(|current_s| exact_s / current_s),
-        command,
+        command: command(&launch).unwrap_or_default(),
+        resume_command: command(&resume),
+        no_gzip_command: command(&no_gzip),
+        lines: [resume, launch, no_gzip].into_iter().flatten().collect(),
     }
+}
+
+/// Follows `report`'s advice on gzip too. Cheaper checkpoints suit a shorter interval.
+fn without_gzip(report: &Report, model: FailureModel) -> Option<Line> {
+    let loss = GzipLoss::of(report)?;
+    let cost_s = Some(model.cost_s - loss.lost_s / loss.checkpoints).filter(|&cost_s| cost_s > 0.0)?;
+    let interval_s = Some(FailureModel { cost_s, ..model }.whole_seconds());
+    let line = Lines::of(report).launch(Change { gzip: Some(false), interval_s, ..Change::default() })?;
+    let pause = text::seconds(cost_s);
+    let purpose = format!("Or without gzip, for an estimated pause of {pause}, if there is room for larger images");
+    Some(Line { purpose, ..line })
 }
 
 fn notes(model: &FailureModel, measured: Option<&Costs>, solve_s: f64) -> Vec<String> {
@@ -114,11 +139,10 @@ mod tests {
     use super::*;
     use crate::advice::CostBasis;
     use crate::advice::examples::{MIB, checkpoint, history, restart};
-    use crate::model::{Checkpoint, Report, Restart, RestartStatus};
+    use crate::model::{Checkpoint, Restart, RestartStatus};
 
     fn advise(report: &Report) -> IntervalAdvice {
-        let costs = Costs::of(report).unwrap();
-        interval(costs.model(3600.0), Some(costs), 86400.0, None)
+        interval(Costs::of(report).unwrap().model(3600.0), Some(report), 86400.0, None)
     }
 
     fn pausing(pause_s: f64) -> Checkpoint {

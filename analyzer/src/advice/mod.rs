@@ -1,5 +1,6 @@
 //! Turns a report into decisions: what is wrong, how often to checkpoint, and which run is the better one.
 
+mod archive;
 mod changes;
 mod compare;
 mod costs;
@@ -11,7 +12,7 @@ mod findings;
 mod gate;
 mod image;
 mod interval;
-mod launch;
+mod lines;
 pub mod lookalikes;
 mod savings;
 mod scaling;
@@ -24,9 +25,9 @@ pub use daly::{FailureModel, WallTime};
 pub use finding::{Finding, FindingKind};
 pub use findings::findings;
 pub use gate::{Gate, GateResult};
-pub use image::{ImageAdvice, on_images};
+pub use image::image_notes;
 pub use interval::{IntervalAdvice, interval};
-pub use launch::{Launch, launch_command};
+pub use lines::{Change, Line, Lines};
 pub use savings::{CompressorFigures, Saving, Savings, Storage};
 pub use scaling::{Fit, Scaling};
 pub use spread::Spread;

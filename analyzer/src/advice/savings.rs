@@ -1,15 +1,15 @@
 //! What would make a job's images smaller or quicker, among what DMTCP can do and restart from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Launch;
 use super::costs::complete;
+use super::{Change, Lines, archive};
 use crate::image::{Anatomy, Category, Compressor, SurveyedFiles, Trial, Usage};
-use crate::model::{Checkpoint, Checkpointer, Image, Report, median, paths};
+use crate::mana;
+use crate::model::{Checkpoint, Image, Report, median, paths};
 use crate::text::{self, share};
-use crate::{dmtcp, mana};
 
 /// How far back `zstd --long=31` looks.
 const ARCHIVE_WINDOW: u64 = 1 << 31;
@@ -26,6 +26,9 @@ pub struct Savings {
     pub compressors: Vec<CompressorFigures>,
     /// Most time saved first, and then most bytes.
     pub findings: Vec<Saving>,
+    /// What the lines that launch are for.
+    #[serde(skip)]
+    pub launch_purpose: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -78,21 +81,21 @@ struct Set<'a> {
     logical: u64,
     stored: u64,
     gzip: u64,
-    started: &'a [String],
+    lines: Lines<'a>,
 }
 
 impl<'a> Set<'a> {
-    fn of(surveyed: &'a SurveyedFiles, started: &'a [String]) -> Self {
+    fn of(surveyed: &'a SurveyedFiles, lines: Lines<'a>) -> Self {
         let named =
             surveyed.images.iter().map(|it| (it.anatomy.identity.process.as_ref().unwrap_or(&it.path), &it.anatomy));
         let images: Vec<_> = named.collect::<BTreeMap<_, _>>().into_values().collect();
         let sum = |bytes: fn(&Anatomy) -> u64| images.iter().map(|&image| bytes(image)).sum();
         let gzip = sum(|it| if it.compressed { it.stored_bytes } else { it.total.estimated_gzip_bytes });
-        Self { logical: sum(|it| it.logical_bytes), stored: sum(|it| it.stored_bytes), gzip, images, started }
+        Self { logical: sum(|it| it.logical_bytes), stored: sum(|it| it.stored_bytes), gzip, images, lines }
     }
 
     fn launch(&self, gzip: bool) -> String {
-        Launch { gzip: Some(gzip), started: self.started, ..Launch::default() }.command(Checkpointer::Dmtcp)
+        self.lines.launch_command(Change { gzip: Some(gzip), ..Change::default() })
     }
 
     fn is_compressed(&self) -> bool {
@@ -119,15 +122,15 @@ fn host(image: &Anatomy) -> Option<&str> {
 }
 
 impl Savings {
-    /// `trials` are those of this machine, which stands for a node of the job. `started` launched that, if known.
+    /// `trials` are those of this machine, which stands for a node of the job.
     pub fn of(
         surveyed: &SurveyedFiles,
         trials: &[Trial],
         cores: usize,
         Storage(storage_speed, source): Storage,
-        started: &[String],
+        lines: Lines,
     ) -> Self {
-        let set = Set::of(surveyed, started);
+        let set = Set::of(surveyed, lines);
         let gzip_ratio = trials.iter().find(|trial| trial.compressor == Compressor::Gzip).and_then(|trial| trial.ratio);
         // The whole of each image tells gzip's size better than the sample does.
         let bytes = |ratio: f64| gzip_ratio.map_or(set.logical as f64, |gzip| set.gzip as f64 * gzip) / ratio;
@@ -138,8 +141,15 @@ impl Savings {
             estimated_s: set.compressing_s(&trial, cores),
         };
         let compressors = trials.iter().map(figures).collect();
-        let mut savings =
-            Self { storage_speed, storage_speed_source: source, cores, compressors, findings: Vec::new() };
+        let launch_purpose = lines.launch(Change::default()).map(|line| line.purpose).unwrap_or_default();
+        let mut savings = Self {
+            storage_speed,
+            storage_speed_source: source,
+            cores,
+            compressors,
+            findings: Vec::new(),
+            launch_purpose,
+        };
         let is_manas = set.images.iter().any(|image| image.identity.program.as_ref().is_some_and(mana::is_loader));
         let at_launch = [savings.gzip(&set), savings.no_gzip(&set), savings.pigz(&set), savings.mpi_memory(&set)];
         let found = at_launch.into_iter().filter(|_| !is_manas).chain([savings.archive(surveyed, &set)]);
@@ -210,7 +220,7 @@ impl Savings {
                 bytes_saved: if set.is_compressed() { 0 } else { set.stored as i64 - bytes as i64 },
                 seconds_saved: self.present_s(set)? - pigz_s,
                 command: format!(
-                    r#"mkdir -p pigz && ln -sf "$(command -v pigz)" pigz/gzip && PATH=$PWD/pigz:$PATH {}"#,
+                    r#"mkdir -pm 700 as-gzip && ln -sf "$(command -v pigz)" as-gzip/gzip && PATH=$PWD/as-gzip:$PATH {}"#,
                     set.launch(true)
                 ),
             },
@@ -263,34 +273,18 @@ impl Savings {
             kind: "archive",
             title: "Pack the checkpoints that you keep".into(),
             evidence: format!(
-                "{} of these images repeats{}. One archive holds that once. Add the restart script and the saved files, \
-                 and unpack with `zstd -dc --long=31 images.tar.zst | tar -xPf -` before a restart.",
+                "{} of these images repeats{}. One archive holds that once. {}Add the restart script and the saved \
+                 files, and unpack with `{}` before a restart.",
                 text::bytes(duplicate),
-                unchanged.unwrap_or_default()
+                unchanged.unwrap_or_default(),
+                if set.is_compressed() { "Packing needs room for plain copies. " } else { "" },
+                archive::UNPACK,
             ),
             bytes_saved: saved,
             seconds_saved: 0.0,
-            command: archive_command(surveyed),
+            command: archive::pack(surveyed),
         })
     }
-}
-
-/// DMTCP restarts from a plain image under the name of a compressed one.
-fn archive_command(surveyed: &SurveyedFiles) -> String {
-    let mut seen = BTreeSet::new();
-    let word =
-        |path: &str| match path.rsplit_once('/').map_or(("", path), |(folder, name)| (&path[..=folder.len()], name)) {
-            ("", name) if dmtcp::is_image(name) => dmtcp::IMAGE_PATTERN.into(),
-            (folder, name) if dmtcp::is_image(name) => text::shell_word(folder) + dmtcp::IMAGE_PATTERN,
-            _ => text::shell_word(path),
-        };
-    let words: Vec<String> =
-        surveyed.images.iter().map(|image| word(&image.path)).filter(|word| seen.insert(word.clone())).collect();
-    let words = words.join(" ");
-    let unpack =
-        format!(r#"for image in {words}; do zcat -f "$image" >"$image.plain" && mv "$image.plain" "$image"; done && "#);
-    let unpack = if surveyed.images.iter().any(|image| image.anatomy.compressed) { &unpack } else { "" };
-    format!("{unpack}tar -cPf - {words} | zstd --long=31 -T0 -o images.tar.zst")
 }
 
 #[cfg(test)]

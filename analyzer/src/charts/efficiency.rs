@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::figure::{Axis, BAD, Figure, INK, Kind, READ, Series, Shape, WRITE};
-use crate::advice::{Costs, Launch};
+use crate::advice::{Change, Costs, Lines};
 use crate::model::Report;
 use crate::text;
 
@@ -27,8 +27,8 @@ pub struct Efficiency {
     present: Option<f64>,
     /// A forked checkpoint must be written before the next one starts.
     shortest: f64,
-    /// The words before and after the value of `-i`. None for a program that takes its own checkpoints.
-    command: Option<(String, String)>,
+    /// The lines to type, cut where the value of `-i` goes. None for a program that takes its own checkpoints.
+    command: Option<Vec<String>>,
     /// What the estimate rests on.
     #[serde(skip)]
     pub basis: Vec<String>,
@@ -39,9 +39,11 @@ pub struct Efficiency {
 impl Efficiency {
     /// In a job with both kinds of checkpoint, of the application's.
     pub fn of(report: &Report) -> Option<Self> {
-        let costs = report.by_source().iter().rev().find_map(|part| Costs::of(part))?;
-        let line = Launch { interval_s: Some(u32::MAX), started: &costs.launch, ..Launch::default() }
-            .command(costs.checkpointer);
+        let parts = report.by_source();
+        let (costs, lines) = parts.iter().rev().find_map(|part| Some((Costs::of(part)?, Lines::of(part))))?;
+        let change = Change { interval_s: Some(u32::MAX), ..Change::default() };
+        let lines = [lines.resume(change), lines.launch(change)].into_iter().flatten().map(|line| line.to_string());
+        let lines = lines.reduce(|first, second| format!("{first}\n{second}"));
         let (name, cost) = (costs.basis.name(), text::seconds(costs.checkpoint.mean_s));
         let restart =
             if costs.restart.is_some() { "The restart time is the trace's." } else { "No restart was measured." };
@@ -50,7 +52,7 @@ impl Efficiency {
             restart: costs.model(HOUR).restart_s,
             present: costs.interval.map(|interval| interval.median_s),
             shortest: costs.forked_write_s.unwrap_or(0.0).ceil(),
-            command: line.split_once(&u32::MAX.to_string()).map(|(before, after)| (before.into(), after.into())),
+            command: lines.map(|lines| lines.split(&u32::MAX.to_string()).map(String::from).collect()),
             basis: [
                 vec![format!("Estimated by Daly's model from a mean {name} of {cost}. {restart}")],
                 costs.caveats(),

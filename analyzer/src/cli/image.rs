@@ -8,7 +8,7 @@ use ckptrace_shared::settings::parse_size;
 
 use super::answer::{Choice, Format, Globs};
 use super::output::{self, TextOrJson};
-use crate::advice::{ImageAdvice, Savings, Storage};
+use crate::advice::{Lines, Savings, Storage, image_notes};
 use crate::image::SurveyedFiles;
 use crate::model::CheckpointSource;
 use crate::{render, text};
@@ -37,17 +37,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (storage, started) = match (args.speed, &args.trace) {
-        (Some(speed), _) => (Storage::given(speed as f64), Default::default()),
-        (None, Some(trace)) => {
-            let report = Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) }.analyze(&[trace])?;
-            let lacking =
-                || format!("{} has no complete checkpoint of DMTCP's with times; give --speed", text::path(trace));
-            let started = report.last_complete().map(|last| last.launch.clone());
-            Storage::traced(&report).zip(started).with_context(lacking)?
-        }
-        (None, None) => (Storage::ASSUMED, Default::default()),
+    let choice = Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) };
+    let report = args.trace.as_ref().map(|trace| choice.analyze(&[trace])).transpose()?;
+    let storage = match (args.speed, args.trace.as_ref().zip(report.as_ref())) {
+        (Some(speed), _) => Storage::given(speed as f64),
+        (None, Some((trace, report))) => Storage::traced(report).with_context(|| {
+            format!("{} has no complete checkpoint of DMTCP's with times; give --speed", text::path(trace))
+        })?,
+        (None, None) => Storage::ASSUMED,
     };
+    let lines = report.as_ref().map(Lines::of).unwrap_or_default();
     let surveyed = SurveyedFiles::of(&args.files, args.top.into())?;
     for (path, error) in &surveyed.failures {
         output::tell(format_args!("error: {}: {error}", text::path(path)));
@@ -59,9 +58,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.format.print(&surveyed.images, String::new)?;
     } else {
         let trials = surveyed.sample.try_compressors().context("cannot try the compressors")?;
-        let savings = Savings::of(&surveyed, &trials, std::thread::available_parallelism()?.get(), storage, &started);
-        let anatomy =
-            (!args.advice).then(|| render::images(&surveyed, &ImageAdvice::notes_only(&surveyed), args.top.into()));
+        let savings = Savings::of(&surveyed, &trials, std::thread::available_parallelism()?.get(), storage, lines);
+        let anatomy = (!args.advice).then(|| render::images(&surveyed, &image_notes(&surveyed), args.top.into()));
         args.format.print(&savings, || {
             anatomy.map(|shown| shown.trim_end().to_owned() + "\n\n").unwrap_or_default() + &render::savings(&savings)
         })?;

@@ -48,20 +48,21 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let of_nodes = args.node_mtbf.zip(args.nodes).map(|(mtbf, nodes)| mtbf / f64::from(nodes));
     let mtbf_s = args.mtbf.or(of_nodes).context("give --mtbf, or --node-mtbf and --nodes")?;
-    let (model, measured) = match args.cost {
+    let (model, report) = match args.cost {
         Some(cost_s) => (FailureModel { cost_s, mtbf_s, restart_s: 0.0 }, None),
         None => {
             let report = args.choice.analyze(&args.trace)?;
             let unknown =
                 || format!("cannot take a cost from {}: {}", text::path(&args.trace[0]), answer::why_no_cost(&report));
             let costs = Costs::of(&report).with_context(unknown)?;
-            (costs.model(mtbf_s), Some(costs))
+            (costs.model(mtbf_s), Some(report))
         }
     };
     let model = FailureModel { restart_s: args.restart.unwrap_or(model.restart_s), ..model };
-    let mut advice = advice::interval(model, measured, args.solve, args.current);
+    let mut advice = advice::interval(model, report.as_ref(), args.solve, args.current);
     if args.choice.source == Some(CheckpointSource::Application) {
         advice.command.clear();
+        advice.lines.clear();
     }
     args.format.print(&advice, || show(&advice, &args))
 }
@@ -88,7 +89,7 @@ fn show(advice: &IntervalAdvice, args: &Args) -> String {
             "Set that interval in the program, if it takes its own checkpoints. The line below is for DMTCP.".into(),
         );
     }
-    shown + &ending(&notes, &advice.command)
+    shown + &ending(&notes, &advice.lines)
 }
 
 fn inputs(advice: &IntervalAdvice, args: &Args) -> String {

@@ -86,5 +86,5 @@ fn show(replay: &Replay) -> String {
     }
     let restart = replay.estimated_restart_s.map(text::seconds);
     estimates.extend(restart.map(|time| format!("A restart with a cold cache would take an estimated {time}.")));
-    shown + &ending(&[estimates, replay.notes.clone()].concat(), &replay.command)
+    shown + &ending(&[estimates, replay.notes.clone()].concat(), &replay.lines)
 }

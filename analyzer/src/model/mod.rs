@@ -9,6 +9,7 @@ mod blind_spots;
 mod both_kinds;
 mod checkpoints;
 mod clocks;
+mod commands;
 mod disk;
 mod events;
 mod files;
@@ -39,6 +40,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
+pub use commands::{Command, Commands};
 pub use events::{Trace, TraceEvent};
 pub use job::median;
 pub use options::Options;
@@ -143,7 +145,8 @@ impl Analysis {
         let (needs_globs, checkpoint_files) = (!options.checkpoint_files.is_empty(), self.checkpoint_files.clone());
         let options = &Options { gap_s: self.gap_s.unwrap_or(options.gap_s), checkpoint_files, ..options.clone() };
         let job = &self.job;
-        let ((mut checkpoints, restarts), launch) = (self.history(options), started::launch(job));
+        let (mut checkpoints, restarts) = self.history(options);
+        let launch = Arc::new(commands::find(job, &checkpoints));
         checkpoints.iter_mut().for_each(|checkpoint| checkpoint.launch = launch.clone());
         let members = || job.processes().map(|(_, member)| member);
         let in_state = |state| members().filter(|member| member.state == state).count() as u64;

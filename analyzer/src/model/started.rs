@@ -1,13 +1,8 @@
 //! What the user started, and how long it ran.
 
-use std::sync::Arc;
-
-use ckptrace_shared::metadata::{MAX_TEXT_BYTES, Origin};
 use ckptrace_shared::programs::ProgramKind;
 
 use super::job::{Job, Member};
-use super::paths;
-use crate::{dmtcp, mana};
 
 /// A coordinator may outlive many runs.
 fn workers(job: &Job) -> impl Iterator<Item = &Member> {
@@ -16,22 +11,6 @@ fn workers(job: &Job) -> impl Iterator<Item = &Member> {
 
 pub fn command(job: &Job) -> Vec<String> {
     workers(job).next().map(|first| first.identity.command.clone()).unwrap_or_default()
-}
-
-/// The words of the command that put the job under DMTCP or MANA. Empty unless the trace has all of them.
-pub fn launch(job: &Job) -> Arc<[String]> {
-    let runs = |member: &Member, program: &str, places: usize| {
-        member.identity.command.iter().take(places).any(|word| paths::base(word) == program)
-    };
-    // Under MANA each rank runs a launcher of its own, so the line is that of mpirun.
-    let of_mana = workers(job).find(|it| it.kind == ProgramKind::Launcher && runs(it, mana::LAUNCH, usize::MAX));
-    let of_dmtcp =
-        || workers(job).take_while(|it| it.identity.origin != Origin::Restart).find(|it| runs(it, dmtcp::LAUNCH, 1));
-    let words = of_mana
-        .or_else(|| of_dmtcp().filter(|member| member.identity.claimed_rank.is_none()))
-        .map(|it| &it.identity.command);
-    let is_whole = |words: &&Vec<String>| words.iter().map(|word| word.len() + 1).sum::<usize>() < MAX_TEXT_BYTES - 1;
-    words.filter(is_whole).map_or_else(Arc::default, |words| words[..].into())
 }
 
 /// The time in which some process lived, which leaves out the waits between runs.

@@ -1,5 +1,6 @@
 //! The shape of an answer to one question: paragraphs, and then what to type.
 
+use crate::advice::Line;
 use crate::text;
 
 pub fn paragraph(words: &str) -> String {
@@ -7,11 +8,10 @@ pub fn paragraph(words: &str) -> String {
     textwrap::fill(&text::printable(words), options) + "\n"
 }
 
-/// The notes, then the line to type, if there is one.
-pub fn ending(notes: &[String], command: &str) -> String {
+/// The notes, then the lines to type, if there are any.
+pub fn ending(notes: &[String], lines: &[Line]) -> String {
     let notes: String = notes.iter().map(|note| paragraph(note)).collect();
-    if command.is_empty() {
-        return notes;
-    }
-    format!("{notes}{}Next:\n  {command}\n", if notes.is_empty() { "" } else { "\n" })
+    let gap = if notes.is_empty() || lines.is_empty() { "" } else { "\n" };
+    let line = |line: &Line| format!("{}  {}\n", paragraph(&format!("{}:", line.purpose)), line.command);
+    notes + gap + &lines.iter().map(line).collect::<String>()
 }

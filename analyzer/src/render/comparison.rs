@@ -31,7 +31,7 @@ pub fn comparison(compared: &Compared) -> String {
         estimate.as_ref().map(scaling),
         judged.as_ref().map(checkpoints),
         Some(totals(changes) + "\n" + &groups(changes)),
-        judged.as_ref().filter(|_| estimate.is_none()).map(|judged| ending(&judged.notes, &judged.command)),
+        judged.as_ref().filter(|_| estimate.is_none()).map(|judged| ending(&judged.notes, judged.line.as_slice())),
         Some(gates.iter().map(gate).collect()),
     ];
     let parts = parts.into_iter().flatten().filter(|part| !part.is_empty());
@@ -122,7 +122,7 @@ fn scaling(scaling: &Scaling) -> String {
     format!(
         "An estimate of a checkpoint at {}:\n{table}{}",
         text::counted(scaling.ranks, "rank"),
-        ending(&scaling.notes, "")
+        ending(&scaling.notes, &[])
     )
 }
 

@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::answer;
-use crate::advice::ImageAdvice;
 use crate::image::{Anatomy, Category, SurveyedFiles, Usage};
 use crate::text::{self, share};
 
 /// There must be an image. `top` limits the list of libraries.
-pub fn images(surveyed: &SurveyedFiles, advice: &ImageAdvice, top: usize) -> String {
+pub fn images(surveyed: &SurveyedFiles, notes: &[String], top: usize) -> String {
     let (images, total) = (&surveyed.images[..], surveyed.total());
     let mut by_category = BTreeMap::<Category, Usage>::new();
     for (&category, &usage) in images.iter().flat_map(|image| &image.anatomy.by_category) {
@@ -39,7 +38,7 @@ pub fn images(surveyed: &SurveyedFiles, advice: &ImageAdvice, top: usize) -> Str
         shown += &format!("In the largest image, {}:\n", text::printable(&largest.path));
     }
     shown += &details(&largest.anatomy, top);
-    shown + &answer::ending(&advice.notes, &advice.command)
+    shown + &answer::ending(notes, &[])
 }
 
 fn details(anatomy: &Anatomy, top: usize) -> String {

@@ -34,7 +34,10 @@ pub fn savings(savings: &Savings) -> String {
     page.heading(&format!("What would help, estimated for storage of {speed}:"));
     for finding in &savings.findings {
         page.line(&format!("{}: {}", finding.title, effect(finding)));
-        page.subline(&finding.evidence);
+        match finding.kind {
+            "archive" => page.subline(&finding.evidence),
+            _ => page.subline(&format!("{} {}:", finding.evidence, savings.launch_purpose)),
+        }
         page.command(&finding.command);
     }
     page.finish()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::requests::Requests;
-use crate::advice::Costs;
+use crate::advice::{Costs, Lines};
 use crate::model::{Checkpoint, Image, Report, Restart, RestartImage, RestartStatus};
 use crate::text;
 
@@ -26,6 +26,7 @@ pub struct Plan<'a> {
     /// A measured restart of that checkpoint.
     pub restart: Option<&'a Restart>,
     pub files: Vec<PlannedFile<'a>>,
+    pub lines: Lines<'a>,
 }
 
 pub struct PlannedFile<'a> {
@@ -63,7 +64,7 @@ impl<'a> Plan<'a> {
         let restart = restart_of(checkpoint);
         let files =
             images.into_iter().map(|image| PlannedFile::new(image, restart, selection)).collect::<Result<_>>()?;
-        Ok(Self { checkpoint, restart, files })
+        Ok(Self { checkpoint, restart, files, lines: Lines::of(report) })
     }
 
     pub fn is_paced(&self) -> bool {

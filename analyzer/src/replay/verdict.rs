@@ -1,14 +1,15 @@
 //! Sets a replay's times beside the trace's, and says what they mean for the job.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::perform::{Pass, Timings};
 use super::plan::{Plan, PlannedFile};
-use crate::advice::Launch;
-use crate::model::{CheckpointSource, Image, Phase, PhaseName, time_in};
+use crate::advice::{Change, Line};
+use crate::model::{CheckpointSource, Image, Phase, PhaseName, paths, time_in};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,7 +37,13 @@ pub struct Replay {
     pub estimated_pause_s: Option<f64>,
     pub estimated_restart_s: Option<f64>,
     pub notes: Vec<String>,
+    /// Launches a job that stores its checkpoints there. Empty where that is not advised.
     pub command: String,
+    /// Restarts the traced job, and has it do so.
+    pub resume_command: Option<String>,
+    /// Those commands, to show.
+    #[serde(skip)]
+    pub lines: Vec<Line>,
 }
 
 /// The writes, or the reads.
@@ -109,12 +116,22 @@ impl Replay {
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_path(&folder);
-        let launch = Launch {
-            gzip: Some(checkpoint.compressed),
-            folder: Some(&target),
-            started: &checkpoint.launch,
-            ..Launch::default()
-        };
+        // Checkpoints are for when a node fails or the job ends, and a node's own storage outlasts neither.
+        let real = text::from_path(&folder.canonicalize().unwrap_or(folder));
+        let device = |folder: &str| Some(Path::new(folder).metadata().ok()?.dev());
+        let is_move = checkpoint.folder().and_then(device) != device(&real);
+        let is_local = is_move && paths::is_node_local(&real);
+        let is_advised = !(is_local || is_move && in_memory) && checkpoint.folder() != Some(&real);
+        let gzip = Some(checkpoint.compressed).filter(|_| !plan.lines.knows_launch());
+        let change = Change { gzip, folder: Some(&target), ..Change::default() };
+        let [resume, launch] =
+            [plan.lines.resume(change), plan.lines.launch(change)].map(|it| it.filter(|_| is_advised));
+        let mut notes = notes(plan, timings, in_memory);
+        if is_local && !in_memory {
+            notes.push(
+                "The target is a node's own disk, and a restart on another node would not find images there.".into(),
+            );
+        }
         Self {
             generation: checkpoint.generation,
             source: checkpoint.source,
@@ -132,8 +149,10 @@ impl Replay {
                     .map(|pause_s| (pause_s + rename_change_s).max(0.0)),
             },
             estimated_restart_s: read.moved(restart_s),
-            notes: notes(plan, timings, in_memory),
-            command: launch.command(checkpoint.checkpointer),
+            notes,
+            command: launch.as_ref().map(|line| line.command.clone()).unwrap_or_default(),
+            resume_command: resume.as_ref().map(|line| line.command.clone()),
+            lines: [resume, launch].into_iter().flatten().collect(),
             target,
             write,
             open_close,
@@ -180,7 +199,9 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
     }
     notes.extend(plan.restart.and_then(|restart| beyond_storage("restart", &restart.phases)));
     match timings.cached_bytes {
-        _ if in_memory => notes.push("The target is memory: these are its speeds, and it dies with its node.".into()),
+        _ if in_memory => notes.push(
+            "The target is memory: these are its speeds. It dies with its node, so keep no checkpoint there.".into(),
+        ),
         Some(cached) if cached <= plan.write_bytes() / 100 => {}
         Some(cached) => {
             notes.push(format!("{} stayed in the page cache, so reads look too fast.", text::bytes(cached)))

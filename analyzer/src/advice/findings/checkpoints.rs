@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::verify_command;
-use crate::advice::costs::{complete, compressing_s, gzip_pays_below};
-use crate::advice::{Costs, Finding, FindingKind, Launch};
+use crate::advice::costs::{GzipLoss, complete, gzip_pays_below};
+use crate::advice::{Change, Costs, Finding, FindingKind, Lines};
 use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, median, time_in};
 use crate::text;
 
@@ -101,33 +101,27 @@ pub fn straggler(report: &Report) -> Option<Finding> {
 }
 
 pub fn gzip_time(report: &Report) -> Option<Finding> {
-    let (mut count, mut compressing, mut lost_s) = (0.0, 0.0, 0.0);
-    for checkpoint in blocking(report) {
-        let Some(spent_s) = compressing_s(checkpoint) else { continue };
-        // The bytes that gzip saved would have taken this long, at the speed that the storage showed.
-        let saved_s = |image: &Image| {
-            let storage_s = image.gzip_write_s.unwrap_or(0.0) + image.fsync_s.unwrap_or(0.0);
-            storage_s * (image.logical_bytes as f64 / image.stored_bytes.max(1) as f64 - 1.0)
-        };
-        // A launcher's image shrinks most, which says little about the bulk of the bytes.
-        let largest = checkpoint.images.iter().max_by_key(|image| image.stored_bytes)?;
-        (count, compressing, lost_s) = (count + 1.0, compressing + spent_s, lost_s + spent_s - saved_s(largest));
-    }
+    let GzipLoss { checkpoints, compressing_s, lost_s } = GzipLoss::of(report)?;
     let last = blocking(report).filter(|checkpoint| checkpoint.compressed).last()?;
     let pays_below = gzip_pays_below(blocking(report))?;
-    (lost_s >= 0.2 * count && lost_s >= 0.25 * compressing).then(|| Finding {
+    let launch = Lines::of(report).launch(Change { gzip: Some(false), ..Change::default() })?;
+    Some(Finding {
         kind: FindingKind::GzipTime,
         title: "gzip costs more time than it saves".into(),
         evidence: format!(
             "Compressing took {} a checkpoint, to store {} in place of {}. That pays only on storage slower than an \
              estimated {}.",
-            text::seconds(compressing / count),
+            text::seconds(compressing_s / checkpoints),
             text::bytes(last.stored_bytes),
             text::bytes(last.logical_bytes),
             text::rate(pays_below),
         ),
-        advice: "Turn gzip off if there is room for the larger images.".into(),
-        command: Launch { gzip: Some(false), started: &last.launch, ..Launch::default() }.command(last.checkpointer),
+        advice: format!(
+            "If there is room for the larger images, turn gzip off for the next job; one under way keeps it. \
+             `ckptrace interval` gives the interval to match. {}:",
+            launch.purpose
+        ),
+        command: launch.command,
         seconds_at_stake: Some(lost_s),
     })
 }

@@ -4,7 +4,7 @@ use ckptrace_shared::several_nodes::HYDRA_TOPOLOGY;
 
 use super::verify_command;
 use crate::advice::costs::complete;
-use crate::advice::{Finding, FindingKind, Launch};
+use crate::advice::{Change, Finding, FindingKind, Lines};
 use crate::model::{Checkpointer, Report};
 use crate::text;
 
@@ -51,23 +51,29 @@ pub fn node_local_files(report: &Report) -> Option<Finding> {
     let checkpoint = report.checkpoints.iter().find(|checkpoint| !checkpoint.local_files.is_empty())?;
     let shown = &checkpoint.local_files[..checkpoint.local_files.len().min(3)];
     let files: Vec<_> = shown.iter().map(|file| format!("{} on {}", file.path, file.host)).collect();
-    let launch =
-        |flags| Launch { flags, started: &checkpoint.launch, ..Launch::default() }.command(Checkpointer::Dmtcp);
+    let is_hydras = checkpoint.checkpointer == Checkpointer::Dmtcp
+        && checkpoint.local_files.iter().all(|file| file.path.starts_with(HYDRA_TOPOLOGY));
+    // DMTCP's own options for saving files are no cure: they kill a job that holds a folder open, make copies that
+    // others can read, and rename the user's files, or all of $TMPDIR, at the restart.
+    let cured = Lines::of(report).launch(Change { several_nodes: true, ..Change::default() });
+    let (advice, command) = match cured.filter(|line| is_hydras && line.command.starts_with("ckptrace run")) {
+        Some(line) => (format!("The cures for several nodes save them. {}:", line.purpose), line.command),
+        None => (
+            "Have the job keep them on the shared file system; for temporary files, set TMPDIR. To see what a \
+             restart needs:"
+                .into(),
+            verify_command(checkpoint),
+        ),
+    };
     let more = if shown.len() < checkpoint.local_files.len() { ", and more" } else { "" };
     Some(Finding {
         kind: FindingKind::NodeLocalFiles,
         title: "A checkpoint needs open files on node-local storage".into(),
         evidence: format!("At checkpoint {} the job had open {}{more}.", checkpoint.generation, files.join(", ")),
-        advice: "A restart fails without them: on another node, or once the batch system has wiped that storage. Keep \
-                 them on the shared file system, or have DMTCP save them."
-            .into(),
-        command: match checkpoint.checkpointer {
-            Checkpointer::Dmtcp if checkpoint.local_files.iter().all(|file| file.path.starts_with(HYDRA_TOPOLOGY)) => {
-                format!("ckptrace run --several-nodes -o {} -- {}", report.source_words(), launch(&[]))
-            }
-            Checkpointer::Dmtcp => launch(&["--ckpt-open-files", "--allow-file-overwrite"]),
-            _ => verify_command(checkpoint),
-        },
+        advice: format!(
+            "A restart fails without them: on another node, or once the batch system has wiped that storage. {advice}"
+        ),
+        command,
         seconds_at_stake: None,
     })
 }

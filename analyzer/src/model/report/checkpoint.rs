@@ -147,9 +147,9 @@ pub struct Checkpoint {
     pub images_gone: Option<u64>,
     /// Ranks in order, then the other roles.
     pub images: Vec<Image>,
-    /// The words that launched the job under its checkpointer, if the trace has them.
+    /// How the job was launched under its checkpointer, and restarted.
     #[serde(skip)]
-    pub launch: std::sync::Arc<[String]>,
+    pub launch: std::sync::Arc<crate::model::Commands>,
 }
 
 impl Checkpoint {
