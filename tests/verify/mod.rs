@@ -1,6 +1,7 @@
 //! `ckptrace verify`, on real checkpoints.
 
 mod damage;
+mod field;
 mod generated;
 mod holdings;
 mod layouts;
@@ -10,7 +11,7 @@ use serde_json::Value;
 use crate::support::list;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [damage::tests(), generated::tests(), layouts::tests()].into_iter().flatten().collect()
+    [damage::tests(), field::tests(), generated::tests(), layouts::tests()].into_iter().flatten().collect()
 }
 
 fn checks<'a>(verdict: &'a Value, status: &'a str) -> impl Iterator<Item = &'a Value> {
