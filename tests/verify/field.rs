@@ -10,7 +10,7 @@ use crate::support::tools::{Dmtcp, all_installed, with_each_dmtcp};
 use crate::support::{Sandbox, python};
 
 pub fn tests() -> Vec<Trial> {
-    let mut all = dmtcp_trials![
+    let mut all: Vec<_> = dmtcp_trials![
         a_restart_that_takes_the_users_file,
         files_that_changed_after_the_checkpoint,
         descriptors_that_do_not_come_back,
