@@ -34,7 +34,8 @@ if [[ $dir == *[[:space:]:]* ]]; then
     echo "DMTCP's restart script cannot take the space or colon in $dir; set JOB_DIR to another folder" >&2
     exit 2
 fi
-mkdir -p "$dir"
+# Only for this folder: the program keeps the user's umask.
+(umask 077 && mkdir -p "$dir")
 rm -f "$dir/status"
 
 is_verifying() { [[ ! ${verify,,} =~ ^(no|off|false|0)$ ]]; }

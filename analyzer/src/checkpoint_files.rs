@@ -1,6 +1,6 @@
 //! The globs that say which files are an application's own checkpoints, and the file in which a trace keeps them.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -99,7 +99,7 @@ pub fn keep_in(trace: &Path, globs: &[String]) -> io::Result<()> {
     if lines.is_empty() {
         return Ok(());
     }
-    OpenOptions::new().create(true).append(true).open(trace.join(KEPT))?.write_all(lines.as_bytes())
+    crate::private::file_options().create(true).append(true).open(trace.join(KEPT))?.write_all(lines.as_bytes())
 }
 
 /// The options that name `globs`, each after a space.

@@ -14,6 +14,7 @@ pub mod image;
 pub mod judge;
 pub mod mana;
 pub mod model;
+pub mod private;
 pub mod progress;
 pub mod read;
 pub mod render;

@@ -1,6 +1,6 @@
 //! Writes trace files from outside a traced process: for the observer, the importer and tests.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,8 @@ impl TraceWriter {
             kind::PROCESS,
             &Process { host, program, command, ..*process },
         );
-        File::create_new(&writer.path)?.write_all(&std::mem::take(&mut writer.blocks))?;
+        let mut file = crate::private::file_options().write(true).create_new(true).open(&writer.path)?;
+        file.write_all(&std::mem::take(&mut writer.blocks))?;
         Ok(writer)
     }
 

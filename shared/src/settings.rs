@@ -17,6 +17,9 @@ pub const DEFAULT_DIR: &str = "ckptrace-out";
 pub const DEFAULT_SHM_DIR: &str = "/dev/shm";
 pub const DEFAULT_MAX_SIZE: u64 = 1 << 30;
 pub const LIBRARY_NAME: &str = "libckptrace.so";
+/// The modes of what ckptrace creates. A trace holds commands and paths, so it is its owner's alone.
+pub const FOLDER_MODE: u32 = 0o700;
+pub const FILE_MODE: u32 = 0o600;
 
 /// Digits only; `None` on overflow.
 pub fn parse_number(digits: &[u8], radix: u32) -> Option<u64> {

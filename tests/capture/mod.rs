@@ -7,6 +7,7 @@ mod env;
 mod install;
 mod last_line;
 mod leftovers;
+mod privacy;
 mod run;
 mod survival;
 
@@ -22,6 +23,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         leftovers::tests,
         last_line::tests,
         bad_input::tests,
+        privacy::tests,
         demo::tests,
         doctor::tests,
         install::tests,

@@ -13,6 +13,7 @@ use ckptrace_shared::settings;
 
 use super::environment::variable;
 use super::stream;
+use crate::private;
 use crate::read::{Census, Time, TraceFile};
 use crate::rings::{self, Ring, Snapshot};
 use crate::text;
@@ -194,6 +195,6 @@ impl Destination {
 }
 
 fn open_or_make(path: &Path) -> io::Result<File> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::options().append(true).create(true).open(path)
+    path.parent().map_or(Ok(()), private::create_dir_all)?;
+    private::file_options().append(true).create(true).open(path)
 }

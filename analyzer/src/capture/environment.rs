@@ -1,7 +1,6 @@
 //! The variables that turn tracing on.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +15,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::environ;
 use super::library::{self, Library};
-use crate::{checkpoint_files, text};
+use crate::{checkpoint_files, private, text};
 
 pub const PRELOAD: &str = "LD_PRELOAD";
 
@@ -143,7 +142,7 @@ pub fn variable(name: &str) -> Option<OsString> {
 }
 
 fn writable_dir(dir: &Path) -> std::io::Result<PathBuf> {
-    fs::create_dir_all(dir)?;
+    private::create_dir_all(dir)?;
     access(dir, AccessFlags::W_OK | AccessFlags::X_OK)?;
     dir.canonicalize()
 }

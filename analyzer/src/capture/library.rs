@@ -1,9 +1,9 @@
 //! Puts the libraries that this binary carries where a job can load them.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -12,7 +12,7 @@ use ckptrace_shared::several_nodes::PLUGIN_NAME;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
-use crate::text;
+use crate::{private, text};
 
 struct Carried {
     name: &'static str,
@@ -102,7 +102,7 @@ fn place_in(library: &Carried, folder: &Path) -> Result<PathBuf> {
 
 /// Whoever can write in `folder` can run code in the user's jobs.
 fn make_private(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    private::create_dir_all(folder)?;
     let is_ours = |found: fs::Metadata| found.uid() == geteuid().as_raw();
     let found = fs::metadata(folder)?;
     ensure!(found.mode() & 0o022 == 0, "others can write there");

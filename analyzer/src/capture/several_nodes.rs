@@ -13,7 +13,7 @@ use super::hosts::spans_nodes;
 use super::installed::Installed;
 use super::library::{self, Library};
 use super::target::{self, position};
-use crate::{dmtcp, mana};
+use crate::{dmtcp, mana, private};
 
 /// The major versions whose source the plugin was written against.
 const KNOWN_VERSIONS: [&str; 3] = ["3", "4", "5"];
@@ -66,7 +66,7 @@ pub struct Plugin(pub Library);
 impl Plugin {
     pub fn place(trace_dir: &Path) -> Result<Self> {
         // The trace directory is the second choice, and its trouble is told by whoever traces.
-        _ = fs::create_dir_all(trace_dir);
+        _ = private::create_dir_all(trace_dir);
         library::place_plugin(trace_dir.canonicalize().ok().as_deref()).map(Self)
     }
 

@@ -28,8 +28,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // Made first, so that Ctrl-C cannot leave the folder behind.
     let supervisor = Supervisor::new()?;
-    let folder =
-        tempfile::Builder::new().prefix("ckptrace-demo-").tempdir().context("cannot make a temporary folder")?;
+    let folder = crate::private::tempdir_in(&std::env::temp_dir(), "ckptrace-demo-")
+        .context("cannot make a temporary folder")?;
     let dir = args.output.clone().unwrap_or_else(|| folder.path().join("trace"));
     let setup = Options { output: Some(dir.clone()), ..Options::default() }.prepare()?;
 

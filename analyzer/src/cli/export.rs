@@ -1,6 +1,5 @@
 //! `ckptrace export`.
 
-use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -73,7 +72,7 @@ fn check(report: &mut Report) -> Result<()> {
 fn write_figures(report: &Report, folder: &Path) -> Result<()> {
     let figures = Charts::figures(report);
     ensure!(!figures.is_empty(), "the trace has no checkpoint and no timed request to draw");
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", text::path(folder)))?;
+    crate::private::create_dir_all(folder).with_context(|| format!("cannot create {}", text::path(folder)))?;
     let mut written = String::new();
     for figure in figures {
         let (path, drawing) = (folder.join(figure.name).with_extension("svg"), svg::draw(&figure)?);

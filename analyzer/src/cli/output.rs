@@ -1,15 +1,14 @@
 //! Results go to stdout or a file; everything else goes to stderr.
 
 use std::fmt::Display;
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::text;
+use crate::{private, text};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum TextOrJson {
@@ -30,16 +29,23 @@ pub fn warn(message: impl Display) {
 }
 
 /// Runs `write` on `file`, or on stdout without one. If it fails, a file that was there is left as it was.
+/// A new file is private, and an old one keeps its mode.
 pub fn emit(file: Option<&Path>, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
     let Some(path) = file.filter(|path| *path != Path::new("-")) else { return buffered(io::stdout(), write) };
     let cannot_write = || format!("cannot write {}", text::path(path));
     let existing = fs::symlink_metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return buffered(File::create(path).with_context(cannot_write)?, write);
+        return buffered(
+            private::file_options().write(true).create(true).truncate(true).open(path).with_context(cannot_write)?,
+            write,
+        );
     }
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
     let folder = path.parent().unwrap_or(Path::new(""));
-    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder).with_context(cannot_write)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
+    if let Some(existing) = existing {
+        // Some file systems have no modes, and refuse.
+        _ = draft.as_file().set_permissions(existing.permissions());
+    }
     buffered(&mut draft, write)?;
     draft.persist(path).with_context(cannot_write)?;
     Ok(())

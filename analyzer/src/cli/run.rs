@@ -1,11 +1,11 @@
 //! `ckptrace run`.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
-use std::{fs, io};
 
 use anyhow::Result;
 use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Note, Process, Source};
@@ -19,7 +19,7 @@ use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
 use crate::capture::{inherited, stragglers, stream};
 use crate::read::Census;
-use crate::text;
+use crate::{private, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -132,7 +132,7 @@ impl Job<'_> {
 
         // The job may have deleted it. If it cannot be made again, whatever writes there next says so.
         let was_removed = !self.dir.exists();
-        _ = fs::create_dir_all(&self.dir);
+        _ = private::create_dir_all(&self.dir);
         let list = || Listing::of(&self.dir).unwrap_or_default().without_leftovers_of(&earlier);
         let collected = collect(&list());
         // A file that was made anew for a ring tells of the removal already.

@@ -1,6 +1,5 @@
 //! `ckptrace summarize`.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,7 +10,7 @@ use super::answer::Globs;
 use super::output;
 use crate::model::{MAX_SHARDS, Options, Shard};
 use crate::read::Inputs;
-use crate::{text, timespan};
+use crate::{private, text, timespan};
 
 /// The variables in which each launcher gives a task its number and the count of tasks.
 const LAUNCHER_VARIABLES: [(&str, &str); 3] = [
@@ -52,7 +51,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(empty) = inputs.empty.first().filter(|_| !args.by_host) {
         bail!("{} holds no trace: it has no .trace file", text::path(empty));
     }
-    fs::create_dir_all(&args.output).with_context(|| format!("cannot create {}", text::path(&args.output)))?;
+    private::create_dir_all(&args.output).with_context(|| format!("cannot create {}", text::path(&args.output)))?;
     let options = Options { gap_s: args.gap, ..args.globs.options()? };
     output::emit(Some(&args.output.join(shard.file_name())), |out| shard.write(&inputs, &options, out))?;
     Ok(ExitCode::SUCCESS)

@@ -46,7 +46,7 @@ impl Scratch {
         }
         // Past `ulimit -f`, a write then fails with an error.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        let folder = tempfile::Builder::new().prefix("ckptrace-replay-").tempdir_in(target).with_context(unusable)?;
+        let folder = crate::private::tempdir_in(target, "ckptrace-replay-").with_context(unusable)?;
         let in_memory = statfs(target).is_ok_and(|storage| storage.filesystem_type() == TMPFS_MAGIC);
         Ok(Self { folder, signal, in_memory, free })
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::private;
 use crate::write::maker_of;
 
 pub struct Staging {
@@ -23,9 +24,9 @@ impl Staging {
         if !nearest.is_dir() {
             return Err(io::ErrorKind::NotADirectory.into());
         }
-        let root = tempfile::Builder::new().prefix(".ckptrace-import-").tempdir_in(nearest)?;
+        let root = private::tempdir_in(nearest, ".ckptrace-import-")?;
         let fresh = root.path().join("fresh");
-        fs::create_dir(&fresh)?;
+        private::create_dir_all(&fresh)?;
         Ok(Self { root, target, fresh })
     }
 
@@ -48,7 +49,7 @@ impl Staging {
     /// Returns whether there were such.
     pub fn commit(self, identities: impl Iterator<Item = u64>) -> io::Result<bool> {
         if !self.target.exists() {
-            fs::create_dir_all(self.target.parent().unwrap_or(&self.target))?;
+            private::create_dir_all(self.target.parent().unwrap_or(&self.target))?;
             return fs::rename(&self.fresh, &self.target).map(|()| false);
         }
         let present = streams_in(&self.target)?;

@@ -167,9 +167,9 @@ pub fn may_access(directory: i32, path: &CStr, mode: i32) -> bool {
     unsafe { raw!(SYS_faccessat, directory, path.as_ptr(), mode) }.is_ok()
 }
 
-pub fn make_directory(path: &CStr) {
+pub fn make_directory(path: &CStr, mode: u32) {
     // SAFETY: `path` ends with a zero byte.
-    _ = unsafe { raw!(SYS_mkdirat, libc::AT_FDCWD, path.as_ptr(), 0o777) };
+    _ = unsafe { raw!(SYS_mkdirat, libc::AT_FDCWD, path.as_ptr(), mode) };
 }
 
 pub fn unlink(path: &CStr) {

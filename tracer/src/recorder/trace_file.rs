@@ -8,6 +8,7 @@ use ckptrace_shared::block::{self, BlockHeader, DEFERRED_OFFSET, FILE_HEADER_BYT
 use ckptrace_shared::clock::Anchor;
 use ckptrace_shared::metadata::{MAX_METADATA_BYTES, Metadata, Note};
 use ckptrace_shared::programs::file_name_byte;
+use ckptrace_shared::settings::{FILE_MODE, FOLDER_MODE};
 
 use super::live::LIVE;
 use super::options::OPTIONS;
@@ -83,12 +84,12 @@ pub fn try_with_open(has_existed: bool, work: &mut dyn FnMut(&TraceFile) -> os::
 }
 
 fn create() -> os::Result<Fd> {
-    let create = || Fd::open(path(), APPEND | libc::O_CREAT, 0o666);
+    let create = || Fd::open(path(), APPEND | libc::O_CREAT, FILE_MODE);
     create().or_else(|_| {
         let mut scratch = Scratch::new(4096)?;
         let mut folder = Text::new(scratch.bytes());
         for part in OPTIONS.get().directory.split_inclusive(|&byte| byte == b'/') {
-            file::make_directory(folder.push(part).c_str().unwrap_or_default());
+            file::make_directory(folder.push(part).c_str().unwrap_or_default(), FOLDER_MODE);
         }
         create()
     })

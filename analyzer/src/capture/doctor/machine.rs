@@ -39,7 +39,8 @@ pub fn library(dir: &Path) -> Diagnosis {
 
 /// The ring goes beside the trace, so that a fault of shared memory is not blamed on the library.
 fn try_tracing(library: &Path) -> Result<()> {
-    let scratch = tempfile::tempdir().or_else(|_| tempfile::tempdir_in(library.with_file_name("")))?;
+    let scratch_in = |parent: &Path| crate::private::tempdir_in(parent, "ckptrace-doctor-");
+    let scratch = scratch_in(&std::env::temp_dir()).or_else(|_| scratch_in(&library.with_file_name("")))?;
     let mut probe = environment::traceable_self("ckptrace-doctor")?;
     probe
         .arg("--version")
