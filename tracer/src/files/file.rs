@@ -94,6 +94,12 @@ impl File {
         self.state & IGNORED != 0
     }
 
+    /// A pipe or a terminal keeps none, so a write to it that never returns, as at SIGPIPE, is no lost event.
+    #[inline(always)]
+    pub fn keeps_data(&self) -> bool {
+        self.state & (HAS_NO_POSITION | IGNORED) == 0
+    }
+
     /// Where a request started that has just moved the position by `result`.
     #[inline(always)]
     pub fn advance(&self, fd: i32, result: i64) -> u64 {

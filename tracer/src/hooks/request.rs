@@ -176,9 +176,15 @@ impl Request<'_> {
     }
 
     /// Makes the program's call and times it. The [`TimedCall`] must then be left.
-    #[inline(never)]
+    #[inline(always)]
     pub fn timed(&self, thread: &'static Thread) -> (TimedCall, isize) {
-        let mut call = TimedCall::begin(thread, changes_a_file(self.slot.op));
+        self.timed_on(thread, true)
+    }
+
+    /// As [`Self::timed`], for a call whose target is known to keep data or not to.
+    #[inline(never)]
+    pub fn timed_on(&self, thread: &'static Thread, keeps_data: bool) -> (TimedCall, isize) {
+        let mut call = TimedCall::begin(thread, keeps_data && changes_a_file(self.slot.op));
         let returned = self.forward();
         call.stop();
         (call, returned)
@@ -203,7 +209,7 @@ impl Request<'_> {
         if file.is_ignored() {
             return self.forward();
         }
-        let (call, returned) = self.timed(thread);
+        let (call, returned) = self.timed_on(thread, file.keeps_data());
         call.finish(&file, &describe(&file, fd, returned));
         returned
     }
@@ -222,7 +228,7 @@ pub fn directly(
     if file.is_ignored() {
         return forward();
     }
-    let mut call = TimedCall::begin(thread, changes_a_file);
+    let mut call = TimedCall::begin(thread, changes_a_file && file.keeps_data());
     // A checkpoint saves this very memory by such calls.
     let returned = if changes_a_file { thread.without_lease(forward) } else { forward() };
     call.stop();

@@ -78,7 +78,7 @@ pub extern "C" fn copy_range(request: &Request) -> isize {
 fn copy(request: &Request, ends: [(usize, usize); 2], size: usize) -> isize {
     let Some(thread) = process::enter() else { return request.forward() };
     let files = ends.map(|(fd, _)| File::find(thread, fd as i32));
-    let (call, returned) = request.timed(thread);
+    let (call, returned) = request.timed_on(thread, files[1].keeps_data());
     let result = outcome(returned);
     for ((file, (fd, offset_address)), op) in files.iter().zip(ends).zip([Op::CopyRead, Op::CopyWrite]) {
         let offset = match Reader::trusting_if(result > 0).word(offset_address) {
