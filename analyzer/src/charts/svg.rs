@@ -5,6 +5,7 @@ use askama::Template;
 
 use super::figure::{Axis, Figure, Series, Shape};
 use super::ticks;
+use crate::text;
 
 const WIDTH: f64 = 900.0;
 const RIGHT: f64 = WIDTH - 24.0;
@@ -80,5 +81,6 @@ pub fn draw(figure: &Figure) -> Result<String> {
         bottom,
         legend,
     };
-    Ok(drawing.render()? + "\n")
+    // XML has no way to write most control characters, U+FFFE or U+FFFF, so none may come through any label.
+    Ok(drawing.render()?.lines().map(|line| text::printable(line) + "\n").collect())
 }
