@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Costs;
 use super::costs::complete;
+use super::gaps::{self, Gap};
 use crate::model::{FileGroup, Report, paths};
 use crate::{dmtcp, text};
 
@@ -50,6 +51,10 @@ fn serialize_each<S: Serializer>(runs: &[Metrics], serializer: S) -> Result<S::O
     serializer.collect_seq(runs.iter().map(as_numbers))
 }
 
+fn serialize_gaps<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(gaps.iter().map(|gap| &gap.description))
+}
+
 impl Metric {
     pub fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self).expect("none is hidden").get_name().into()
@@ -81,8 +86,10 @@ pub struct RunMetrics {
     pub name: String,
     #[serde(flatten, serialize_with = "serialize_one")]
     pub metrics: Metrics,
-    /// Events are missing, so the figures may be too low.
+    /// Some I/O was not counted, so the figures may be too low.
     pub partial: bool,
+    #[serde(rename = "uncounted", serialize_with = "serialize_gaps")]
+    pub gaps: Vec<Gap>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -145,11 +152,8 @@ impl Changes {
                 (!sizes.is_empty())
                     .then(|| (Metric::StoredBytes, (sizes.iter().sum::<f64>() / sizes.len() as f64).round())),
             );
-            io.push(RunMetrics {
-                name: name.clone(),
-                metrics,
-                partial: report.lost_events + report.incomplete_processes > 0,
-            });
+            let gaps = gaps::find(report, &reports[0].1);
+            io.push(RunMetrics { name: name.clone(), metrics, partial: !gaps.is_empty(), gaps });
         }
         let weighed = by_shape.into_values().filter_map(|(name, runs)| {
             Some((weight(&runs, &io), GroupChange { name, metric: most_changed(&runs)?, runs }))

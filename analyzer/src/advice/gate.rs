@@ -22,8 +22,10 @@ pub struct GateResult {
     pub value: f64,
     /// Unknown if the first run had none.
     pub ratio: Option<f64>,
-    /// The run lost events, so it cannot be shown to pass.
+    /// The value may be too low, so the run cannot be shown to pass.
     pub partial: bool,
+    /// Why.
+    pub uncounted: Vec<String>,
     pub ok: bool,
 }
 
@@ -74,10 +76,14 @@ impl Gate {
             );
         }
         let result = |run: &RunMetrics| {
-            let (first, value, partial) = (runs[0].metrics[&metric], run.metrics[&metric], run.partial);
+            let (first, value) = (runs[0].metrics[&metric], run.metrics[&metric]);
+            // A gap in the first run only makes the limit stricter.
+            let gaps = run.gaps.iter().filter(|gap| gap.hides.contains(&metric));
+            let uncounted: Vec<_> = gaps.map(|gap| gap.description.clone()).collect();
+            let partial = !uncounted.is_empty();
             let ratio = (first > 0.0).then(|| value / first);
             let ok = ratio.map_or(value == 0.0, |ratio| ratio <= limit) && !partial;
-            GateResult { metric, limit, run: run.name.clone(), first, value, ratio, partial, ok }
+            GateResult { metric, limit, run: run.name.clone(), first, value, ratio, partial, uncounted, ok }
         };
         Ok(runs[1..].iter().map(result).collect())
     }

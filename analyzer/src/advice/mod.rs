@@ -9,6 +9,7 @@ mod daly;
 pub(crate) mod examples;
 mod finding;
 mod findings;
+mod gaps;
 mod gate;
 mod image;
 mod interval;

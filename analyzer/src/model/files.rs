@@ -185,6 +185,7 @@ impl Catalog {
             sync_s: timed.then(|| seconds(calls.sync_busy)),
             resizes: calls.resizes,
             maps: calls.maps,
+            read_maps: calls.read_maps,
             errors: calls.errors,
             metadata_s: timed.then(|| seconds(calls.other_busy)),
             extent: sum.extent,

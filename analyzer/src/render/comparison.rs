@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::answer::{ending, paragraph};
 use crate::advice::{
-    Changes, Comparison, CostBasis, Fit, GateResult, GroupChange, Metric, RunFigures, Scaling, Spread,
+    Changes, Comparison, CostBasis, Fit, GateResult, GroupChange, Metric, RunFigures, RunMetrics, Scaling, Spread,
 };
 use crate::model::CheckpointSource;
 use crate::text;
@@ -30,7 +30,7 @@ pub fn comparison(compared: &Compared) -> String {
     let parts = [
         estimate.as_ref().map(scaling),
         judged.as_ref().map(checkpoints),
-        Some(totals(changes) + "\n" + &groups(changes)),
+        Some(totals(changes) + &gaps(changes) + "\n" + &groups(changes)),
         judged.as_ref().filter(|_| estimate.is_none()).map(|judged| ending(&judged.notes, judged.line.as_slice())),
         Some(gates.iter().map(gate).collect()),
     ];
@@ -78,6 +78,15 @@ fn totals(changes: &Changes) -> String {
     table(changes, &["I/O, less the system's"], rows)
 }
 
+fn gaps(changes: &Changes) -> String {
+    let of_run = |run: &RunMetrics| {
+        let (first, others) = run.gaps.split_first()?;
+        let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+        Some(paragraph(&format!("The figures of {} may be too low: {}{more}.", run.name, first.description)))
+    };
+    changes.io.iter().filter_map(of_run).collect()
+}
+
 fn groups(changes: &Changes) -> String {
     if changes.groups.is_empty() {
         return "No group of files changed.\n".into();
@@ -99,10 +108,13 @@ fn gate(result: &GateResult) -> String {
     let GateResult { metric, limit, run, .. } = result;
     let (value, first) = (metric.show(result.value), metric.show(result.first));
     let ratio = result.ratio.map_or("against".into(), |ratio| format!("{} times", text::factor(ratio)));
-    let partial = if result.partial { " Its trace lacks events, so it cannot pass." } else { "" };
+    let (at_least, partial) = match &result.uncounted[..] {
+        [] => ("", String::new()),
+        [cause, ..] => ("at least ", format!(" It cannot pass, since not all was counted: {cause}.")),
+    };
     let verdict = if result.ok { "OK" } else { "FAILED" };
     paragraph(&format!(
-        "{verdict}: {} of {run} is {value}, {ratio} the first run's {first}; the limit is {limit}.{partial}",
+        "{verdict}: {} of {run} is {at_least}{value}, {ratio} the first run's {first}; the limit is {limit}.{partial}",
         metric.name()
     ))
 }

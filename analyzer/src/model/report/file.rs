@@ -28,6 +28,9 @@ pub struct File {
     /// Calls of `truncate` and `fallocate`.
     pub resizes: u64,
     pub maps: u64,
+    /// Those of them that cannot change the file.
+    #[serde(skip)]
+    pub read_maps: u64,
     /// Calls that failed. They count nowhere else.
     pub errors: u64,
     /// Time inside the POSIX calls that are no read, write or sync.

@@ -31,6 +31,9 @@ pub struct Calls {
     pub syncs: u64,
     pub resizes: u64,
     pub maps: u64,
+    /// Those of them that cannot change the file. Older shards do not tell.
+    #[serde(default)]
+    pub read_maps: u64,
     /// Renames and deletions.
     pub name_changes: u64,
     pub errors: u64,
@@ -125,7 +128,7 @@ impl Calls {
             Op::Seek => self.seeks += 1,
             Op::Stat => self.stats += 1,
             Op::Truncate | Op::Allocate => self.resizes += 1,
-            Op::Map => self.maps += 1,
+            Op::Map => (self.maps, self.read_maps) = (self.maps + 1, self.read_maps + u64::from(call.event.aux == 0)),
             Op::Rename | Op::Unlink => self.name_changes += 1,
             Op::Fsync | Op::Fdatasync | Op::SyncRange | Op::SyncAll | Op::StdioFlush | Op::MpiSync => {
                 self.syncs += 1;
@@ -143,6 +146,7 @@ impl Calls {
         self.syncs += other.syncs;
         self.resizes += other.resizes;
         self.maps += other.maps;
+        self.read_maps += other.read_maps;
         self.name_changes += other.name_changes;
         self.errors += other.errors;
         self.sync_busy = self.sync_busy.saturating_add(other.sync_busy);
