@@ -35,7 +35,7 @@ pub fn parse(typed: &str) -> Result<String, String> {
     }
 }
 
-fn compile(glob: &str) -> Result<Glob, globset::Error> {
+pub fn compile(glob: &str) -> Result<Glob, globset::Error> {
     let mut end = glob;
     while let Some(rest) = ["./", "../", "~/"].iter().find_map(|start| end.strip_prefix(start)) {
         end = rest;

@@ -2,9 +2,11 @@
 
 mod compare;
 mod findings;
+mod gates;
 mod habits;
 mod interval;
 mod lines;
+mod names;
 mod own_checkpoints;
 mod questions;
 
@@ -20,7 +22,9 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         compare::tests(),
         findings::tests(),
         questions::tests(),
+        gates::tests(),
         habits::tests(),
+        names::tests(),
         own_checkpoints::tests(),
     ]
     .into_iter()

@@ -84,15 +84,32 @@ pub fn groups(report: &Report) -> Vec<&FileGroup> {
     found
 }
 
+/// The glob for just this text. A glob is one line, and loses the spaces at its ends.
+fn literal(name: &str) -> String {
+    let piece = |(place, c): (usize, char)| match c {
+        '\\' | '*' | '?' | '[' | ']' | '{' | '}' => format!("\\{c}"),
+        ' ' if place == 0 || place + 1 == name.len() => "[ ]".into(),
+        _ if c.is_whitespace() && c != ' ' => "?".repeat(c.len_utf8()),
+        _ => c.into(),
+    };
+    name.char_indices().map(piece).collect()
+}
+
+/// The command that reports on `group` alone.
+pub fn report_on(group: &FileGroup, report: &Report) -> String {
+    let glob = group.name.split('*').map(literal).collect::<Vec<_>>().join("*");
+    format!("ckptrace report {} --path {}", report.trace_words(), text::shell_word(&glob))
+}
+
 /// It matches `group`, and what later runs will add to it.
 pub fn glob_of(group: &FileGroup) -> String {
     let name = &group.example[telling_part(&group.example, &group.name)..];
     let ending =
         name.rfind('.').filter(|&dot| name[dot + 1..].starts_with(char::is_alphabetic) && name.len() - dot <= 5);
     let (stem, ending) = name.split_at(ending.unwrap_or(name.len()));
-    let part = |(place, part): (usize, &str)| if place % 2 == 0 { globset::escape(part) } else { "*".into() };
+    let part = |(place, part): (usize, &str)| if place % 2 == 0 { literal(part) } else { "*".into() };
     let ending = if group.name.ends_with(ending) {
-        globset::escape(ending)
+        literal(ending)
     } else {
         paths::around_numbers(ending).enumerate().map(part).collect()
     };

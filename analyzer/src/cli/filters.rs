@@ -2,14 +2,14 @@
 
 use anyhow::{Result, ensure};
 
-use crate::model::Options;
-use crate::timespan;
+use crate::model::{Options, PathFilter};
+use crate::{checkpoint_files, timespan};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
     /// Only files that match, such as '*.dat' or /scratch; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "GLOB", value_parser = checkpoint_files::parse)]
     path: Vec<String>,
     /// Only these ranks, such as 0 or 0-3,8
     #[arg(long, alias = "ranks", value_name = "LIST", allow_hyphen_values = true, value_parser = parse_ranks)]
@@ -28,8 +28,7 @@ impl Filters {
     pub fn applied_to(self, options: Options) -> Result<Options> {
         let Self { path, rank, from, until } = self;
         ensure!(from.zip(until).is_none_or(|(from, until)| from < until), "--from must be earlier than --until");
-        let paths = path.iter().map(|pattern| pattern.strip_prefix("./").unwrap_or(pattern).into()).collect();
-        Ok(Options { paths, ranks: rank.concat(), from_s: from, until_s: until, ..options })
+        Ok(Options { paths: PathFilter::new(path)?, ranks: rank.concat(), from_s: from, until_s: until, ..options })
     }
 }
 

@@ -21,6 +21,7 @@ mod lives;
 mod load;
 mod options;
 mod owners;
+mod path_filter;
 pub mod paths;
 mod phases;
 mod processes;
@@ -44,6 +45,7 @@ pub use commands::{Command, Commands};
 pub use events::{Trace, TraceEvent};
 pub use job::median;
 pub use options::Options;
+pub use path_filter::PathFilter;
 pub use report::*;
 pub use shard::{MAX_SHARDS, Shard};
 
@@ -151,6 +153,8 @@ impl Analysis {
         let members = || job.processes().map(|(_, member)| member);
         let in_state = |state| members().filter(|member| member.state == state).count() as u64;
         let (files, totals) = files::find(job, &self.lives, &self.owners, options);
+        let pipes = files::pipes(job, options);
+        let unmatched = options.unmatched_paths(&files, &pipes);
         let remarks = job.members.iter().flat_map(|member| &member.fate.remarks);
         let remarks =
             remarks.filter_map(|remark| if let Remark::Warning(text) = remark { Some(text.clone()) } else { None });
@@ -179,9 +183,9 @@ impl Analysis {
             restarts,
             blind_spots: blind_spots::find(job, &files),
             files,
-            pipes: files::pipes(job, options),
+            pipes,
             processes: shown().map(|member| processes::describe(job, member)).collect(),
-            warnings: [self.warnings.clone(), load::abridge(job::sorted(remarks))].concat(),
+            warnings: [self.warnings.clone(), load::abridge(job::sorted(remarks)), unmatched].concat(),
             sources: self.sources.clone(),
         }
     }

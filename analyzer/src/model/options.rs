@@ -1,7 +1,6 @@
 //! What the user can choose about an analysis.
 
-use ckptrace_shared::settings::matches;
-
+use super::{FileList, PathFilter, Pipe};
 use crate::checkpoint_files::CheckpointFiles;
 use crate::text;
 
@@ -9,8 +8,7 @@ use crate::text;
 pub struct Options {
     /// The idle time that ends a burst of an ordinary file.
     pub gap_s: f64,
-    /// Keep only files whose path matches one of these patterns; all if empty.
-    pub paths: Vec<String>,
+    pub paths: PathFilter,
     /// Keep only the processes whose rank lies in one of these inclusive ranges; all if empty.
     pub ranks: Vec<(u32, u32)>,
     /// Keep only what starts in this span, counted from the start of the trace.
@@ -26,7 +24,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             gap_s: 1.0,
-            paths: Vec::new(),
+            paths: PathFilter::default(),
             ranks: Vec::new(),
             from_s: None,
             until_s: None,
@@ -38,7 +36,11 @@ impl Default for Options {
 
 impl Options {
     pub(super) fn keeps_path(&self, path: &str) -> bool {
-        self.paths.is_empty() || self.paths.iter().any(|pattern| matches(pattern.as_bytes(), path.as_bytes()))
+        self.paths.keeps(path)
+    }
+
+    pub(super) fn unmatched_paths(&self, files: &FileList, pipes: &[Pipe]) -> Vec<String> {
+        self.paths.unmatched(files, pipes, self.ranks.is_empty() && !self.filters_time())
     }
 
     pub(super) fn keeps_rank(&self, rank: Option<u32>) -> bool {
@@ -66,7 +68,7 @@ impl Options {
             true => format!("rank {first}"),
             false => format!("ranks {first}-{last}"),
         };
-        let paths = self.paths.iter().map(|pattern| format!("path {pattern}"));
+        let paths = self.paths.globs().map(|glob| format!("path {glob}"));
         let times = [("from", self.from_s), ("until", self.until_s)].into_iter();
         let times = times.filter_map(|(word, time)| Some(format!("{word} {}", text::seconds(time?))));
         paths.chain(self.ranks.iter().map(range)).chain(times).collect()

@@ -107,8 +107,7 @@ impl Worst<'_> {
         if self.others > 0 {
             evidence += &format!(" The same goes for {}.", text::counted(self.others, "other file"));
         }
-        let command =
-            format!("ckptrace report {} --path {}", report.trace_words(), text::shell_word(&self.traffic.group.name));
+        let command = lookalikes::report_on(self.traffic.group, report);
         Finding { kind, title, evidence, advice: advice.into(), command, seconds_at_stake: self.stake }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::least_stake_s;
+use crate::advice::lookalikes;
 use crate::advice::{Finding, FindingKind};
 use crate::model::{FileGroup, Report, median};
 use crate::text;
@@ -33,7 +34,7 @@ pub fn metadata_time(report: &Report) -> Option<Finding> {
             group.name,
         ),
         advice: "Keep files open, and pack small ones into one. On shared storage each such call asks a server.".into(),
-        command: format!("ckptrace report {} --path {}", report.trace_words(), text::shell_word(&group.name)),
+        command: lookalikes::report_on(group, report),
         seconds_at_stake: Some(metadata_s),
     })
 }
