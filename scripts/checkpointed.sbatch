@@ -107,7 +107,7 @@ end_coordinator() { timeout 10 dmtcp_command --quit &>/dev/null || true; }
 trap end_coordinator EXIT
 
 # Left to itself, mpiexec would start its proxies with srun, outside DMTCP.
-# Even a job of one node needs --several-nodes, since the next may get another.
+# Even a job of one node needs the cures for several, since the next may get another.
 options=(-o "$trace" --several-nodes) launcher=(mpiexec -launcher fork)
 if ((nodes > 1)); then
     # The restart script of several nodes drops the status, so a shell that is restored with the job notes it.

@@ -4,17 +4,12 @@ use core::ffi::{CStr, c_char, c_void};
 
 use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, HYDRA_TOPOLOGY, RESTARTED};
 
-use crate::{dmtcp, tell};
-
-unsafe extern "C" {
-    static program_invocation_short_name: *const c_char;
-}
+use crate::{dmtcp, drain, is_curing, is_ssh, tell};
 
 /// The working directory at the last checkpoint; empty if it had none. Only DMTCP's checkpoint thread uses it.
 static mut DIRECTORY: [c_char; libc::PATH_MAX as usize] = [0; _];
 
-/// A socket counts as drained when its data ends with a marker. A node that is done waits only for its own processes
-/// before it sends handshakes, and these hide the marker from a slower node for ever. So it waits for all nodes.
+/// The steps of a checkpoint and a restart are known by their barriers.
 ///
 /// # Safety
 /// `name` must end with a zero byte.
@@ -22,8 +17,15 @@ static mut DIRECTORY: [c_char; libc::PATH_MAX as usize] = [0; _];
 pub unsafe extern "C" fn dmtcp_local_barrier(name: *const c_char) {
     // SAFETY: the caller vouches for it.
     let barrier = unsafe { CStr::from_ptr(name) };
-    keep_directory(barrier);
-    if barrier == DRAINED { &dmtcp::GLOBAL_BARRIER } else { &dmtcp::LOCAL_BARRIER }.get()(name);
+    if is_curing() {
+        keep_directory(barrier);
+        if barrier == BEFORE_CHECKPOINT {
+            drain::begin();
+        } else if barrier == DRAINED {
+            drain::end();
+        }
+    }
+    dmtcp::LOCAL_BARRIER.get()(name);
 }
 
 /// The restart script reaches every node by ssh, which would leave each process in the user's home.
@@ -50,7 +52,7 @@ pub unsafe extern "C" fn bind(socket: *mut c_void, address: *mut libc::sockaddr_
     let is_bound = dmtcp::BIND.get()(socket, address, port);
     // SAFETY: the caller vouches for it, and passes a copy that only its own thread uses.
     let address = unsafe { &mut *address };
-    if dmtcp::IS_RUNNING.get()() == 0 && address.sin_addr.s_addr == libc::INADDR_ANY {
+    if is_curing() && dmtcp::IS_RUNNING.get()() == 0 && address.sin_addr.s_addr == libc::INADDR_ANY {
         dmtcp::LOCAL_ADDRESS.get()(&mut address.sin_addr);
     }
     is_bound
@@ -59,9 +61,7 @@ pub unsafe extern "C" fn bind(socket: *mut c_void, address: *mut libc::sockaddr_
 /// During a restart `dmtcp_ssh` forks a new ssh. DMTCP's `fork` would wait for ever for the coordinator to admit it.
 #[unsafe(no_mangle)]
 pub extern "C" fn fork() -> libc::pid_t {
-    // SAFETY: glibc points it at a string.
-    let is_ssh = unsafe { CStr::from_ptr(program_invocation_short_name) } == c"dmtcp_ssh";
-    if !is_ssh || dmtcp::IS_RUNNING.get()() != 0 {
+    if !is_curing() || !is_ssh() || dmtcp::IS_RUNNING.get()() != 0 {
         return dmtcp::FORK.get()();
     }
     // SAFETY: with these arguments `clone` is a plain fork. The child only moves descriptors and starts ssh.
@@ -72,6 +72,9 @@ pub extern "C" fn fork() -> libc::pid_t {
 #[unsafe(export_name = "_ZN5dmtcp4Util12getDmtcpArgsEv")]
 pub extern "C" fn launch_options() -> *mut *const c_char {
     let options = dmtcp::LAUNCH_OPTIONS.get()();
+    if !is_curing() {
+        return options;
+    }
     // SAFETY: the list is the caller's own, holds strings, and ends with a null. DMTCP frees it in one piece.
     unsafe {
         let chosen = libc::getenv(c"DMTCP_GZIP".as_ptr());
@@ -92,7 +95,7 @@ pub extern "C" fn launch_options() -> *mut *const c_char {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dmtcp_must_ckpt_file(path: *const c_char) -> i32 {
     // SAFETY: the caller vouches for it.
-    match unsafe { CStr::from_ptr(path) }.to_bytes().starts_with(HYDRA_TOPOLOGY.as_bytes()) {
+    match is_curing() && unsafe { CStr::from_ptr(path) }.to_bytes().starts_with(HYDRA_TOPOLOGY.as_bytes()) {
         true => 1,
         false => dmtcp::users_choice_of_files().map_or(0, |must_save| must_save(path)),
     }

@@ -7,9 +7,12 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ckptrace_shared::programs::base_name;
 use ckptrace_shared::several_nodes as names;
 
-/// The definition of `name` that the process would use without this library. `F` is its type.
+use crate::store::CppString;
+
+/// The definition that the process would use without this library. `F` is its type.
 pub struct Function<F> {
-    name: &'static CStr,
+    /// The first of them that is defined counts.
+    names: &'static [&'static CStr],
     /// Where it is looked for; `None` for any library after this one.
     library: Option<&'static CStr>,
     address: AtomicUsize,
@@ -17,13 +20,13 @@ pub struct Function<F> {
 }
 
 macro_rules! functions {
-    ($($function:ident: $signature:ty = $name:expr, $library:expr;)*) => {
+    ($($function:ident: $signature:ty = $names:expr, $library:expr;)*) => {
         $(pub static $function: Function<$signature> =
-            Function { name: $name, library: $library, address: AtomicUsize::new(0), signature: PhantomData };)*
+            Function { names: &$names, library: $library, address: AtomicUsize::new(0), signature: PhantomData };)*
 
         /// Looking takes the loader's lock, which a suspended thread may hold during a checkpoint.
         pub fn find_all() {
-            $($function.get();)*
+            $($function.find();)*
             // Relaxed: the constructor stores it before there is a second thread.
             MUST_SAVE.store(look_for(c"dmtcp_must_ckpt_file", None), Relaxed);
         }
@@ -31,15 +34,16 @@ macro_rules! functions {
 }
 
 functions! {
-    LOCAL_BARRIER: extern "C" fn(*const c_char) = names::LOCAL_BARRIER, None;
-    GLOBAL_BARRIER: extern "C" fn(*const c_char) = names::GLOBAL_BARRIER, None;
-    LOCAL_ADDRESS: extern "C" fn(&mut libc::in_addr) = names::LOCAL_ADDRESS, None;
-    IS_RUNNING: extern "C" fn() -> i32 = names::IS_RUNNING, None;
-    BIND: extern "C" fn(*mut c_void, *const libc::sockaddr_in, i32) -> bool = names::BIND, None;
-    LAUNCH_OPTIONS: extern "C" fn() -> *mut *const c_char = names::LAUNCH_OPTIONS, None;
-    FORK: extern "C" fn() -> libc::pid_t = c"fork", None;
+    LOCAL_BARRIER: extern "C" fn(*const c_char) = [names::LOCAL_BARRIER], None;
+    GENERATION: extern "C" fn() -> u32 = [names::GENERATION], None;
+    STORE_REQUEST: extern "C" fn(i32, &CppString, &CppString, i64, &mut i64) -> i32 = names::STORE_REQUEST, None;
+    LOCAL_ADDRESS: extern "C" fn(&mut libc::in_addr) = [names::LOCAL_ADDRESS], None;
+    IS_RUNNING: extern "C" fn() -> i32 = [names::IS_RUNNING], None;
+    BIND: extern "C" fn(*mut c_void, *const libc::sockaddr_in, i32) -> bool = [names::BIND], None;
+    LAUNCH_OPTIONS: extern "C" fn() -> *mut *const c_char = [names::LAUNCH_OPTIONS], None;
+    FORK: extern "C" fn() -> libc::pid_t = [c"fork"], None;
     // DMTCP's own `syscall` would turn a fork back into its `fork`.
-    SYSCALL: unsafe extern "C" fn(i64, ...) -> i64 = c"syscall", Some(c"libc.so");
+    SYSCALL: unsafe extern "C" fn(i64, ...) -> i64 = [c"syscall"], Some(c"libc.so");
 }
 
 static MUST_SAVE: AtomicUsize = AtomicUsize::new(0);
@@ -52,20 +56,22 @@ pub fn users_choice_of_files() -> Option<extern "C" fn(*const c_char) -> i32> {
 
 impl<F: Copy> Function<F> {
     pub fn get(&self) -> F {
+        match self.find() {
+            // SAFETY: it takes nothing, and does not return.
+            0 => unsafe { libc::abort() },
+            // SAFETY: `F` is the type of the function at that address.
+            address => unsafe { core::mem::transmute_copy(&address) },
+        }
+    }
+
+    /// 0 if there is none.
+    fn find(&self) -> usize {
         // Relaxed, all three: threads that race store the same address.
         if self.address.load(Relaxed) == 0 {
-            self.address.store(find(self.name, self.library), Relaxed);
+            let found = self.names.iter().map(|name| look_for(name, self.library)).find(|&address| address != 0);
+            self.address.store(found.unwrap_or(0), Relaxed);
         }
-        // SAFETY: `F` is the type of the function at that address.
-        unsafe { core::mem::transmute_copy(&self.address.load(Relaxed)) }
-    }
-}
-
-fn find(name: &CStr, library: Option<&CStr>) -> usize {
-    match look_for(name, library) {
-        // SAFETY: it takes nothing, and does not return.
-        0 => unsafe { libc::abort() },
-        address => address,
+        self.address.load(Relaxed)
     }
 }
 
@@ -80,7 +86,8 @@ fn look_for(name: &CStr, library: Option<&CStr>) -> usize {
     // SAFETY: both finders have that signature, and the names end with a zero byte.
     unsafe {
         let finder = core::mem::transmute::<*mut c_void, Finder>(libc::dlsym(libc::RTLD_DEFAULT, finder.as_ptr()));
-        finder.map_or(0, |find| find(place, name.as_ptr()))
+        // A DMTCP without its finder is unknown, or absent. The program's `fork` must be passed on all the same.
+        finder.map_or_else(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) as usize, |find| find(place, name.as_ptr()))
     }
 }
 

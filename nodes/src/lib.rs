@@ -8,22 +8,54 @@
 
 mod cures;
 mod dmtcp;
+mod drain;
+mod sockets;
+mod store;
 
-use ckptrace_shared::several_nodes::INTERNALS;
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use ckptrace_shared::several_nodes::{REQUIRED_VARIABLE, missing_internal};
+
+unsafe extern "C" {
+    static program_invocation_short_name: *const c_char;
+}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = refuse_unknown_dmtcp;
+static CONSTRUCTOR: extern "C" fn() = meet_dmtcp;
 
-/// Half a cure would show only at the restart, when it is too late.
-extern "C" fn refuse_unknown_dmtcp() {
-    if let Some(missing) = INTERNALS.into_iter().find(|name| !dmtcp::has_name(name)) {
-        let problem = b"error: --several-nodes does not recognise this DMTCP: its libraries lack ";
-        tell([problem, missing.to_bytes()]);
-        // SAFETY: the program has not begun, so nothing is left undone.
-        unsafe { libc::_exit(1) };
+/// Relaxed, everywhere: only the constructor stores it, before the program begins.
+static STANDS_ASIDE: AtomicBool = AtomicBool::new(false);
+
+/// Half a cure would show only at the restart, when it is too late. So an unknown DMTCP gets none.
+extern "C" fn meet_dmtcp() {
+    if let Some(missing) = missing_internal(dmtcp::has_name) {
+        STANDS_ASIDE.store(true, Relaxed);
+        // SAFETY: the name ends with a zero byte.
+        if !unsafe { libc::getenv(REQUIRED_VARIABLE.as_ptr()) }.is_null() {
+            tell([b"error: --several-nodes does not recognise this DMTCP: its libraries lack ", missing.to_bytes()]);
+            // SAFETY: the program has not begun, so nothing is left undone.
+            unsafe { libc::_exit(1) };
+        }
+        if is_ssh() {
+            let risk = b"warning: this job spans nodes and may not restart; the cures need a DMTCP that has ";
+            tell([risk, missing.to_bytes()]);
+        }
     }
     dmtcp::find_all();
+}
+
+/// If not, each stand-in only passes its call on.
+fn is_curing() -> bool {
+    !STANDS_ASIDE.load(Relaxed)
+}
+
+/// Whether this process is the one that DMTCP puts between a launcher and ssh.
+fn is_ssh() -> bool {
+    // SAFETY: glibc points it at a string.
+    let name = unsafe { CStr::from_ptr(program_invocation_short_name) };
+    name == c"dmtcp_ssh"
 }
 
 fn tell([first, second]: [&[u8]; 2]) {

@@ -11,6 +11,7 @@ extern crate alloc;
 pub mod block;
 pub mod clock;
 pub mod codec;
+pub mod descriptors;
 pub mod event;
 pub mod metadata;
 pub mod programs;

@@ -111,7 +111,7 @@ fn every_host_is_measured(dmtcp: &Dmtcp) {
     let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(3));
     scene.play(&format!(
         r#"coordinator
-        in_background ckptrace run -o trace --several-nodes -- dmtcp_launch {MPIEXEC} ./stepper 1
+        in_background ckptrace run -o trace -- dmtcp_launch {MPIEXEC} ./stepper 1
         step 1
         checkpoint 11
         measure images

@@ -1,17 +1,54 @@
-//! Whether a command would spread a DMTCP job over several nodes.
+//! Whether a command would spread a DMTCP job over several nodes, or might.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
-use ckptrace_shared::programs::ProgramKind;
+use ckptrace_shared::programs::{ProgramKind, base_name, is_among};
+use goblin::elf::header::ELFMAG;
 
 use super::environment::variable;
-use super::target::{kind_of, position, value_of};
+use super::target::{application, kind_of, position, value_of};
 use crate::{dmtcp, text};
 
 /// Enough for the first two hosts of any list.
 const HOST_FILE_BYTES: u64 = 1 << 20;
+
+/// Each is set in the jobs of one batch system.
+const JOB_VARIABLES: &str = "SLURM_JOB_ID SLURM_JOBID PBS_JOBID LSB_JOBID FLUX_JOB_ID FLUX_URI SGE_JOB_SPOOL_DIR \
+    COBALT_JOBID OAR_JOB_ID PJM_JOBID LOADL_STEP_ID _CONDOR_JOB_AD";
+/// Programs and options behind which a launch may name hosts.
+const HIDERS: &str = "sh bash dash zsh ksh csh tcsh srun -configfile --app --rankfile";
+pub const COORDINATOR_VARIABLE: &str = "DMTCP_COORD_HOST";
+
+/// Whether all of `command` is plain to see, and makes a job that lives and restarts on this node alone.
+pub fn stays_on_this_node(command: &[OsString]) -> bool {
+    let Some(launch) = position(command, dmtcp::LAUNCH) else { return false };
+    // A batch job may get another node for its restart.
+    let is_batch_job = JOB_VARIABLES.split_whitespace().any(|name| variable(name).is_some());
+    // Launches on other nodes may join the same coordinator.
+    let joins = "-j --join --join-coordinator -h --host --coord-host";
+    let has_company = variable(COORDINATOR_VARIABLE).is_some() || position(command, joins).is_some();
+    let hides_more = |word: &OsString| {
+        matches!(kind_of(word), ProgramKind::Ssh) || is_among(base_name(word.as_encoded_bytes()), HIDERS)
+    };
+    let launched = &command[launch..];
+    let is_plain = !launched.iter().any(hides_more) && application(launched).is_some_and(|it| !is_script(&it));
+    is_plain && !is_batch_job && !has_company && !spans_nodes(command)
+}
+
+fn is_script(program: &Path) -> bool {
+    let mut front = [0; 4];
+    File::open(program).and_then(|mut file| file.read_exact(&mut front)).is_err() || front != *ELFMAG
+}
+
+/// Whether `command` runs a restart script that reaches for other nodes.
+pub fn restarts_on_several(command: &[OsString]) -> bool {
+    let is_script = |word: &&OsString| base_name(word.as_encoded_bytes()).starts_with(b"dmtcp_restart_script");
+    let scripts = command.iter().filter(is_script).flat_map(std::fs::read);
+    scripts.into_iter().any(|script| memchr::memmem::find_iter(&script, b"\n :: ").nth(1).is_some())
+}
 
 /// Judged by the launcher's hosts, or else by the batch system's.
 pub fn spans_nodes(command: &[OsString]) -> bool {
@@ -39,7 +76,7 @@ fn listed_hosts(command: &[OsString]) -> Option<String> {
     let in_option = || value_of(command, "-f -hostfile --hostfile -machinefile --machinefile").cloned();
     let paths = [in_option(), variable("HYDRA_HOST_FILE"), variable("PBS_NODEFILE")];
     // A pipe could be read only once, and is the launcher's.
-    let mut files = paths.into_iter().flatten().filter(|path| std::path::Path::new(path).is_file());
+    let mut files = paths.into_iter().flatten().filter(|path| Path::new(path).is_file());
     on_line.or_else(|| files.find_map(file)).or_else(|| variable("LSB_HOSTS").as_ref().map(lines))
 }
 

@@ -7,9 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use ckptrace_shared::settings::{DIR, EXCLUDE, INCLUDE, LINEAGE, MAX_SIZE, OBSERVER, RANK_VAR};
+use ckptrace_shared::several_nodes::PLUGINS_VARIABLE;
 
 use super::output::{emit, warn};
 use crate::capture::environment::{Options, PRELOAD, joined, other_preloads};
+use crate::capture::several_nodes::{Plugin, other_plugins};
 
 #[derive(clap::Args)]
 #[command(after_help = "Use it as:  eval \"$(ckptrace env -o DIR)\"")]
@@ -25,7 +27,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.undo {
         emit(None, |out| undo(out))?;
     } else {
-        let setup = args.options.prepare()?;
+        let mut setup = args.options.prepare()?;
+        // Nothing is known of the launches to come, so any of them may span nodes.
+        setup.variables.push(Plugin::place(&setup.dir)?.list());
         setup.library.warning.iter().for_each(warn);
         emit(None, |out| setup.variables.iter().try_for_each(|(name, value)| export(out, name, value)))?;
     }
@@ -34,7 +38,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn undo(out: &mut dyn Write) -> Result<()> {
     writeln!(out, "unset {PRELOAD} {DIR} {INCLUDE} {EXCLUDE} {MAX_SIZE} {RANK_VAR} {OBSERVER} {LINEAGE};")?;
-    joined(other_preloads()).map_or(Ok(()), |others| export(out, PRELOAD, &others))
+    writeln!(out, "unset {PLUGINS_VARIABLE};")?;
+    let lists = [(PRELOAD, other_preloads()), (PLUGINS_VARIABLE, other_plugins())];
+    lists.into_iter().try_for_each(|(name, others)| joined(others).map_or(Ok(()), |list| export(out, name, &list)))
 }
 
 /// The semicolon keeps the lines apart when `eval` gets them unquoted.

@@ -14,7 +14,7 @@ use ckptrace_shared::settings;
 use super::output::{tell, warn};
 use crate::capture::collect::{Collected, Listing, collect};
 use crate::capture::environment::{self, Options, variable};
-use crate::capture::several_nodes::{self, Plugin};
+use crate::capture::several_nodes::{self, Plan, Plugin};
 use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
 use crate::capture::{inherited, stragglers, stream};
@@ -25,7 +25,7 @@ use crate::{private, text};
 pub struct Args {
     #[command(flatten)]
     options: Options,
-    /// Load a DMTCP plugin with which a job of several nodes checkpoints and restarts
+    /// Refuse to start without the cures with which a DMTCP job of several nodes restarts
     #[arg(long)]
     several_nodes: bool,
     /// Print no summary
@@ -73,19 +73,24 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     job.supervise(command)
 }
 
-/// Returns the variables that load the plugin, if that is asked for. A job that is refused has lost nothing yet.
+/// Returns the variables that load the plugin, wherever it may be needed. A job that is refused has lost nothing yet.
 fn prepare_for_nodes(args: &mut Args, warn_once: &dyn Fn(&str)) -> Result<Vec<(&'static str, OsString)>> {
-    if !args.several_nodes {
-        if several_nodes::is_at_risk(&args.command) {
-            warn_once(&format!("{}; {}", several_nodes::RISK, several_nodes::CURE));
-        }
-        return Ok(Vec::new());
-    }
-    several_nodes::check(&args.command)?;
-    let plugin = Plugin::place(&args.options.dir())?;
-    plugin.0.warning.as_deref().map(warn_once);
-    plugin.add_to(&mut args.command);
-    Ok(plugin.variables())
+    let warning = match Plan::of(&args.command, args.several_nodes)? {
+        Plan::LeaveOut => None,
+        Plan::Warn(warning) => Some(warning),
+        Plan::Load => match Plugin::place(&args.options.dir()) {
+            Ok(plugin) => {
+                // The tracer lies beside it, and has the same warning.
+                plugin.0.warning.as_deref().filter(|_| args.several_nodes).map(warn_once);
+                plugin.add_to(&mut args.command);
+                return Ok(plugin.variables(&args.command, args.several_nodes));
+            }
+            Err(cause) if args.several_nodes => return Err(cause),
+            Err(cause) => several_nodes::risk(&args.command, &format!("{cause:#}")),
+        },
+    };
+    warning.as_deref().map(warn_once);
+    Ok(Vec::new())
 }
 
 /// One rank on each node speaks for the others, which meet the same trouble.

@@ -44,5 +44,6 @@ proptest! {
         };
         prop_assert_eq!(place(&list), Some(before.len() + 1));
         prop_assert_eq!(place(&format!("{list}:/lib/{PLUGIN_NAME}")), None);
+        prop_assert_eq!(place(&format!("/lib/libmana.so:{list}")), None);
     }
 }

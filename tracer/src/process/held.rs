@@ -1,20 +1,12 @@
 //! Every descriptor that a process holds at a checkpoint, so that `verify` finds those that DMTCP does not know of,
 //! and the files that change afterwards.
 
-use core::ops::RangeInclusive;
-
+use ckptrace_shared::descriptors::{DMTCPS, numbers_in};
 use ckptrace_shared::event::{Event, NO_OFFSET, Op};
-use ckptrace_shared::settings::parse_number;
 
 use crate::files::names;
 use crate::os::file::{self, Fd};
 use crate::recorder::{Thread, record};
-
-/// The numbers that DMTCP keeps for itself.
-const DMTCPS: RangeInclusive<i32> = 820..=850;
-/// In an entry of a folder, as the kernel lists it.
-const LENGTH: usize = 16;
-const NAME: usize = 19;
 
 #[inline(never)]
 pub fn mark_all(thread: &Thread) {
@@ -22,20 +14,9 @@ pub fn mark_all(thread: &Thread) {
     let open = |path| Fd::open(path, libc::O_RDONLY | libc::O_DIRECTORY, 0);
     let Ok(folder) = open(c"/proc/thread-self/fd").or_else(|_| open(c"/proc/self/fd")) else { return };
     let mut buffer = [0; 1024];
-    while let mut entries @ [_, ..] = file::read_folder(folder.0, &mut buffer) {
-        while let Some((entry, rest)) = first_entry(entries) {
-            let number = entry.get(NAME..).and_then(|name| parse_number(name.split(|&byte| byte == 0).next()?, 10));
-            if let Some(fd) = number.map(|fd| fd as i32).filter(|fd| *fd != folder.0 && !DMTCPS.contains(fd)) {
-                mark(thread, fd);
-            }
-            entries = rest;
-        }
+    while let entries @ [_, ..] = file::read_folder(folder.0, &mut buffer) {
+        numbers_in(entries).filter(|fd| *fd != folder.0 && !DMTCPS.contains(fd)).for_each(|fd| mark(thread, fd));
     }
-}
-
-fn first_entry(entries: &[u8]) -> Option<(&[u8], &[u8])> {
-    let length = u16::from_ne_bytes(*entries.get(LENGTH..)?.first_chunk()?);
-    entries.split_at_checked(usize::from(length).max(NAME))
 }
 
 fn mark(thread: &Thread, fd: i32) {

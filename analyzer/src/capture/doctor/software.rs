@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::Diagnosis;
 use crate::capture::environment::variable;
 use crate::capture::installed::Installed;
-use crate::capture::several_nodes;
+use crate::capture::several_nodes::Plan;
 use crate::capture::target::{position, value_of};
 use crate::dmtcp::{LAUNCH, RESTART};
 use crate::{mana, text};
@@ -125,15 +125,16 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
     })
 }
 
-/// `is_asked_for` says whether the job will be launched with the plugin.
-pub fn several_nodes(command: &[OsString], is_asked_for: bool) -> Option<Diagnosis> {
-    if !is_asked_for {
-        return several_nodes::is_at_risk(command)
-            .then(|| Diagnosis::warning(several_nodes::RISK, several_nodes::CURE));
-    }
+/// `required` says whether the job will refuse to start without the plugin.
+pub fn several_nodes(command: &[OsString], required: bool) -> Option<Diagnosis> {
     let launch = [OsString::from(LAUNCH)];
-    Some(match several_nodes::check(if command.is_empty() { &launch } else { command }) {
-        Ok(()) => Diagnosis::good("the plugin will be loaded"),
-        Err(reason) => Diagnosis::failure(reason.to_string(), "leave the option out, or use DMTCP 3.2, 4.2 or 5.0"),
-    })
+    let cure = "use DMTCP 3.2, 4.2 or 5.0";
+    match Plan::of(if command.is_empty() && required { &launch } else { command }, required) {
+        Ok(Plan::Load) if required || position(command, LAUNCH).is_some() => {
+            Some(Diagnosis::good("the plugin will be loaded"))
+        }
+        Ok(Plan::Load | Plan::LeaveOut) => None,
+        Ok(Plan::Warn(risk)) => Some(Diagnosis::warning(risk, cure)),
+        Err(reason) => Some(Diagnosis::failure(reason.to_string(), format!("leave the option out, or {cure}"))),
+    }
 }
