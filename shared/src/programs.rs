@@ -33,7 +33,7 @@ const KINDS: [(ProgramKind, &str); 8] = [
     (ProgramKind::Proxy, "hydra_pmi_proxy hydra_bstrap_proxy pmi_proxy mpispawn orted prted slurmstepd"),
     (ProgramKind::Ssh, "ssh rsh dmtcp_ssh"),
     (ProgramKind::Sshd, "sshd dmtcp_sshd"),
-    (ProgramKind::Compressor, "gzip pigz"),
+    (ProgramKind::Compressor, "gzip pigz unpigz igzip"),
     (ProgramKind::Restarter, "dmtcp_restart mtcp_restart"),
     (ProgramKind::Coordinator, "dmtcp_coordinator dmtcp_command"),
 ];

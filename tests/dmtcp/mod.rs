@@ -15,6 +15,7 @@ macro_rules! dmtcp_trials {
 }
 
 mod busy;
+mod causes;
 mod history;
 mod interrupted;
 mod other_images;
@@ -32,6 +33,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         history::tests,
         interrupted::tests,
         restarts::tests,
+        causes::tests,
         other_images::tests,
         phases::tests,
         reading::tests,

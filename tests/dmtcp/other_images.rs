@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use super::scene::{Scene, exactly};
 use crate::support::list;
-use crate::support::tools::Dmtcp;
+use crate::support::tools::{Dmtcp, all_installed};
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
+        a_moved_image_has_its_size_until_it_is_replaced,
+        a_gzip_that_is_a_script_is_measured if all_installed(&["pigz"]),
         a_restart_is_measured_whatever_became_of_its_files,
         a_restart_from_two_generations_is_credited_to_neither,
         a_restart_that_hangs_is_not_restored,
@@ -90,6 +92,57 @@ fn a_restart_from_two_generations_is_credited_to_neither(dmtcp: &Dmtcp) {
     let generations = super::scene::by_path(restart, |image| image["generation"].clone());
     assert_eq!(generations.into_values().collect::<Value>(), json!([2, 2, 1]));
     assert!(finding(&report, "mixed_restart").is_some());
+}
+
+fn a_moved_image_has_its_size_until_it_is_replaced(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(
+        "coordinator
+        traced dmtcp_launch ./stepper 1
+        step 1
+        checkpoint 1
+        mkdir older
+        mv ckpt_*.dmtcp older
+        measure moved older
+        checkpoint 1
+        crash
+        traced dmtcp_restart older/ckpt_*.dmtcp
+        await running 1
+        crash
+        traced dmtcp_restart ckpt_*.dmtcp
+        checkpoint 1
+        finish
+        report whole",
+    );
+    let report = scene.report("whole");
+    let [moved, replaced] = exactly(&report["restarts"]);
+    assert_eq!(moved["bytes_on_disk"], scene.sizes("moved").into_values().next().unwrap().stored);
+    assert_eq!((&moved["generation"], &replaced["bytes_on_disk"]), (&json!(1), &Value::Null));
+}
+
+/// The filter would hide the images from a program that served no checkpoint.
+fn a_gzip_that_is_a_script_is_measured(dmtcp: &Dmtcp) {
+    for line in [r#"exec pigz "$@""#, r#"nice pigz "$@"; exit"#] {
+        let scene = Scene::single(dmtcp);
+        scene.sandbox.write("gzip", format!("#!/bin/sh\n{line}\n"));
+        scene.play(
+            "coordinator
+            chmod +x gzip
+            with_script() { PATH=$PWD:$PATH in_background ckptrace run -o trace --include /nowhere -- \"$@\"; }
+            with_script dmtcp_launch ./stepper 1
+            step 1
+            checkpoint 1
+            crash
+            measure images
+            with_script dmtcp_restart ckpt_*.dmtcp
+            step 2
+            finish
+            report whole",
+        );
+        let report = scene.report("whole");
+        scene.assert_written(&exactly::<1>(&report["checkpoints"])[0], "images");
+        scene.assert_restored(&exactly::<1>(&report["restarts"])[0], "images");
+    }
 }
 
 fn a_restart_that_hangs_is_not_restored(dmtcp: &Dmtcp) {

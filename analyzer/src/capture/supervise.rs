@@ -57,6 +57,12 @@ impl Supervisor {
         }
     }
 
+    /// Lets a signal to stop end this process again.
+    pub fn retire(self) {
+        // Setting a mask cannot fail.
+        let _ = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]).thread_unblock();
+    }
+
     /// Sleeps for up to `time`. Returns whether someone has asked us to stop.
     pub fn is_interrupted_within(&self, time: Duration) -> bool {
         let mut signals = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];

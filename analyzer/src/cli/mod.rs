@@ -1,6 +1,7 @@
 //! The command line: one module for each command, and the ways in which they all print.
 
 mod answer;
+mod causes;
 mod collect;
 mod compare;
 mod completions;

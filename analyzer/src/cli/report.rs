@@ -73,6 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = args.filters.applied_to(options)?;
     let mut report = model::analyze(&args.traces, &options)?;
     answer::check_globs(&mut report)?;
+    super::causes::add_to(&mut report);
     let detail = args.detail.checked(&report)?;
     let findings = crate::advice::findings(&report);
     // A terminal would show each warning twice, since the text report has them too.

@@ -3,14 +3,16 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Note, Process, Source};
 use ckptrace_shared::settings;
 
+use super::causes;
 use super::output::{tell, warn};
 use crate::capture::collect::{Collected, Listing, collect};
 use crate::capture::environment::{self, Options, variable};
@@ -18,8 +20,14 @@ use crate::capture::several_nodes::{self, Plan, Plugin};
 use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
 use crate::capture::{inherited, stragglers, stream};
+use crate::model::{self, CheckpointSource};
 use crate::read::Census;
+use crate::view::restart_outcome;
 use crate::{private, text};
+
+/// A command that ran longer did not fail for its restart, and its end is not held up by a look at the trace.
+const LONGEST_RESTART: Duration = Duration::from_secs(1800);
+const CAUSES_TOLD: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -130,7 +138,10 @@ impl Job<'_> {
             Err(cause) => return Ok(cannot_run(command.get_program(), &cause)),
         };
         let pid = child.id();
+        let began = Instant::now();
         let status = supervisor.wait(child)?;
+        let was_stopped = matches!(status.signal(), Some(libc::SIGHUP | libc::SIGINT | libc::SIGKILL | libc::SIGTERM));
+        let may_be_failed_restart = began.elapsed() < LONGEST_RESTART && !was_stopped;
         // A limit on file size must not turn the command's status into ours.
         inherited::set_ignored(libc::SIGXFSZ, true);
         stragglers::wait(&supervisor, &self.dir, &earlier, &bystanders);
@@ -142,10 +153,36 @@ impl Job<'_> {
         let collected = collect(&list());
         // A file that was made anew for a ring tells of the removal already.
         self.record(pid, stream::ending_of(status), was_removed && collected.recovered + collected.running == 0);
+        if self.args.quiet && !may_be_failed_restart {
+            return Ok(exit_as(status));
+        }
+        let census = list().census_since(&earlier);
+        if may_be_failed_restart && census.has_restart && (census.has_failure || !status.success()) {
+            // To verify large images takes long.
+            supervisor.retire();
+            self.explain_restart();
+        }
         if !self.args.quiet {
-            self.summarize(status, list().census_since(&earlier), &collected);
+            self.summarize(status, census, &collected);
         }
         Ok(exit_as(status))
+    }
+
+    /// Says why the trace's last restart went wrong, if it did and `verify` can tell.
+    fn explain_restart(&self) {
+        let Ok(mut report) = model::analyze(&[&self.dir], &model::Options::default()) else { return };
+        report.restarts.retain(|restart| restart.source == CheckpointSource::Dmtcp);
+        report.restarts.drain(..report.restarts.len().saturating_sub(1));
+        causes::add_to(&mut report);
+        if let Some(restart) = report.restarts.last().filter(|restart| !restart.causes.is_empty()) {
+            let mut lines =
+                vec![format!("the restart went wrong: {}. `ckptrace verify` finds:", restart_outcome(restart))];
+            lines.extend(restart.causes.iter().take(CAUSES_TOLD).map(|cause| text::printable(cause)));
+            if let more @ 1.. = restart.causes.len().saturating_sub(CAUSES_TOLD) {
+                lines.push(format!("and {} more", text::count(more as u64)));
+            }
+            tell(lines.join("\n"));
+        }
     }
 
     /// Records what no tracer can: that it was kept out, how its process was killed, or that its files are gone.

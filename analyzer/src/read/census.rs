@@ -1,6 +1,7 @@
 //! Counts the processes of a trace, and their losses, from the headers of their blocks alone.
 
 use ckptrace_shared::metadata::{Ending, Origin, Source};
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashSet;
 
 use super::blocks::Depth;
@@ -15,6 +16,9 @@ pub struct Census {
     pub running_processes: u64,
     pub lost_events: u64,
     pub incomplete_processes: u64,
+    /// Whether a checkpoint was restored or that was tried, and whether any process failed.
+    pub has_restart: bool,
+    pub has_failure: bool,
 }
 
 impl Census {
@@ -39,6 +43,12 @@ impl Census {
         Self {
             processes: streams.chunk_by(is_one_process).count() as u64,
             running_processes: streams.iter().filter(|(_, fate)| fate.running).count() as u64,
+            has_restart: streams
+                .iter()
+                .any(|(it, _)| it.source == Source::Observer || it.kind() == ProgramKind::Restarter),
+            has_failure: streams
+                .iter()
+                .any(|(_, fate)| matches!(fate.ending, Some(Ending::Exit(1..) | Ending::Signal(_)))),
             lost_events: streams.iter().fold(0, |sum, (_, fate)| fate.lost.saturating_add(sum)),
             incomplete_processes: streams.iter().filter(is_incomplete).count() as u64 + missing.iter().sum::<u64>(),
         }

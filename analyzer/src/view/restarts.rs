@@ -2,7 +2,7 @@
 
 use super::page::{Page, cell_if, few, last, moment, time};
 use super::{Bar, Block, Detail, Part, requests};
-use crate::model::{Report, Restart, RestartImage, RestartStatus, Role, paths};
+use crate::model::{EarlyExit, Report, Restart, RestartImage, RestartStatus, Role, paths};
 use crate::text;
 
 const ROWS: usize = 4;
@@ -33,6 +33,14 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     }
     for (number, doubt) in shown.iter().filter_map(|restart| Some((restart.number, restart.doubt.as_ref()?))) {
         page.line(&format!("Restart {number} may never have run: {doubt}."));
+    }
+    for restart in shown.iter().filter(|restart| !restart.causes.is_empty()) {
+        page.line(&format!("Restart {}: {}. `ckptrace verify` finds:", restart.number, outcome(restart)));
+        let (causes, more) = restart.causes.split_at(restart.causes.len().min(detail.rows.unwrap_or(ROWS)));
+        causes.iter().for_each(|cause| page.subline(cause));
+        if !more.is_empty() {
+            page.subline(&format!("and {} more", text::count(more.len() as u64)));
+        }
     }
     if let Some(command) = shown.iter().rev().find_map(|restart| restart.command.as_ref()) {
         page.command(command);
@@ -74,8 +82,13 @@ fn row(restart: &Restart) -> Vec<String> {
     ]
 }
 
-/// Empty if it was restored from one checkpoint.
+/// Empty if it was restored from one checkpoint, and its job went on.
 pub fn outcome(restart: &Restart) -> String {
+    if let Some(EarlyExit { exit_status, signal, after_s }) = restart.early_exit {
+        let how =
+            exit_status.map_or_else(|| format!("by signal {}", signal.unwrap_or(0)), |it| format!("with status {it}"));
+        return format!("job failed {how} after {}", text::seconds(after_s));
+    }
     match (restart.status, restart.exit_status, restart.signal) {
         (RestartStatus::Failed, Some(status), _) => format!("failed with status {status}"),
         (RestartStatus::Failed, _, Some(signal)) => format!("failed by signal {signal}"),

@@ -84,7 +84,9 @@ unsafe fn start_program(variables: Strings) {
     let ancestor = lineage.map(|lineage| lineage.ancestor);
     let ancestor =
         ancestor.map(|ancestor| Ancestor { same_process: ancestor.same_process || is_upper_half, ..ancestor });
-    let is_gzip_of_image = kind == ProgramKind::Compressor && lineage.is_some_and(|lineage| lineage.serves_checkpoint);
+    // The `gzip` on `PATH` may be a script that starts the real one.
+    let is_gzip_of_image = matches!(kind, ProgramKind::Compressor | ProgramKind::Wrapper)
+        && lineage.is_some_and(|lineage| lineage.serves_checkpoint);
     let identity = Identity {
         stream,
         kind,

@@ -19,6 +19,13 @@ pub struct Restart {
     /// Of the process that failed.
     pub exit_status: Option<u8>,
     pub signal: Option<u8>,
+    /// Set if DMTCP let the job go on, and it then failed at once.
+    pub early_exit: Option<EarlyExit>,
+    /// What `verify` finds wrong now, if it [went wrong](Self::went_wrong). The commands fill it in.
+    pub causes: Vec<String>,
+    /// The images that it was told to read, unless a later checkpoint has replaced one.
+    #[serde(skip)]
+    pub given: Vec<String>,
     /// Every image was measured.
     pub measured: bool,
     /// Why not, and what to type next time.
@@ -40,14 +47,27 @@ pub struct Restart {
     pub bytes_written: Option<u64>,
     /// The size of the files that have their paths now.
     pub bytes_on_disk: Option<u64>,
-    /// `bytes_read` a second, over `duration_s`.
+    /// `bytes_read` a second, over `duration_s`. A restart that failed has none.
     pub bandwidth: Option<f64>,
     pub hosts: Vec<String>,
     pub unobserved_hosts: Vec<String>,
     pub images: Vec<RestartImage>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct EarlyExit {
+    pub exit_status: Option<u8>,
+    pub signal: Option<u8>,
+    /// How long the job ran.
+    pub after_s: f64,
+}
+
 impl Restart {
+    /// Whether it failed, or its job did at once.
+    pub fn went_wrong(&self) -> bool {
+        self.status == RestartStatus::Failed || self.early_exit.is_some()
+    }
+
     /// What it cost the job itself: the time until that ran again, or else until its last read, less the observer's.
     pub fn own_s(&self) -> Option<f64> {
         Some((self.until_running_s.or(self.duration_s)? - self.observer_s.unwrap_or(0.0)).max(0.0))

@@ -59,8 +59,11 @@ pub fn is_restarter(member: &Member) -> bool {
 pub fn find<'a>(job: &'a Job, history: &'a History) -> Vec<Attempt<'a>> {
     // What a process does once it is restored is no part of the restart, though a log still calls it mtcp_restart.
     let roots = job.furthest_ancestors(|member, before| {
-        let helps = is_restarter(member) || member.kind == ProgramKind::Compressor;
-        helps && is_restarter(before) && !is_loader(before) && member.identity.origin != Origin::Restart
+        // The `gzip` on `PATH` may be a script that starts the real one.
+        let unpacks = |member: &Member| matches!(member.kind, ProgramKind::Compressor | ProgramKind::Wrapper);
+        let is_started = (is_restarter(member) || unpacks(member)) && is_restarter(before) && !is_loader(before);
+        let is_passed_on = unpacks(member) && !is_restarter(member) && unpacks(before) && !is_restarter(before);
+        (is_started || is_passed_on) && member.identity.origin != Origin::Restart
     });
     let mut families: BTreeMap<usize, Vec<&Member>> = BTreeMap::new();
     for (place, member) in job.processes() {

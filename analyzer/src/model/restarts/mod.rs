@@ -1,12 +1,13 @@
 //! Describes each restart, over all its hosts.
 
 mod attempts;
+mod given;
 mod outcome;
 mod timeline;
 
 use ckptrace_shared::metadata::{Ending, Source};
 use ckptrace_shared::programs::ProgramKind;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::attempts::{Attempt, Reading};
 use super::checkpoints::History;
@@ -33,8 +34,35 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
         images.extend(attempt.image_names());
         group.push(attempt);
     }
-    let describe = |((group, _), number): (&(Vec<Attempt>, _), u32)| describe(job, history, group, number, trace);
+    let last_writers = if groups.is_empty() { FxHashMap::default() } else { last_writers(history) };
+    let describe = |((group, _), number): (&(Vec<Attempt>, _), u32)| {
+        let mut restart = describe(job, history, group, number, trace);
+        let restored = group.iter().find_map(|attempt| attempt.checkpoint);
+        let start_s = restart.start_s;
+        // What lies at such a path now is not what was read.
+        let is_replaced = |path: &str| {
+            last_writers.get(path).is_some_and(|&place| match (history.checkpoints[place].start_s, start_s) {
+                (Some(written_s), Some(start_s)) => written_s > start_s,
+                _ => Some(place) > restored,
+            })
+        };
+        restart.images.iter_mut().filter(|image| is_replaced(&image.path)).for_each(|it| it.bytes_on_disk = None);
+        if restart.went_wrong() && !restart.images.iter().any(|image| is_replaced(&image.path)) {
+            restart.given = given::images(group);
+        }
+        add_up(&mut restart);
+        restart
+    };
     groups.iter().zip(1..).map(describe).collect()
+}
+
+/// The place of the last checkpoint that put a finished image at each path.
+fn last_writers(history: &History) -> FxHashMap<&str, usize> {
+    let written = history.checkpoints.iter().enumerate().flat_map(|(place, checkpoint)| {
+        let paths = checkpoint.images.iter().map(|image| image.path.as_str());
+        paths.filter(move |path| history.image_in(path, place).is_some()).map(move |path| (path, place))
+    });
+    written.collect()
 }
 
 /// Whether `attempt` can be more of the restart that `group` began.
@@ -67,9 +95,6 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
             (image.role, image.rank, image.program) = (written.role, written.rank, written.program.clone());
             image.bytes_written = Some(written.stored_bytes).filter(|&bytes| bytes > 0);
             image.compressed |= written.compressed && !image.measured;
-            // What lies there now is not what was read.
-            let is_replaced = history.last_before(reading.path, Time::MAX).is_some_and(|(last, _)| last > place);
-            image.bytes_on_disk = image.bytes_on_disk.filter(|_| !is_replaced);
         } else if let Some(process) = reading.restored.filter(|process| process.identity.source == Source::Preload) {
             (image.role, image.rank) = (process.role, process.rank.filter(|_| process.role == Role::Rank));
             image.program.clone_from(&process.identity.program);
@@ -113,6 +138,7 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
             None if is_loaded && doubt.is_none() => RestartStatus::Restored,
             None => RestartStatus::Unknown,
         },
+        early_exit: outcome::early_exit(job, group).filter(|_| is_loaded),
         doubt,
         phases: timeline::phases(group).filter(|_| has_start).unwrap_or_default(),
         exit_status,
@@ -136,7 +162,6 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
         restart.command =
             failure.is_none().then(|| format!("ckptrace run -o {} -- {restarter}", text::shell_word(trace)));
     }
-    add_up(&mut restart);
     restart
 }
 
@@ -151,7 +176,8 @@ pub fn add_up(restart: &mut Restart) {
     restart.duration_s = elapsed(restart.start_s, end_s).filter(|_| restart.measured);
     // The processes are restored side by side, and all wait for the last.
     restart.observer_s = images.iter().filter_map(|image| image.observer_s).reduce(f64::max);
-    restart.bandwidth = restart.duration_s.filter(|&time| time > 0.0).map(|time| restart.bytes_read as f64 / time);
+    let time = restart.duration_s.filter(|&time| time > 0.0 && restart.status != RestartStatus::Failed);
+    restart.bandwidth = time.map(|time| restart.bytes_read as f64 / time);
 }
 
 fn is_measured(reading: &Reading) -> bool {
