@@ -7,7 +7,6 @@ use ckptrace_shared::programs::{self, base_name};
 
 pub const LAUNCH: &str = "dmtcp_launch";
 pub const RESTART: &str = "dmtcp_restart";
-pub const COMMAND: &str = "dmtcp_command";
 /// The static program that [`RESTART`] becomes, and that reads an image's memory.
 pub const LOADER: &str = "mtcp_restart";
 pub const RESTART_SCRIPT: &str = "dmtcp_restart_script.sh";

@@ -15,7 +15,7 @@ const STEPS: &str = r#"follow() {
         in_background bash -c "$line"
     }
     advised() { sed -n 's/.*"launch_interval_s": *\([0-9]*\).*/\1/p' answer.json; }
-    interval_is() { [[ $(dmtcp_command --status) == *"CKPT_INTERVAL=$1"* ]]; }
+    interval_is() { [[ $(dmtcp_command --status) == *"CKPT_INTERVAL=$1" ]]; }
     new_coordinator() { dmtcp_command --quit >/dev/null; await eval '! dmtcp_command --status &>/dev/null'; coordinator; }
     coordinator"#;
 
@@ -63,13 +63,14 @@ fn the_job_under_way_gets_the_interval(dmtcp: &Dmtcp) {
     let scene = played(
         dmtcp,
         r#"traced dmtcp_launch --no-gzip --disable-alloc-plugin -i 3000 ./stepper 1
-        step 1; checkpoint 1; launched=$job
-        follow resume_command interval --trace trace --mtbf 1y
-        wait "$job"; job=$launched; interval_is "$(advised)"
+        step 1; checkpoint 1
+        ckptrace interval --trace trace --mtbf 1y --format json >running.json
         crash; new_coordinator
         follow resume_command interval --trace trace --mtbf 10y
         step 2; interval_is "$(advised)"; checkpoint 1; finish"#,
     );
+    let early = scene.report("running");
+    assert!(early["resume_command"].is_null() && early["notes"].to_string().contains("is running"), "{early}");
     let report = scene.report("whole");
     assert_eq!((list(&report["restarts"]).len(), &report["restarts"][0]["status"]), (1, &"restored".into()));
     scene.assert_steps(&report, 1, 2);

@@ -6,7 +6,7 @@ use crate::image::SurveyedFiles;
 use crate::{dmtcp, text};
 
 /// A later checkpoint has the same names, and `-k` keeps it.
-pub const UNPACK: &str = "zstd -dc --long=31 images.tar.zst | tar -xkPf -";
+pub const UNPACK: &str = "(umask 077; zstd -dc --long=31 images.tar.zst | tar -xkPf -)";
 
 /// The images stay as they are. They hold the job's memory, so what is made of them is for their owner alone.
 pub fn pack(surveyed: &SurveyedFiles) -> String {

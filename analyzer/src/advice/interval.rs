@@ -30,7 +30,7 @@ pub struct IntervalAdvice {
     pub period_factor: Option<f64>,
     /// Launches a job. Empty where the application takes its own checkpoints.
     pub command: String,
-    /// Gives the interval to the job that was traced, if it is running or can be restarted.
+    /// Gives the interval to the job that was traced, if it has stopped and can be restarted.
     pub resume_command: Option<String>,
     /// Where gzip costs more time than it saves: a launch without it, with the interval that would then suit.
     pub no_gzip_command: Option<String>,
@@ -84,6 +84,14 @@ pub fn interval(model: FailureModel, traced: Option<&Report>, solve_s: f64, curr
     let change = Change { interval_s: Some(launch_interval_s), ..Change::default() };
     let (resume, launch) = (lines.resume(change), lines.launch(change));
     let no_gzip = traced.and_then(|report| without_gzip(report, model));
+    let mut notes = notes(&model, measured.as_ref(), solve_s);
+    if lines.is_running() {
+        notes.push(
+            "The job is running, and keeps its interval; DMTCP 3.2 and 4.2 ignore `dmtcp_command -i`. Ask again once \
+             it has stopped, for a line that resumes it with the new one."
+                .into(),
+        );
+    }
     let command = |line: &Option<Line>| line.as_ref().map(|line| line.command.clone());
     IntervalAdvice {
         model,
@@ -95,7 +103,7 @@ pub fn interval(model: FailureModel, traced: Option<&Report>, solve_s: f64, curr
         wall_time,
         current,
         wrong_mtbf: wrong_mtbf.into(),
-        notes: notes(&model, measured.as_ref(), solve_s),
+        notes,
         measured,
         launch_interval_s,
         period_factor: current_s.map(|current_s| exact_s / current_s),

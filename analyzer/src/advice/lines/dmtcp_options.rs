@@ -26,8 +26,10 @@ impl Given<'_> {
 }
 
 /// What the option `name` sets, and how many words it has.
-fn describe(name: &str) -> (Setting, usize) {
+fn describe(name: &str, next: Option<&String>) -> (Setting, usize) {
     match name {
+        // That of `dmtcp_restart` takes a level, and MANA's takes none.
+        "--gdb" if next.is_some_and(|level| level.parse::<u32>().is_ok()) => (Setting::Own, 2),
         "--gzip" | "--no-gzip" => (Setting::Gzip, 1),
         "-i" | "--interval" => (Setting::Interval, 2),
         "-c" | "--ckptdir" => (Setting::Folder, 2),
@@ -49,7 +51,7 @@ fn describe(name: &str) -> (Setting, usize) {
 pub fn split(mut arguments: &[String]) -> (Vec<Given<'_>>, &[String]) {
     let mut options = Vec::new();
     while let Some(name) = arguments.first().filter(|word| word.len() > 1 && word.starts_with('-') && *word != "--") {
-        let (setting, length) = describe(name);
+        let (setting, length) = describe(name, arguments.get(1));
         let (words, rest) = arguments.split_at(length.min(arguments.len()));
         options.push(Given { setting, words });
         arguments = rest;

@@ -111,19 +111,13 @@ impl<'a> Lines<'a> {
     /// Makes `change` in the job that was traced, if that can be done. A job keeps gzip as it was launched.
     pub fn resume(&self, change: Change) -> Option<Line> {
         let latest = self.latest.filter(|latest| change.gzip.is_none_or(|gzip| gzip == latest.compressed))?;
-        match self.commands()?.is_running {
-            _ if latest.checkpointer == Checkpointer::Application => None,
-            true => self.retime(change.interval_s.filter(|_| change.folder.is_none())?),
-            false => self.restart(latest, Change { gzip: None, ..change }),
-        }
+        let can_restart = !self.is_running() && latest.checkpointer != Checkpointer::Application;
+        can_restart.then(|| self.restart(latest, Change { gzip: None, ..change }))?
     }
 
-    fn retime(&self, interval_s: u32) -> Option<Line> {
-        let (host, port) = (self.in_script("coord_host")?, self.in_script("coord_port")?);
-        Some(Line {
-            purpose: "For the job that is running now".into(),
-            command: text::shell_line([dmtcp::COMMAND, "-h", &host, "-p", &port, "-i", &interval_s.to_string()]),
-        })
+    /// Nothing can be changed in such a job: in DMTCP 3.2 and 4.2, `dmtcp_command -i` claims success and does nothing.
+    pub fn is_running(&self) -> bool {
+        self.checkpointer() != Checkpointer::Application && self.commands().is_some_and(|it| it.is_running)
     }
 
     fn restart(&self, latest: &Checkpoint, change: Change) -> Option<Line> {
@@ -148,6 +142,10 @@ impl<'a> Lines<'a> {
                 with(beside(mana::RESTART), [changed(&options, change), from].concat())
             }
             Checkpointer::Dmtcp if latest.nodes.len() > 1 => {
+                // The script passes the folder on to other shells without quotes.
+                if change.folder.is_some_and(|folder| text::shell_word(folder) != folder) {
+                    return None;
+                }
                 let script = latest.restart_script.as_ref().filter(|script| Path::new(&script.path).is_file())?;
                 text::shell_line([vec![script.path.clone()], changed(&[], change)].concat())
             }
