@@ -20,7 +20,7 @@ const SLOWLY: &str = r#"mkdir slow
     coordinator"#;
 
 pub fn tests() -> Vec<Trial> {
-    dmtcp_trials![in_a_plain_checkpoint, in_a_gzip_checkpoint, in_a_restart, in_another_process]
+    dmtcp_trials![in_a_plain_checkpoint, in_a_gzip_checkpoint, in_a_restart, in_another_process, in_any_rename]
 }
 
 fn scene_with_delays(dmtcp: &Dmtcp) -> Scene<'_> {
@@ -70,7 +70,7 @@ fn checkpoints(option: &str) -> String {
 }
 
 fn in_a_plain_checkpoint(dmtcp: &Dmtcp) {
-    let names = ["suspend", "prepare", "scan", "write", "resume"];
+    let names = ["suspend", "prepare", "scan", "write", "rename", "resume"];
     assert_delays_show(dmtcp, &names, &checkpoints("--no-gzip"), "checkpoints");
 }
 
@@ -113,4 +113,21 @@ fn in_another_process(dmtcp: &Dmtcp) {
     assert!(phases[due] >= DELAY_S * 0.9 && phases[other] < DELAY_S / 2.0, "{due} in {phases:?}");
     let is_waiting = |finding: &Value| finding["kind"] == "mostly_waiting";
     assert!(!list(&report["findings"]).iter().any(is_waiting), "faster storage would help here");
+}
+
+/// Whichever of the processes takes the order, all wait for it.
+fn in_any_rename(dmtcp: &Dmtcp) {
+    let scene = scene_with_delays(dmtcp);
+    scene.play(&format!(
+        "{SLOWLY}
+        slowly dmtcp_launch --no-gzip sh -c 'sh -c \"./stepper 1; true\"; true'
+        step 1
+        for _ in 1 2 3; do touch delay-rename; checkpoint 3; done
+        finish
+        report whole"
+    ));
+    for checkpoint in exactly::<3>(&scene.report("whole")["checkpoints"]) {
+        let phases = phases(checkpoint);
+        assert!(phases["rename"] >= DELAY_S * 0.9 && phases["write"] + phases["resume"] < DELAY_S / 2.0, "{phases:?}");
+    }
 }

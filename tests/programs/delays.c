@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -15,6 +16,7 @@
 enum { PRESUSPEND = 15, PRECHECKPOINT, RESUME, RESTART };
 static ssize_t (*next_write)(int, const void *, size_t);
 static int (*next_fsync)(int);
+static int (*next_rename)(const char *, const char *);
 static bool is_in_image;
 
 static void delay(const char *order) {
@@ -28,6 +30,7 @@ static void delay(const char *order) {
 __attribute__((constructor)) static void start(void) {
     next_write = NEXT(write);
     next_fsync = NEXT(fsync);
+    next_rename = NEXT(rename);
 }
 
 ssize_t write(int file, const void *bytes, size_t count) {
@@ -40,6 +43,11 @@ ssize_t write(int file, const void *bytes, size_t count) {
 int fsync(int file) {
     if (is_in_image) delay("delay-sync");
     return next_fsync(file);
+}
+
+int rename(const char *from, const char *to) {
+    if (is_in_image) delay("delay-rename");
+    return next_rename(from, to);
 }
 
 int connect(int socket, __CONST_SOCKADDR_ARG address, socklen_t length) {

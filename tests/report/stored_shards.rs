@@ -24,7 +24,9 @@ fn the_first_shards_give_the_report_of_their_trace() {
     assert!(of_shards == of_trace);
     let text = |input| {
         let text = sandbox.ckptrace(&["report", input, "--all"]).stdout;
-        text.lines().filter(|line| !line.contains(", write ") && !line.contains(", resume ")).collect::<String>()
+        text.lines()
+            .filter(|line| ![", write ", ", resume ", "    resume "].iter().any(|it| line.contains(it)))
+            .collect::<String>()
     };
     assert_eq!(text("shards"), text("trace"));
 }

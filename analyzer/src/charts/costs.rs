@@ -53,6 +53,7 @@ pub fn color_of(phase: PhaseName) -> &'static str {
         Compress => "#b85c00",
         Write | Read => WRITE,
         Sync => "#123f6b",
+        Rename => "#8a5a2b",
         Wait => "#6b7683",
         Resume => "#4c7f24",
         Other => "#2e343b",

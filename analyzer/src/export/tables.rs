@@ -26,7 +26,9 @@ const IMAGES: &str = "generation path role rank host pid program complete compre
 const RESTARTS: &str = "number source generation status measured start_s duration_s until_running_s observer_s bytes_read bytes_written bandwidth";
 
 pub fn write(report: &Report, table: Table, to_terminal: bool, out: &mut dyn Write) -> Result<()> {
-    let with_pack = [&PhaseName::OF_CHECKPOINT[..], &[PhaseName::Pack]].concat();
+    let mut with_pack = [&PhaseName::OF_CHECKPOINT[..], &[PhaseName::Pack]].concat();
+    // The other columns keep the places that they were released with.
+    with_pack.sort_by_key(|&name| name == PhaseName::Rename);
     let (keys, phases, rows): (_, &[_], Box<dyn Iterator<Item = _>>) = match table {
         Table::Files => (FILES, &[], Box::new(report.files.matching(|_| true).map(|file| row(&*file, &[])))),
         Table::Checkpoints => {

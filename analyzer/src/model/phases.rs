@@ -2,7 +2,7 @@
 
 use super::job::seconds;
 use super::summary::{Episode, ImageWrite};
-use super::{Phase, PhaseName};
+use super::{Image, Phase, PhaseName, time_in};
 use crate::read::Time;
 
 /// A span that is handed out from its start.
@@ -69,11 +69,26 @@ pub fn of_pause(episode: &Episode, writer: &Writer) -> Vec<Phase> {
             split.until(image.renamed.unwrap_or(released), Wait);
             split.until(
                 image.renamed.map_or(start, |renamed| renamed.saturating_add_unsigned(image.rename_busy)),
-                Write,
+                Rename,
             );
         }
     }
     split.finish(Resume)
+}
+
+/// The phases of `followed`, as those of its checkpoint. All renames begin at one barrier, and no process of a node
+/// resumes before the slowest has ended, so that part of `resume` is the storage's.
+pub fn of_checkpoint(followed: &Image, images: &[Image]) -> Vec<Phase> {
+    let time = |image: &Image, wanted| time_in(&image.phases, |name| name == wanted);
+    let neighbours = images.iter().filter(|image| image.host == followed.host);
+    let slowest_s = neighbours.map(|image| time(image, PhaseName::Rename)).fold(0.0, f64::max);
+    let waited_s = (slowest_s - time(followed, PhaseName::Rename)).min(time(followed, PhaseName::Resume));
+    let moved = |&Phase { name, seconds }: &Phase| match name {
+        PhaseName::Rename => Phase { name, seconds: seconds + waited_s },
+        PhaseName::Resume => Phase { name, seconds: seconds - waited_s },
+        _ => Phase { name, seconds },
+    };
+    followed.phases.iter().map(moved).collect()
 }
 
 fn split_writing(split: &mut Split, image: &ImageWrite, gzip_busy: u64) {

@@ -24,7 +24,8 @@ pub fn add_up(checkpoint: &mut Checkpoint) {
     let ranks = || images.iter().enumerate().filter(|(_, image)| image.role == Role::Rank || !has_ranks);
     let pauses = ranks().filter_map(|(place, image)| Some((image.pause_s?, place)));
     (checkpoint.pause_s, checkpoint.phases_of) = pauses.max_by(|a, b| a.0.total_cmp(&b.0)).unzip();
-    checkpoint.phases = checkpoint.phases_of.map(|place| images[place].phases.clone()).unwrap_or_default();
+    checkpoint.phases =
+        checkpoint.phases_of.map(|place| super::phases::of_checkpoint(&images[place], images)).unwrap_or_default();
     checkpoint.in_calls_s = latest(images.iter().map(|it| total([it.write_s, it.gzip_wait_s, it.fsync_s])));
     let durations = || ranks().filter_map(|(place, image)| Some((image.duration_s?, place)));
     let slowest =

@@ -49,5 +49,6 @@ fn bar(bar: &Bar) -> String {
     let entries: Vec<_> =
         bar.phases.iter().map(|(it, _)| format!("{} {}", it.name.name(), text::seconds(it.seconds))).collect();
     let key: String = entries.chunks(5).map(|line| format!("    {}\n", line.join(", "))).collect();
-    format!("{}    {drawn}|\n{key}", wrapped("  ", "    ", &bar.title))
+    let note = bar.note().map(|note| format!("    {note}\n")).unwrap_or_default();
+    format!("{}    {drawn}|\n{key}{note}", wrapped("  ", "    ", &bar.title))
 }

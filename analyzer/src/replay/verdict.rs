@@ -76,7 +76,7 @@ fn longest(plan: &Plan, seconds: impl Fn(&PlannedFile) -> Option<f64>) -> Option
 
 /// The storage's part of a process's pause, up to the barrier that the renames follow.
 fn before_barrier_s(image: &Image) -> f64 {
-    (time_in(&image.phases, PhaseName::is_storage) - image.rename_s.unwrap_or(0.0)).max(0.0)
+    time_in(&image.phases, |name| name.is_storage() && name != PhaseName::Rename)
 }
 
 impl Side {
@@ -179,11 +179,9 @@ fn beyond_storage(what: &str, phases: &[Phase]) -> Option<String> {
     let (storage_s, rest_s) = (time_in(phases, PhaseName::is_storage), time_in(phases, |name| !name.is_storage()));
     let longest = phases.iter().filter(|it| !it.name.is_storage()).max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
     (storage_s < rest_s && longest.name != PhaseName::Other).then(|| {
+        let cause = if longest.name == PhaseName::Resume { "DMTCP's messages (resume)" } else { longest.name.name() };
         let (share, rest) = (text::percent(storage_s / (storage_s + rest_s)), text::seconds(rest_s));
-        format!(
-            "Storage took {share} of the traced {what}. No storage shortens the other {rest}, led by {}.",
-            longest.name.name()
-        )
+        format!("Storage took {share} of the traced {what}. No storage shortens the other {rest}, led by {cause}.")
     })
 }
 

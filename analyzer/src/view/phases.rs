@@ -1,8 +1,10 @@
 //! The phases of a pause or a restart, as one bar.
 
 use super::requests::owner_of;
-use crate::model::{Checkpoint, Phase, Report, Restart, time_in};
+use crate::model::{Checkpoint, Phase, PhaseName, Report, Restart, time_in};
 use crate::text;
+
+const NOTABLE_SHARE: f64 = 0.2;
 
 pub struct Bar {
     pub title: String,
@@ -29,6 +31,14 @@ impl Bar {
     pub fn latest(report: &Report) -> Vec<Self> {
         let checkpoint = report.checkpoints.iter().rev().filter(|it| it.complete).find_map(Self::of_checkpoint);
         checkpoint.into_iter().chain(report.restarts.iter().rev().find_map(Self::of_restart)).collect()
+    }
+
+    /// What is behind a long `wait` or `resume` of DMTCP's, which their names do not tell.
+    pub fn note(&self) -> Option<&'static str> {
+        let share =
+            |names: &[_]| self.phases.iter().filter(|it| names.contains(&it.0.name)).map(|it| it.1).sum::<f64>();
+        (share(&[PhaseName::Resume]) > 0.0 && share(&[PhaseName::Wait, PhaseName::Resume]) >= NOTABLE_SHARE)
+            .then_some("DMTCP's messages take most of resume, and of wait once the slowest process is done.")
     }
 
     fn new(title: String, phases: &[Phase]) -> Option<Self> {

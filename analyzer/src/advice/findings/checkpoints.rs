@@ -142,7 +142,9 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
         PhaseName::Scan => {
             "DMTCP looks at all mapped memory, used or not. Reserve less, and leave each process a core."
         }
-        _ => "Look for crowded cores, a slow coordinator, and plugins that take long.",
+        _ => {
+            "DMTCP's messages each wait for a delayed TCP acknowledgement. Beyond that, look for crowded cores and slow plugins."
+        }
     };
     Some(Finding {
         kind: FindingKind::MostlyWaiting,

@@ -13,6 +13,7 @@ pub enum PhaseName {
     Compress,
     Write,
     Sync,
+    Rename,
     Launch,
     Read,
     Remap,
@@ -22,9 +23,9 @@ pub enum PhaseName {
 }
 
 impl PhaseName {
-    pub const OF_CHECKPOINT: [Self; 9] = {
+    pub const OF_CHECKPOINT: [Self; 10] = {
         use PhaseName::*;
-        [Suspend, Prepare, Scan, Compress, Write, Sync, Wait, Resume, Other]
+        [Suspend, Prepare, Scan, Compress, Write, Sync, Wait, Rename, Resume, Other]
     };
     pub const OF_APPLICATION: [Self; 4] = [Self::Pack, Self::Write, Self::Sync, Self::Wait];
     pub const OF_RESTART: [Self; 6] = [Self::Launch, Self::Read, Self::Remap, Self::Wait, Self::Resume, Self::Other];
@@ -38,6 +39,7 @@ impl PhaseName {
             Self::Compress => "compress",
             Self::Write => "write",
             Self::Sync => "sync",
+            Self::Rename => "rename",
             Self::Launch => "launch",
             Self::Read => "read",
             Self::Remap => "remap",
@@ -56,18 +58,19 @@ impl PhaseName {
             Self::Compress => "waiting for gzip to compress",
             Self::Write => "writing the image",
             Self::Sync => "waiting for fsync",
+            Self::Rename => "renaming the images, which frees the earlier ones",
             Self::Launch => "starting the processes",
             Self::Read => "reading the image, through gzip if it is compressed",
             Self::Remap => "mapping memory between reads",
-            Self::Wait => "waiting for other processes",
-            Self::Resume => "restoring sockets and files",
+            Self::Wait => "waiting for other processes, and under DMTCP for its messages",
+            Self::Resume => "mostly DMTCP's messages to and from its coordinator",
             Self::Other => "what no event explains",
         }
     }
 
     /// Whether faster storage shortens it.
     pub fn is_storage(self) -> bool {
-        matches!(self, Self::Write | Self::Sync | Self::Read)
+        matches!(self, Self::Write | Self::Sync | Self::Rename | Self::Read)
     }
 }
 
