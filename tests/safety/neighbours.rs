@@ -2,15 +2,26 @@
 
 use libtest_mimic::Trial;
 
-use crate::support::{Outcome, Sandbox};
+use crate::support::{Outcome, Sandbox, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    trials![
+    let mut trials = trials![
         constructors_and_destructors_are_seen: ["gcc"],
         another_preload_sees_every_call_once: ["gcc"],
         an_allocator_may_do_io_under_its_lock: ["gcc"],
-        a_program_built_with_address_sanitizer_runs: ["gcc"],
-    ]
+    ];
+    let sanitized: [(_, fn()); _] = [("address", a_program_runs_with_address), ("thread", a_program_runs_with_thread)];
+    trials.extend(sanitized.map(|(sanitizer, test)| {
+        let name = format!("safety::neighbours::a_program_built_with_{sanitizer}_sanitizer_runs");
+        trial_if(can_sanitize(sanitizer), name, test)
+    }));
+    trials
+}
+
+/// The compiler may lack the sanitizer's library, and that may refuse this kernel's layout of memory.
+fn can_sanitize(sanitizer: &str) -> bool {
+    let probe = format!("echo 'int main(void) {{}}' | gcc -fsanitize={sanitizer} -x c - && ./a.out");
+    Sandbox::new().try_shell(&probe).status.success()
 }
 
 /// Runs a program with the tracer before a neighbour, and then after it.
@@ -46,7 +57,16 @@ fn an_allocator_may_do_io_under_its_lock() {
     });
 }
 
-fn a_program_built_with_address_sanitizer_runs() {
+fn a_program_runs_with_thread() {
+    let sandbox = Sandbox::new();
+    sandbox.compile_with(sandbox.command("gcc"), "printing_threads.c", &["-fsanitize=thread"]);
+    // Whether two threads meet in the ring is left to chance.
+    let told = sandbox.shell("for round in 1 2 3 4 5; do ckptrace run -q -o trace -- ./printing_threads; done").stderr;
+    assert_eq!(told, "");
+    assert_eq!(sandbox.file(&sandbox.report("trace"), "lines-3")["bytes_written"], 5 * 2000);
+}
+
+fn a_program_runs_with_address() {
     let sandbox = Sandbox::new();
     sandbox.compile("streams.c", &["-fsanitize=address"]);
     let report = sandbox.trace(&["./streams", "small_items"]);

@@ -89,9 +89,10 @@ fn a_job_restarts_on_an_old_kernel(dmtcp: &Dmtcp) {
 }
 
 fn a_dmtcp_with_any_plugin_interface_runs_its_job() {
-    for (version, is_known) in [("3", true), ("4", true), ("5", false), ("41", false)] {
+    for (version, is_known) in [("3", true), ("4", true), ("5", false), ("41", false), ("", false)] {
         let sandbox = Sandbox::new();
-        sandbox.compile("strict_dmtcp.c", &["-shared", "-fPIC", &format!("-DVERSION=\"{version}\"")]);
+        let interface = if version.is_empty() { "-UVERSION".into() } else { format!("-DVERSION=\"{version}\"") };
+        sandbox.compile("strict_dmtcp.c", &["-shared", "-fPIC", &interface]);
         let job = "LD_PRELOAD=$PWD/strict_dmtcp:$LD_PRELOAD exec /bin/echo ran";
         let outcome = sandbox.shell(&format!("ckptrace run -q -o trace -- sh -c '{job}'"));
         assert_eq!(outcome.stdout, if is_known { "ckptrace\nran\n" } else { "ran\n" }, "{version}");

@@ -3,7 +3,7 @@
 use core::ffi::{c_char, c_void};
 
 use super::libraries;
-use crate::os::foreign;
+use crate::os::{foreign, patch};
 use crate::process::{self, environment, life};
 
 #[used]
@@ -19,6 +19,7 @@ extern "C" fn construct() {
         life::exit(status as u8);
     }
     let errno = foreign::errno();
+    patch::bypass_interceptors();
     libraries::hook_new_ones();
     if process::enter().is_some() {
         // SAFETY: the library is never unloaded, so the handler stays.

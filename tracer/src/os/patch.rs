@@ -3,6 +3,7 @@
 use core::mem::offset_of;
 use core::ops::Range;
 
+use ckptrace_shared::programs::is_among;
 use libc::Elf64_Sym;
 
 use super::arch::page_bytes;
@@ -77,6 +78,29 @@ impl<'a> Editor<'a> {
 impl Drop for Editor<'_> {
     fn drop(&mut self) {
         self.lock();
+    }
+}
+
+/// Makes the tracer's own copies and comparisons call glibc directly. ThreadSanitizer intercepts them, and since it
+/// cannot see the tracer's atomics, it would report races in the ring and fail the program.
+#[inline(never)]
+pub fn bypass_interceptors() {
+    let Some(tracer) = symbols::tracer().map(symbols::Link::object) else { return };
+    let (own, mut editor) = (&tracer.symbols, Editor::new(&tracer));
+    for (table, bytes) in [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)] {
+        for index in 0..own.value(bytes) / 24 {
+            // SAFETY: each entry is an offset in the object, a symbol with a type, and an addend.
+            let [offset, symbol_and_type, _] = unsafe { *(own.table(table) as *const [usize; 3]).add(index) };
+            let name = own.name(own.symbol(symbol_and_type >> 32));
+            if !name.is_empty()
+                && is_among(name.to_bytes(), "memcpy memmove memset memcmp bcmp memchr strlen strnlen")
+                && symbols::first(name).is_some()
+                && let Some(glibcs) = symbols::in_c_library(name)
+            {
+                // SAFETY: the word is the tracer's reference to that name, and both functions do the same.
+                unsafe { editor.write(own.base + offset, glibcs) };
+            }
+        }
     }
 }
 

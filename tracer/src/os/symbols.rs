@@ -234,7 +234,7 @@ impl Symbols {
         unsafe { CStr::from_ptr((self.strings + symbol.read().st_name as usize) as *const c_char) }
     }
 
-    fn symbol(&self, index: usize) -> Symbol {
+    pub(super) fn symbol(&self, index: usize) -> Symbol {
         Symbol(self.symbols + index * size_of::<Elf64_Sym>())
     }
 

@@ -8,12 +8,19 @@ pub const REGISTER: &CStr = c"dmtcp_register_plugin";
 /// DMTCP asks the first definition of this function which mappings to leave alone.
 pub const SKIP_HOOK: &CStr = c"dmtcp_skip_memory_region_ckpting";
 
-/// The version to register under, or `None` if DMTCP's own plugins have one whose events are not known.
+/// Every DMTCP since 2.0 has this.
+const OF_ANY_VERSION: &CStr = c"dmtcp_get_ckpt_signal";
+
+/// The version to register under, or `None` if DMTCP's own plugins have one whose events are not known, or if it is
+/// too old to have plugins register.
 ///
 /// DMTCP 5 ends a process that registers under another version than its own, and has no call that tells it.
 #[inline(never)]
 pub fn plugin_interface() -> Option<&'static CStr> {
-    match symbols::first_to_define(REGISTER).and_then(|library| version_of_own_plugins(&library.object())) {
+    let Some(library) = symbols::first_to_define(REGISTER) else {
+        return symbols::first_to_define(OF_ANY_VERSION).is_none().then_some(c"4");
+    };
+    match version_of_own_plugins(&library.object()) {
         Some([b'3', 0]) => Some(c"3"),
         Some([b'4', 0]) | None => Some(c"4"),
         Some(_) => None,

@@ -102,7 +102,8 @@ unsafe fn start_program(variables: Strings) {
         if dmtcp::plugin_interface().is_none() {
             // Unwarned of a checkpoint, the tracer would wake up in the restored process with its ring gone.
             hand_down_settings(&identity);
-            let trouble = b"this DMTCP has a plugin interface that ckptrace does not know; the job goes on untraced";
+            let trouble =
+                b"ckptrace knows the plugin interface of DMTCP 3 to 5, and not of this one; the job goes on untraced";
             warn::once(Topic::Trace, &[trouble]);
             return LIVE.set_phase(Phase::Off);
         }
