@@ -69,7 +69,7 @@ fn a_restart_that_takes_the_users_file(dmtcp: &Dmtcp) {
     let table = [
         (untraced(case(&["deleted-output"], NEW_FILE)), Failure("The restart would delete this one")),
         (untraced(case(&["renamed-over"], ":")), Failure("The restart would delete this one")),
-        (untraced(case(&["deleted-shared"], NEW_FILE)), Failure("Move this one away")),
+        (untraced(case(&["deleted-shared"], NEW_FILE)), Failure("Move it away")),
         (untraced(case(&["deleted-output"], ":")), Sound("")),
         (going_on(case(&["log"], "echo $word >>d0/file")), Failure("The restart will cut it back")),
         (going_on(case(&["log"], ":")), Sound("Will be cut")),
@@ -148,7 +148,7 @@ fn the_printed_line_keeps_the_interval(dmtcp: &Dmtcp) {
         for script in kept removed; do
             [[ $script == kept ]] || chmod -x dmtcp_restart_script_*
             coordinator
-            in_background bash -c "$(ckptrace verify . | tail -n 1)"
+            in_background bash -c "$(ckptrace verify . | sed -n '$s/^ *\$ //p')"
             await is_running
             dmtcp_command --status
             dmtcp_command --quit >/dev/null

@@ -39,7 +39,7 @@ verify_and_restart() {
     local line patience=90
     cp -a . "$top/changed"
     ckptrace verify . --format json >"$top/verdict.json" || true
-    ckptrace verify . >"$top/verdict.txt" && line=$(tail -n 1 "$top/verdict.txt") || patience=8
+    ckptrace verify . >"$top/verdict.txt" && line=$(sed -n '$s/^ *\$ //p' "$top/verdict.txt") || patience=8
     touch "$steering"/step-{2,3}
     deadline=$((SECONDS + patience))
     { bash -c "${line:-dmtcp_restart ckpt_*.dmtcp}" >"$top/restart.log" 2>&1 || touch "$top/died"; } &

@@ -30,7 +30,8 @@ pub fn check(restart: &Restart, checks: &mut Checks) {
     let mapped = restart.set.images.iter().filter_map(|image| image.needs()).flat_map(|it| it.mappings.private.keys());
     open.extend(mapped.map(|path| text::from_path(path)));
     // A name that is not UTF-8 is escaped in the trace, and cannot be looked up.
-    let is_closed = |path: &str| !open.contains(path) && !path.contains("\\x") && !is_kernels(path);
+    let is_closed =
+        |path: &str| !open.contains(path) && !path.contains("\\x") && !is_kernels(path) && !is_nameless(path);
     let closed: Vec<_> =
         history.uses.iter().filter(|(path, used)| is_closed(path) && matters(path, used)).enumerate().collect();
     let judged = parallel::map(closed, |(name, used)| {
@@ -49,6 +50,11 @@ pub fn check(restart: &Restart, checks: &mut Checks) {
 
 fn is_kernels(path: &str) -> bool {
     ["/proc", "/sys", "/dev"].iter().any(|folder| paths::is_under(path, folder)) && !path.starts_with("/dev/shm/")
+}
+
+/// The kernel calls an `O_TMPFILE` file by its inode. No one can open it again.
+fn is_nameless(path: &str) -> bool {
+    path.rsplit_once("/#").is_some_and(|(_, inode)| inode.parse::<u64>().is_ok())
 }
 
 /// Software that the job only read as it started is in its memory, and the MPI library's scratch files are done with.

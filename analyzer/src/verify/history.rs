@@ -252,8 +252,8 @@ impl Reader {
             }
             Op::Held if is_before_image => {
                 let (name, extent) = (event.original_path.map(String::from), event.offset.map(|at| (at, event.size)));
-                stream.modified.extend(name.clone().filter(|_| extent.is_some()).map(|name| (name, event.result)));
-                stream.held.push(Held { number: event.aux as i32, name, extent, is_used: false });
+                stream.modified.extend(name.clone().filter(|_| extent.is_some()).map(|name| (name, event.aux as i64)));
+                stream.held.push(Held { number: event.result as i32, name, extent, is_used: false });
             }
             _ => {}
         }

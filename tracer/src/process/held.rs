@@ -23,7 +23,10 @@ fn mark(thread: &Thread, fd: i32) {
     // DMTCP is about to ask the same of every file, so this costs no further trip to a server.
     let regular = file::length_and_time(fd);
     let offset = regular.and_then(|_| file::seek(fd, libc::SEEK_CUR).ok()).unwrap_or(NO_OFFSET);
-    let (size, result) = regular.unwrap_or_default();
+    let (size, time) = regular.unwrap_or_default();
     let file = names::of_link(thread, fd);
-    record::mark_with(thread, Event { file, offset, size, result, aux: fd as u64, ..Event::new(Op::Held) });
+    record::mark_with(
+        thread,
+        Event { file, offset, size, result: fd.into(), aux: time as u64, ..Event::new(Op::Held) },
+    );
 }
