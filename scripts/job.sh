@@ -4,6 +4,8 @@
 # Open MPI refuses root, which everyone is inside a user namespace, and more ranks than cores.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+# Open MPI 4 passes over the loopback network unless it is named.
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
 
 # await COMMAND...: repeats it until it succeeds.
 await() {

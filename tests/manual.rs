@@ -10,7 +10,8 @@ use crate::support::tools::{Dmtcp, Mpi, all_installed};
 use crate::support::{Sandbox, in_repository, python, trial_if};
 
 /// A command with one of these needs packages, hosts, Slurm or MANA, whose own suites run it; or is a benchmark.
-const RUN_ELSEWHERE: [&str; 7] = ["pip ", "tar ", "scripts/", "cargo ", "--several-nodes", "mana_", "sbatch "];
+const RUN_ELSEWHERE: [&str; 8] =
+    ["pip ", "tar ", "scripts/", "cargo ", "-hosts ", "./dmtcp_restart_script.sh", "mana_", "sbatch "];
 
 /// Stands for the user's program. It writes three checkpoints of its own.
 const APP: &str = "#!/bin/sh\nfor step in 1 2 3; do sleep 0.2; seq 9999 >restart.$step.${PMI_RANK-0}; done\n";

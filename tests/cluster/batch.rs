@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Trial> {
     let can_run = can_make_hosts() && Mpi::mpich().is_some() && all_installed(&["sbatch", "slurmctld", "slurmd"]);
     let tests: [Named<Dmtcp>; _] = [
         ("a_job_goes_on_in_the_next", a_job_goes_on_in_the_next),
+        ("the_interval_outlasts_a_restart", the_interval_outlasts_a_restart),
         ("a_failing_job_is_not_requeued", a_failing_job_is_not_requeued),
         (
             "a_job_of_three_nodes_goes_on_and_passes_on_its_status",
@@ -56,6 +57,38 @@ fn a_job_goes_on_in_the_next(dmtcp: &Dmtcp) {
     scene.assert_restored(restart, "images");
     assert_roles(checkpoint, 2);
     assert!(checkpoint["pause_s"].is_f64());
+}
+
+/// The second job is the first one requeued. The third is submitted anew, by someone who names only the folder.
+fn the_interval_outlasts_a_restart(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
+    scene.play(&format!(
+        r#"{SLURM}
+        start_slurm 1
+        export JOB_DIR=$PWD/kept
+        submit() {{ sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1; }}
+        checkpoints_unasked() {{
+            step $1
+            touch since
+            await test kept/dmtcp_restart_script.sh -nt since
+        }}
+        DMTCP_CHECKPOINT_INTERVAL=4 submit
+        checkpoints_unasked 1
+        scancel --batch --signal USR1 1
+        await grep -qs ^restarting slurm-1.out
+        checkpoints_unasked 2
+        scancel 1
+        await has_ended 1
+        submit
+        checkpoints_unasked 3
+        DMTCP_COORD_PORT=$(<kept/port) dmtcp_command --status >status.txt
+        stat -c %a kept kept/trace >modes.txt
+        scancel 2
+        await has_ended 2"#
+    ));
+    assert!(scene.sandbox.read("status.txt").contains("CKPT_INTERVAL=4\n"), "{}", scene.sandbox.read("status.txt"));
+    assert!(scene.sandbox.read("slurm-2.out").contains("restarting"));
+    assert_eq!(scene.sandbox.read("modes.txt"), "700\n700\n");
 }
 
 fn a_failing_job_is_not_requeued(dmtcp: &Dmtcp) {

@@ -21,10 +21,18 @@ fn fifty_checkpoints_and_ten_restarts_harm_no_writer(dmtcp: &Dmtcp) {
             mkdir output-$1
             mv issued busy-? output-$1
         }
+        # DMTCP deadlocks if a checkpoint begins while a thread has yet to wake from the one before.
+        has_grown() { (($(stat -c %s $1) > $2)); }
+        await_every_thread() {
+            touch ping
+            for file in busy-?; do await has_grown $file $(stat -c %s $file); done
+            await test ! -e ping
+        }
         coordinator
         in_background ckptrace run -q -o trace-0 -- nice -n 19 dmtcp_launch --no-gzip ./busy_writers
-        await test -s busy-7
+        for thread in $(seq 0 7); do await test -s busy-$thread; done
         for round in $(seq 50); do
+            await_every_thread
             checkpoint 1
             measure $round
             ((round % 5)) || cp ckpt_*.dmtcp image-$((round / 5))

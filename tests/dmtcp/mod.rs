@@ -16,6 +16,7 @@ macro_rules! dmtcp_trials {
 
 mod busy;
 mod causes;
+mod held;
 mod history;
 mod interrupted;
 mod other_images;
@@ -34,6 +35,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         interrupted::tests,
         restarts::tests,
         causes::tests,
+        held::tests,
         other_images::tests,
         phases::tests,
         reading::tests,

@@ -12,12 +12,12 @@ use crate::support::{Sandbox, list, number, trial_if};
 pub fn tests() -> Vec<Trial> {
     let mut trials = loading::tests();
     for (library, mpi) in [("mpich", Mpi::mpich()), ("open_mpi", Mpi::open_mpi())] {
-        let mut add = |name: &str, needs: &[&str], test: fn(&Mpi)| {
-            let can_run = mpi.is_some() && all_installed(needs);
+        let mut add = |name: &str, has_needs: bool, test: fn(&Mpi)| {
+            let can_run = mpi.is_some() && has_needs;
             trials.push(trial_if(can_run, format!("mpi::{name}::{library}"), move || test(mpi.unwrap())));
         };
-        add("both_layers_are_exact", &["gcc", "strace"], both_layers_are_exact);
-        add("fortran_is_seen_and_unharmed", &["gfortran"], fortran_is_seen_and_unharmed);
+        add("both_layers_are_exact", all_installed(&["strace"]), both_layers_are_exact);
+        add("fortran_is_seen_and_unharmed", mpi.is_some_and(Mpi::has_fortran), fortran_is_seen_and_unharmed);
     }
     trials
 }

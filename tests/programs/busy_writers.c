@@ -1,7 +1,7 @@
 // Usage: busy_writers
 //
 // Eight threads write as fast as they can, each to its own "busy-N": byte I is 1 + I % 251, and each is one request.
-// When "stop" appears it puts in "issued" how many each has made since its start, and exits.
+// When "stop" appears it puts in "issued" how many each has made since its start, and exits. It deletes "ping" at once.
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -29,7 +29,10 @@ static void *write_bytes(void *argument) {
 int main(void) {
     pthread_t threads[THREADS];
     for (long i = 0; i < THREADS; i++) pthread_create(&threads[i], NULL, write_bytes, (void *)i);
-    while (access("stop", F_OK) != 0) usleep(10000);
+    while (access("stop", F_OK) != 0) {
+        if (access("ping", F_OK) == 0) unlink("ping");
+        usleep(10000);
+    }
     stopping = 1;
     FILE *issued = fopen("issued", "w");
     for (int i = 0; i < THREADS; i++) {

@@ -71,16 +71,37 @@ pub struct Mpi {
 }
 
 impl Mpi {
-    /// The first in `MPI_ROOTS` or on `PATH` that is `wanted`.
+    /// The first in `MPI_ROOTS` or on `PATH` that is `wanted`, and works.
     pub fn find(wanted: impl Fn(&Self) -> bool) -> Option<&'static Self> {
         static ALL: LazyLock<Vec<Mpi>> = LazyLock::new(|| {
             let describe = |bin: PathBuf| {
                 let text = version_text(&bin.join("mpiexec"));
                 Mpi { is_mpich: text.contains("HYDRA"), version: version_in(&text), bin }
             };
-            installations("MPI_ROOTS", "mpiexec").into_iter().map(describe).collect()
+            installations("MPI_ROOTS", "mpiexec").into_iter().map(describe).filter(Mpi::works).collect()
         });
-        ALL.iter().find(|mpi| job::can_isolate() && wanted(mpi))
+        ALL.iter().find(|mpi| wanted(mpi))
+    }
+
+    /// Whether it builds a program, and runs it where tests do. A distribution may have installed only its launcher.
+    fn works(&self) -> bool {
+        let program = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }\n";
+        self.builds("probe.c", program).is_some_and(|sandbox| {
+            job::can_isolate()
+                && sandbox.try_job(&[&self.bin], "timeout -s KILL 60 mpiexec -n 2 ./a.out").status.success()
+        })
+    }
+
+    pub fn has_fortran(&self) -> bool {
+        self.builds("probe.f90", "use mpi\ncall MPI_Init(i)\nend\n").is_some()
+    }
+
+    /// A sandbox with its `a.out`.
+    fn builds(&self, source: &str, text: &str) -> Option<Sandbox> {
+        let sandbox = Sandbox::new();
+        sandbox.write(source, text);
+        let built = self.compiler_for(&sandbox, source).arg(source).output();
+        built.is_ok_and(|output| output.status.success()).then_some(sandbox)
     }
 
     pub fn mpich() -> Option<&'static Self> {
@@ -93,9 +114,13 @@ impl Mpi {
 
     /// As [`Sandbox::compile`], for a C or Fortran program that uses this MPI.
     pub fn compile(&self, sandbox: &Sandbox, source: &str, flags: &[&str]) {
+        sandbox.compile_with(self.compiler_for(sandbox, source), source, flags);
+    }
+
+    fn compiler_for(&self, sandbox: &Sandbox, source: &str) -> Command {
         let mut wrapper = sandbox.command(self.bin.join(if source.ends_with(".f90") { "mpif90" } else { "mpicc" }));
         wrapper.envs([("MPICH_CC", "gcc"), ("MPICH_FC", "gfortran"), ("OMPI_CC", "gcc"), ("OMPI_FC", "gfortran")]);
-        sandbox.compile_with(wrapper, source, flags);
+        wrapper
     }
 }
 

@@ -1,0 +1,49 @@
+//! The descriptors that a process holds at a checkpoint are recorded, and left as they are.
+
+use std::collections::HashMap;
+
+use libtest_mimic::Trial;
+
+use super::scene::{Scene, assert_nothing_lost};
+use crate::support::tools::Dmtcp;
+
+pub fn tests() -> Vec<Trial> {
+    dmtcp_trials![each_is_recorded_and_none_is_touched]
+}
+
+/// 300 descriptors fill several listings of the folder.
+fn each_is_recorded_and_none_is_touched(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.write(
+        "job.sh",
+        "exec 50<input; read -r -N 4 <&50
+        for fd in $(seq 100 399); do eval \"exec $fd<many\"; done
+        exec ./stepper 1",
+    );
+    scene.play(
+        "coordinator
+        echo 123456789 | tee input >many
+        traced dmtcp_launch --no-gzip bash job.sh
+        step 1
+        state() { (cd /proc/$(pgrep stepper); ls fd | awk '$1 < 820'; grep -h ^pos fdinfo/50); }
+        state >before
+        checkpoint 1
+        step 2
+        state >after
+        finish
+        report whole
+        ckptrace export trace --format csv >events.csv",
+    );
+    assert_eq!(scene.sandbox.read("before"), scene.sandbox.read("after"));
+    assert_nothing_lost(&scene.report("whole"));
+    let mut events = csv::Reader::from_path(scene.sandbox.path("events.csv")).unwrap();
+    let rows = events.deserialize::<HashMap<String, String>>().map(Result::unwrap);
+    let held: Vec<_> = rows.filter(|row| row["op"] == "held").collect();
+    let extents = |name: &str| {
+        let of_file = held.iter().filter(|row| scene.sandbox.path(name) == std::path::Path::new(&row["path"]));
+        of_file.map(|row| format!("{} of {}", row["offset"], row["size"])).collect::<Vec<_>>()
+    };
+    assert_eq!(extents("input"), ["4 of 10"]);
+    assert_eq!(extents("many"), ["0 of 10"; 300]);
+    assert_eq!(held.len(), 304, "the three standard ones are the rest");
+}
