@@ -81,7 +81,7 @@ fn a_missing_rank_is_named(dmtcp: &Dmtcp) {
         ranks=(ckpt_stepper_*.dmtcp)
         mv ${{ranks[1]}} away
         verdict traced . --trace trace
-        verdict untraced .
+        verdict untraced . --no-trace
         mv away ${{ranks[1]}}
         traced $(command_in whole)
         finish"#
@@ -89,6 +89,7 @@ fn a_missing_rank_is_named(dmtcp: &Dmtcp) {
     let (whole, sizes) = (scene.report("whole"), scene.sizes("images"));
     let [checkpoint] = exactly(&whole["checkpoints"]);
     assert_eq!(checkpoint["stored_bytes"], sizes.values().map(|size| size.stored).sum::<u64>());
+    assert_eq!(checkpoint["doubts"], 0, "{whole:#}");
     let passed = |name| checks(&whole, "pass").filter(|check| check["name"] == name).count();
     assert_eq!(["image", "complete", "restart_script", "trace"].map(passed), [4, 1, 1, 1]);
     let missing = sizes.keys().last().unwrap();

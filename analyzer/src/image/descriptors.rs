@@ -46,7 +46,7 @@ pub enum Kind {
     Terminal,
     /// A pseudo-terminal with both ends in the job.
     PseudoTerminal,
-    /// A stream socket or a pipe that is new, listens, or joins two of the job's processes.
+    /// A stream socket or a pipe that is new, listens, has ended, or joins two of the job's processes.
     Stream,
     /// A socket or pseudo-terminal whose other end is not in the job.
     Outside,
@@ -119,8 +119,9 @@ pub fn find(memory: &mut Memory, objects: &[u64]) -> Option<Vec<Descriptor>> {
 
 fn kind(memory: &mut Memory, pointer: u64, record: &[u8]) -> Option<Kind> {
     Some(match word(record, KIND) as u32 {
-        0x10002..=0x10006 => socket(record),
-        0x10001 | 0x10007..=0x10009 | 0x20008 => Kind::Outside,
+        // The first is one whose other end was closed. It comes back with what was left to read.
+        0x10001..=0x10006 => socket(record),
+        0x10007..=0x10009 | 0x20008 => Kind::Outside,
         0x11000..=0x11fff => Kind::Datagram,
         0x20001..=0x20003 => Kind::Terminal,
         0x20004..=0x20007 => Kind::PseudoTerminal,
