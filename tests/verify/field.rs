@@ -33,6 +33,7 @@ enum Due {
     Doubt(&'static str),
 }
 
+const OVERWRITE: &str = "--no-gzip --ckpt-open-files --allow-file-overwrite";
 const NEW_FILE: &str = "echo $word >new; head -c 5000 /dev/zero >>new; mv new d0/file";
 
 fn case(kinds: &[&'static str], change: &str) -> Case {
@@ -84,6 +85,8 @@ fn files_that_changed_after_the_checkpoint(dmtcp: &Dmtcp) {
         (untraced(going_on(case(&["update"], ":"))), Failure("a state that it was never in")),
         (going_on(case(&["container"], ":")), Failure("a state that it was never in")),
         (untraced(going_on(case(&["container"], ":"))), Doubt("cut it back from 2,000 bytes to 1,000")),
+        (Case { options: OVERWRITE, ..case(&["tailed"], ":") }, Failure("open more than once")),
+        (Case { options: OVERWRITE, ..case(&["tailed"], "rm d0/file") }, Sound("Will be made")),
         (case(&["closed-input"], "rm d0/file"), Failure("d0/file")),
         (case(&["closed-input"], ":"), Sound("")),
     ];

@@ -83,6 +83,7 @@ pub fn check(restart: &Restart, checks: &mut Checks) {
         checks.judge(name, &case.path, judgement);
     }
     deleted::check_shared_names(restart, checks);
+    saved::check_shared_files(restart, since, checks);
     if has_unsaved {
         let detail = "Open files that were not saved have no checksum, so only their lengths and times are compared.";
         checks.not_checked(CheckName::Content, &restart.set.folder, detail);

@@ -1,5 +1,6 @@
 //! The rules for a file that DMTCP saved with the checkpoint. It puts the copy in place if the file is gone.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -7,10 +8,12 @@ use std::path::Path;
 use nix::unistd::{AccessFlags, access};
 
 use super::{Case, can_be_made_with_folders, deleted, judge_access};
-use crate::image::OpenFile;
+use crate::image::{Kind, OpenFile};
 use crate::text;
-use crate::verify::check::{Effect, Judgement, doubt, fail, pass};
-use crate::verify::restart::modified;
+use crate::verify::change::{Change, Since};
+use crate::verify::check::{CheckName, CheckStatus, Checks, Effect, Judgement, doubt, fail, pass};
+use crate::verify::restart::{Restart, modified};
+use crate::verify::sets::Image;
 
 /// What is wrong with the saved `copy`. DMTCP takes it from where it was written, wherever the `image` is now.
 pub fn judge_copy(file: &OpenFile, copy: &Path, image: &Path) -> Option<Judgement> {
@@ -49,7 +52,7 @@ pub fn judge(case: &Case, copy: &Path, image_time: Option<i64>) -> Judgement {
             .with(Effect::Create),
     });
     let instead = match () {
-        _ if judgement.status != crate::verify::CheckStatus::Pass => return judgement,
+        _ if judgement.status != CheckStatus::Pass => return judgement,
         _ if file.offset > file.size && !file.is_appended() => fail(
             "A process had sought past its end. DMTCP would not notice, and the job would go on from the file's start. \
              Restart from another checkpoint.",
@@ -88,6 +91,31 @@ fn judge_present(case: &Case, copy: &Path, now: &fs::Metadata) -> Judgement {
             doubt("It has grown since it was saved, and DMTCP leaves it so. Move it away to get the saved copy.")
         }
         _ => pass("It is as it was saved with the checkpoint."),
+    }
+}
+
+/// DMTCP opens a process's files in the order of their ids. One that it opens before it renames the file stays with the
+/// renamed one.
+pub fn check_shared_files(restart: &Restart, since: Since, checks: &mut Checks) {
+    let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (image, descriptor) in restart.descriptors().filter(|(_, descriptor)| descriptor.is_elected) {
+        if let Kind::File(file) = &descriptor.kind {
+            by_file.entry((&file.path, file.inode)).or_default().push((image, descriptor.id, file));
+        }
+    }
+    for holders in by_file.values() {
+        let Some(&(image, id, file)) = holders.iter().find(|(.., it)| it.copy.is_some() && it.may_overwrite) else {
+            continue;
+        };
+        let path = restart.path_of(file, image);
+        let Ok(now) = fs::metadata(&path) else { continue };
+        let is_earlier = |other: &Image, its: [u64; 4]| other.path != image.path || its[..3] != id[..3] || its < id;
+        let differ = holders.iter().any(|(.., it)| it.is_written()) || since.change(file, &now) != Change::None;
+        if differ && holders.iter().any(|&(other, its, _)| its != id && is_earlier(other, its)) {
+            let detail = "The job had it open more than once. The restart would rename it, and leave some descriptors \
+                          with the renamed file. Move it away, and DMTCP puts the saved copy there for all.";
+            checks.judge(CheckName::SavedFile, &path, fail(detail).with(Effect::Replace));
+        }
     }
 }
 
