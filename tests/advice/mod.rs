@@ -7,7 +7,7 @@ mod habits;
 mod interval;
 mod lines;
 mod names;
-mod own_checkpoints;
+pub mod own_checkpoints;
 mod questions;
 
 use serde_json::Value;

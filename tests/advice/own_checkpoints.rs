@@ -12,7 +12,7 @@ const STEP_S: f64 = 0.15;
 const RUN: &str = "mpiexec -n 3 ./own_checkpoints";
 
 /// Each with its glob, and the files of one checkpoint.
-const LAYOUTS: [(&str, &str, usize); 10] = [
+pub const LAYOUTS: [(&str, &str, usize); 10] = [
     ("numbered", "restart.*", 1),
     ("ranks", "restart.*.*", 3),
     ("skewed", "restart.*.*", 3),

@@ -26,7 +26,7 @@ pub struct Args {
     /// Keep it up to date until the job ends. JSON comes as one line for each update
     #[arg(long, short)]
     follow: bool,
-    /// Fail unless a checkpoint was completed within this time, such as 2h, and its images are there
+    /// Fail unless a checkpoint was completed within this time, such as 2h, and is whole on disk
     #[arg(long, value_name = "T", value_parser = timespan::parse, allow_hyphen_values = true)]
     max_age: Option<f64>,
     #[command(flatten)]
@@ -41,6 +41,8 @@ struct Json<'a> {
     status: &'a Status,
     /// Whether `--max-age` holds.
     ok: Option<bool>,
+    /// Why it does not.
+    reason: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -54,7 +56,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             // Only the whole report can name a glob that would match.
             answer::check_globs(&mut model::analyze(&[&args.trace], &args.globs.options()?)?)?;
         }
-        let json = Json { status: &status, ok: args.max_age.map(|limit| status.is_protected(limit)) };
+        let reason = args.max_age.and_then(|limit| status.why_unprotected(limit));
+        let json = Json { status: &status, ok: args.max_age.map(|_| reason.is_none()), reason };
         let (holds, is_last) = (json.ok != Some(false), !args.follow || status.running == Some(false));
         let gist = (gist(&status), holds);
         if redraws || shown.as_ref().is_none_or(|(last, time)| *last != gist || time.elapsed() >= REPEAT) {
@@ -77,8 +80,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// What is worth another entry in a log.
 fn gist(status: &Status) -> impl PartialEq + use<> {
-    let last = status.last_checkpoint.as_ref().map(|last| (last.generation, last.images_gone));
+    let last = status.last_checkpoint.as_ref().map(|last| (last.generation, last.on_disk, last.faulty_files));
+    let whole = status.whole_checkpoint.as_ref().map(|whole| whole.generation);
     let in_progress = status.in_progress.as_ref().map(|next| (next.generation, next.images_written));
     let failed = status.failed_checkpoint.as_ref().map(|failed| failed.generation);
-    (status.running, last, in_progress, failed, status.room.iter().all(|room| room.fits))
+    (status.running, last, whole, in_progress, failed, status.room.iter().all(|room| room.fits))
 }

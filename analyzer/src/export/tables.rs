@@ -21,6 +21,8 @@ pub enum Table {
 const FILES: &str = "path class ranks processes hosts reads writes bytes_read bytes_written read_s write_s opens metadata_s sync_s pattern";
 const CHECKPOINTS: &str = "generation source complete compressed synced start_s duration_s pause_start_s pause_s in_calls_s \
                            since_previous_s logical_bytes stored_bytes total_bytes bandwidth";
+/// They come last, so that the other columns keep their places.
+const VERDICT: [&str; 2] = ["on_disk", "faulty_files"];
 const IMAGES: &str = "generation path role rank host pid program complete compressed synced logical_bytes stored_bytes \
                       stored_measured start_s duration_s pause_s write_s gzip_wait_s gzip_write_s fsync_s";
 const RESTARTS: &str = "number source generation status measured start_s duration_s until_running_s observer_s bytes_read bytes_written bandwidth";
@@ -47,8 +49,9 @@ pub fn write(report: &Report, table: Table, to_terminal: bool, out: &mut dyn Wri
             (IMAGES, &[], Box::new(numbered))
         }
     };
-    let columns: Vec<_> =
+    let mut columns: Vec<_> =
         keys.split_whitespace().map(String::from).chain(phases.iter().map(|&name| column_of(name))).collect();
+    columns.extend(VERDICT.into_iter().filter(|_| table == Table::Checkpoints).map(String::from));
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(&columns).map_err(unwrapped)?;
     for row in rows {

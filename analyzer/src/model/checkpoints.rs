@@ -47,9 +47,6 @@ impl History {
             history.checkpoints[place] = checkpoint;
             history.index(job, place, shares, starts[place]);
         }
-        if let Some(last) = history.checkpoints.iter_mut().rfind(|checkpoint| checkpoint.complete) {
-            last.images_gone = Some(last.images.iter().filter(|image| disk::is_gone(&image.path)).count() as u64);
-        }
         history
     }
 

@@ -11,11 +11,6 @@ pub fn size(path: impl AsRef<Path>) -> Option<u64> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
 }
 
-pub fn is_gone(path: &str) -> bool {
-    // A name that is not text, or that a log left relative, cannot be looked up.
-    path.starts_with('/') && !path.contains("\\x") && matches!(fs::exists(path), Ok(false))
-}
-
 /// The restart scripts found so far.
 #[derive(Default)]
 pub struct Scripts {

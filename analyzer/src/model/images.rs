@@ -120,6 +120,7 @@ impl<'a> Images<'a> {
         };
         let mut image = Image {
             path: written.path.clone(),
+            moved_to: None,
             role: by_folder.map_or(owner.role, |_| Role::Rank),
             rank: by_folder.or(owner.rank.filter(|_| owner.role == Role::Rank)),
             host: owner.identity.host.clone(),
@@ -146,6 +147,7 @@ impl<'a> Images<'a> {
             bursts: vec![job.burst(writer, Part::Header, header, 0)],
             samples: job.samples(writer, &written.samples.kept).collect(),
             phases: share.episode(job).map(|episode| phases::of_pause(episode, &written_by)).unwrap_or_default(),
+            is_named: written.renamed.is_some(),
             is_closed: written.closed.is_some() || written.renamed.is_some(),
         };
         if memory.tally.bytes > 0 {

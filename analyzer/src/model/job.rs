@@ -161,6 +161,15 @@ impl Member {
         time.saturating_sub(self.shift)
     }
 
+    pub fn has_ended_well(&self) -> bool {
+        self.state == State::Replaced || self.state == State::Exited && self.fate.ending == Some(Ending::Exit(0))
+    }
+
+    /// Its times can be set beside a file's. Those of a log may lack the day or the time zone.
+    pub fn has_dates(&self) -> bool {
+        self.identity.has_starts() && self.identity.source != Source::Strace
+    }
+
     /// Time that it spent inside calls, if they were timed.
     pub fn busy(&self, nanoseconds: u64) -> Option<f64> {
         self.identity.has_durations().then(|| seconds(nanoseconds))

@@ -16,6 +16,7 @@ mod files;
 mod gather;
 mod generations;
 mod images;
+mod images_left;
 mod job;
 mod lives;
 mod load;
@@ -56,6 +57,7 @@ use self::load::Loaded;
 use self::owners::ImageOwners;
 use self::summary::{Settings, Summary};
 use crate::checkpoint_files::CheckpointFiles;
+use crate::judge::{Judge, Reach};
 use crate::read::{Identity, Inputs, Remark, Stream, Time, TraceFile};
 
 /// The report on `paths`: trace directories, trace files or shard summaries.
@@ -122,7 +124,8 @@ impl Analysis {
         let Loaded { summaries, files, sources, mut warnings, unreadable, gap_s, checkpoint_files } = loaded;
         let checkpoint_files = checkpoint_files.unwrap_or_else(|| options.checkpoint_files.clone());
         let mut job = Job::new(summaries);
-        let (offsets, history) = aligned_history(&mut job);
+        let (offsets, mut history) = aligned_history(&mut job);
+        images_left::judge(&job, &mut history.checkpoints, &mut Judge::new(&sources, Reach::All));
         let restarts = restarts::find(&job, &history, sources.first().map_or("DIR", String::as_str));
         let owners = ImageOwners::of(&history.checkpoints, &restarts);
         let lives = Lives::of(&job, &Options { gap_s: gap_s.unwrap_or(options.gap_s), ..options.clone() });
@@ -205,8 +208,8 @@ impl Analysis {
             restart.images.retain(|image| is_kept(image.rank, &image.path));
             restarts::add_up(restart);
         }
-        let (mut checkpoints, mut restarts) =
-            both_kinds::merge((checkpoints, restarts), application::find(&self.job, options));
+        let own = application::find(&self.job, options, &mut Judge::new(&self.sources, Reach::All));
+        let (mut checkpoints, mut restarts) = both_kinds::merge((checkpoints, restarts), own);
         let keeps = |start_s, has_images: bool| options.keeps_time(start_s) && (has_images || !options.filters_files());
         checkpoints.retain(|it| keeps(it.start_s.or(it.pause_start_s), !it.images.is_empty()));
         restarts.retain(|it| keeps(it.start_s, !it.images.is_empty()));

@@ -1,6 +1,7 @@
 //! A job's status on one screen.
 
-use crate::model::status::{InProgress, Status};
+use crate::model::status::{InProgress, LastCheckpoint, Status};
+use crate::model::{CheckpointSource, OnDisk};
 use crate::text;
 use crate::view::page::{Page, cell_if, time};
 use crate::view::requests::owner;
@@ -13,23 +14,20 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
         None => format!("The job still runs on other nodes, or was killed there. Its last event was at {last_seen}."),
     });
     match &status.last_checkpoint {
-        Some(last) => {
-            let (finished, age) = (text::known(last.finished_at, text::wall_clock), time(last.age_s));
-            let (images, bytes) = (text::counted(last.images, last.source.noun()), text::bytes(last.stored_bytes));
-            page.line(&format!("Last complete checkpoint: {}, at {finished}, {age} ago", last.generation));
-            let folder = last.folder.as_ref().map(|folder| format!(" in {folder}")).unwrap_or_default();
-            page.subline(&format!("{images}, {bytes}{folder}"));
-            if last.images_gone > 0 {
-                page.subline(&format!("Missing: {} of them, gone as this machine sees it.", last.images_gone));
-            }
-        }
+        Some(last) => finished(&mut page, "Last complete checkpoint", last),
         None => page.line("Last complete checkpoint: none"),
     }
-    let (label, condition) = match status.running {
-        Some(false) => ("Work that no checkpoint holds", ""),
-        running => ("Work at risk", if running.is_none() { ", if it still runs" } else { "" }),
-    };
-    page.line(&format!("{label}: {}{condition}", time(status.work_at_risk_s)));
+    let flawed = status.last_checkpoint.as_ref().filter(|last| last.on_disk != OnDisk::Whole);
+    match (flawed, &status.whole_checkpoint) {
+        (Some(_), Some(whole)) => finished(&mut page, "Newest whole checkpoint", whole),
+        (Some(_), None) => page.line("Newest whole checkpoint: none that is known"),
+        (None, _) => {}
+    }
+    let label = if status.running == Some(false) { "Work that no checkpoint holds" } else { "Work at risk" };
+    let assumed = flawed.filter(|last| last.on_disk == OnDisk::Unknown && status.whole_checkpoint.is_none());
+    let assumed = assumed.map(|last| format!(", if checkpoint {} is whole", last.generation)).unwrap_or_default();
+    let running = cell_if(status.running.is_none(), ", if it still runs".into());
+    page.line(&format!("{label}: {}{running}{assumed}", time(status.work_at_risk_s)));
     status.in_progress.iter().for_each(|checkpoint| in_progress(&mut page, checkpoint));
     if let Some(failed) = &status.failed_checkpoint {
         page.line(&format!("Checkpoint {} is incomplete: {}.", failed.generation, failed.problems.join("; ")));
@@ -44,10 +42,29 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     }
     status.warnings.iter().for_each(|warning| page.line(&format!("Warning: {warning}")));
     if let Some(limit) = max_age_s {
-        let verdict = if status.is_protected(limit) { "OK: there is a" } else { "FAILED: there is no" };
-        page.heading(&format!("{verdict} checkpoint from the last {}.", text::seconds(limit)));
+        let (why, limit) = (status.why_unprotected(limit), text::seconds(limit));
+        page.heading(&match flawed {
+            _ if why.is_none() => format!("OK: there is a whole checkpoint from the last {limit}."),
+            Some(last) if last.on_disk == OnDisk::Unknown => {
+                format!("FAILED: no checkpoint from the last {limit} is known to be whole.")
+            }
+            _ => format!("FAILED: there is no whole checkpoint from the last {limit}."),
+        });
+        why.iter().for_each(|why| page.line(why));
     }
     page.finish()
+}
+
+fn finished(page: &mut Page, label: &str, checkpoint: &LastCheckpoint) {
+    let (finished, age) = (text::known(checkpoint.finished_at, text::wall_clock), time(checkpoint.age_s));
+    page.line(&format!("{label}: {}, at {finished}, {age} ago", checkpoint.generation));
+    let images = text::counted(checkpoint.images, checkpoint.source.noun());
+    let folder = checkpoint.folder.as_ref().map(|folder| format!(" in {folder}")).unwrap_or_default();
+    page.subline(&format!("{images}, {}{folder}", text::bytes(checkpoint.stored_bytes)));
+    page.subline(&format!("It {}.", checkpoint.verdict()));
+    if checkpoint.on_disk == OnDisk::Unknown && checkpoint.source == CheckpointSource::Dmtcp {
+        page.subline("`ckptrace verify` reads the images, so it can tell. Run it where they are.");
+    }
 }
 
 fn in_progress(page: &mut Page, checkpoint: &InProgress) {

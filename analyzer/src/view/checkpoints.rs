@@ -4,7 +4,8 @@ use super::page::{Page, cell_if, few, last, moment, time};
 use super::requests::{owner_of as owner, role_name};
 use super::{Bar, Block, Detail, Part, requests};
 use crate::advice::Costs;
-use crate::model::{Checkpoint, CheckpointSource, Image, Node, Report, RoleFiles, paths};
+use crate::judge::words;
+use crate::model::{Checkpoint, CheckpointSource, Image, Node, OnDisk, Report, RoleFiles, paths};
 use crate::text;
 
 const ROWS: usize = 6;
@@ -17,8 +18,20 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     page.begin(Part::Checkpoints, "Checkpoints");
     let (shown, hidden) = last(all, if detail.history { usize::MAX } else { detail.rows.unwrap_or(ROWS) });
     let has_both = all.iter().any(|checkpoint| checkpoint.source != latest.source);
-    let headings =
-        [">#", "by", ">at", ">pause", ">in calls", ">duration", ">stored", ">ratio", ">bandwidth", "slowest", ""];
+    let headings = [
+        ">#",
+        "by",
+        ">at",
+        ">pause",
+        ">in calls",
+        ">duration",
+        ">stored",
+        ">ratio",
+        ">bandwidth",
+        "slowest",
+        "on disk",
+        "",
+    ];
     page.named_table("checkpoints", &headings, shown.iter().map(|checkpoint| row(checkpoint, has_both)));
     if hidden > 0 {
         let incomplete = all[..hidden as usize].iter().filter(|checkpoint| !checkpoint.complete).count();
@@ -69,6 +82,7 @@ fn row(checkpoint: &Checkpoint, has_both: bool) -> Vec<String> {
         cell_if(checkpoint.compressed, text::known(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x"))),
         text::known(checkpoint.bandwidth, text::rate),
         slowest.unwrap_or_default(),
+        checkpoint.on_disk.name().into(),
         remarks(checkpoint),
     ]
 }
@@ -93,6 +107,9 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     if !checkpoint.complete {
         let state = if checkpoint.in_progress { "In progress" } else { "Incomplete" };
         page.line(&format!("{state}: {}.", checkpoint.problems.join("; ")));
+    }
+    if !detail.is_brief() {
+        faults(page, checkpoint);
     }
     let headings = ["role", ">files", ">each", ">stored", ">before gzip", ""];
     page.named_table("roles", &headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
@@ -121,6 +138,18 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     }
     if detail.images && !checkpoint.images.is_empty() {
         images(page, checkpoint);
+    }
+}
+
+/// A checkpoint that later ones replaced needs no list of its files.
+fn faults(page: &mut Page, checkpoint: &Checkpoint) {
+    if checkpoint.faults.len() < 2 || checkpoint.on_disk == OnDisk::Replaced {
+        return page.line(&format!("It {}.", checkpoint.verdict()));
+    }
+    page.line(&format!("It {}:", words::verdict(checkpoint.on_disk, &[], 0)));
+    checkpoint.faults.iter().for_each(|fault| page.subline(&format!("{} {}", fault.path, fault.detail)));
+    if let Some(more @ 1..) = checkpoint.faulty_files.checked_sub(checkpoint.faults.len() as u64) {
+        page.subline(&format!("and {} more", text::count(more)));
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::page::{Page, few, moment};
 use super::{Block, Detail, Part};
-use crate::model::{CheckpointSource, FileClass, Host, Process, Report, RestartStatus, State};
-use crate::text;
+use crate::model::{CheckpointSource, FileClass, Host, OnDisk, Process, Report, RestartStatus, State};
+use crate::{judge, text};
 
 const BLIND_SPOTS_SHOWN: usize = 4;
 const COMMAND_CHARACTERS: usize = 99;
@@ -60,17 +60,22 @@ pub fn cautions(report: &Report) -> Vec<String> {
     let filters = (!report.filters.is_empty()).then(|| format!("Only {}.", report.filters.join(", ")));
     let running = Some(report.running_processes).filter(|&running| running > 0);
     let running = running.map(|running| format!("Still running: {}.", text::counted(running, "process")));
-    [filters, running, images_gone(report), clocks(report)].into_iter().flatten().chain(losses(report)).collect()
+    let cautions = [filters, running, not_whole(report), images_gone(report), clocks(report)];
+    cautions.into_iter().flatten().chain(losses(report)).collect()
 }
 
+/// The judge's verdict, unless the last complete checkpoint is whole.
+fn not_whole(report: &Report) -> Option<String> {
+    let last = report.last_complete().filter(|last| last.on_disk != OnDisk::Whole)?;
+    let whole = judge::protecting(&report.checkpoints).map(|it| format!(" Checkpoint {} is whole.", it.generation));
+    Some(format!("Checkpoint {} {}.{}", last.generation, last.verdict(), whole.unwrap_or_default()))
+}
+
+/// The verdict names only one of them.
 fn images_gone(report: &Report) -> Option<String> {
-    let last = report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete)?;
-    let gone = text::counted(last.images_gone.filter(|&gone| gone > 0)?, last.source.noun());
-    let folder = last.folder().map(|folder| format!(" from {folder}")).unwrap_or_default();
-    Some(format!(
-        "Missing: {gone} of checkpoint {}, the latest, gone{folder} as this machine sees it.",
-        last.generation
-    ))
+    let last = report.last_complete()?;
+    let gone = text::counted(last.images_gone.filter(|&gone| gone > 1)?, last.source.noun());
+    Some(format!("Missing: {gone} of checkpoint {}, as this machine sees it.", last.generation))
 }
 
 fn clocks(report: &Report) -> Option<String> {

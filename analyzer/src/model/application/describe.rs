@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::finish::Finish;
 use super::joining::Together;
 use super::names::Piece;
 use super::shares::Share;
@@ -19,7 +20,7 @@ use crate::text;
 struct Contribution<'a> {
     share: &'a Share<'a>,
     pass: Pass,
-    is_stranded: bool,
+    is_unfinished: bool,
 }
 
 pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoint {
@@ -29,11 +30,18 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
     };
     let shares: Vec<_> = together.shares.iter().filter(is_kept).collect();
     for &share in &shares {
-        for Piece { pass, path, is_stranded } in share.pieces.iter().filter(|piece| options.keeps_path(&piece.path)) {
+        for piece @ Piece { pass, path, .. } in share.pieces.iter().filter(|piece| options.keeps_path(&piece.path)) {
             let of_file = files.entry((path, paths::is_node_local(path).then_some(share.member.host))).or_default();
             match of_file.last_mut().filter(|last| std::ptr::eq(last.share, share)) {
-                Some(last) => last.pass.append(pass),
-                None => of_file.push(Contribution { share, pass: (*pass).clone(), is_stranded: *is_stranded }),
+                Some(last) => {
+                    last.pass.append(pass);
+                    last.is_unfinished = share.leaves_unfinished(piece) || last.pass.error.is_some();
+                }
+                None => of_file.push(Contribution {
+                    share,
+                    pass: (*pass).clone(),
+                    is_unfinished: share.leaves_unfinished(piece),
+                }),
             }
         }
     }
@@ -97,9 +105,7 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
         pid: first.identity.pid,
         program: first.identity.program.clone(),
         writers: writers.len() as u64,
-        complete: writers.iter().all(|it| {
-            !it.is_stranded && it.pass.error.is_none() && !(it.share.is_unfinished && it.pass.closed.is_none())
-        }),
+        complete: writers.iter().all(|writer| !writer.is_unfinished),
         synced: passes().all(is_synced),
         logical_bytes: whole.bytes(),
         stored_bytes: whole
@@ -128,7 +134,11 @@ fn problems(together: &Together) -> Vec<String> {
         errors.into_iter().map(|errno| format!("writing failed: {}", nix::errno::Errno::from_raw(errno as i32).desc()));
     let counts = [
         (sorted(pieces().filter(|it| it.is_stranded).map(|it| &it.path)).len(), "file", "did not get the final name"),
-        (together.shares.iter().filter(|share| share.is_unfinished).count(), "process", "did not finish writing"),
+        (
+            together.shares.iter().filter(|share| share.finish == Finish::Unfinished).count(),
+            "process",
+            "did not finish writing",
+        ),
         (together.absent.len(), "process", "began no file"),
     ];
     let counts = counts.into_iter().filter(|&(count, ..)| count > 0);

@@ -2,8 +2,12 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::finish::Finish;
 use super::shares::Share;
-use crate::model::State;
+use crate::model::job::{Job, Member};
+use crate::model::{Role, State};
 use crate::read::Time;
 
 #[derive(Default)]
@@ -42,13 +46,36 @@ pub fn join(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
     all
 }
 
+/// A rank of a restarted run that has saved nothing yet is missed by the rank that it took the place of.
+pub fn miss_newcomers(job: &Job, joined: &mut [Together]) {
+    let part = |member: &Member| Some((member.identity.program.clone(), member.rank?));
+    let shares = || joined.iter().flat_map(|together| &together.shares);
+    let writers: FxHashSet<_> = shares().map(|share| share.member.identity.stream).collect();
+    let is_idle =
+        |it: &&Member| it.role == Role::Rank && !it.has_ended_well() && !writers.contains(&it.identity.stream);
+    let (parts, mut before) =
+        (|it: &Together| FxHashSet::from_iter(it.shares.iter().map(|it| part(it.member))), FxHashMap::default());
+    for member in job.processes().map(|(_, member)| member).filter(is_idle) {
+        let place = joined.partition_point(|together| together.start() < member.aligned(member.identity.start));
+        if place == 0 || place == joined.len() {
+            continue;
+        }
+        let (old, new) = before.entry(place).or_insert_with(|| (parts(&joined[place - 1]), parts(&joined[place])));
+        let (first, own) = (joined[place].shares[0].member, part(member));
+        let is_same_run = first.aligned(first.identity.start) <= member.aligned(member.fate.end);
+        if is_same_run && own.is_some() && old.contains(&own) && new.insert(own) {
+            joined[place].absent.push(member.state);
+        }
+    }
+}
+
 /// Processes with as many shares as any join by their order. The others join what is nearest in time.
 fn join_run(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
     writers.sort_by_key(|shares| std::cmp::Reverse(shares.len()));
     let most = writers.first().map_or(0, Vec::len);
     let mut joined: Vec<Together> = (0..most).map(|_| Together::default()).collect();
     for shares in writers {
-        let (state, mut left, mut place) = (shares[0].member.state, VecDeque::from(shares), 0);
+        let (member, mut left, mut place) = (shares[0].member, VecDeque::from(shares), 0);
         while let Some(share) = left.pop_front() {
             let distance = |other: &Together| {
                 let other = &other.shares[0];
@@ -58,11 +85,12 @@ fn join_run(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
                 place += 1;
             }
             // The others would not have gone on to another checkpoint without it.
-            joined[place].shares.push(Share { is_unfinished: share.is_unfinished && place + 1 == most, ..share });
+            let finish = if place + 1 == most { share.finish } else { Finish::Done };
+            joined[place].shares.push(Share { finish, ..share });
             place += 1;
         }
-        if let Some(next) = joined.get_mut(place).filter(|_| !matches!(state, State::Exited | State::Replaced)) {
-            next.absent.push(state);
+        if let Some(next) = joined.get_mut(place).filter(|_| !member.has_ended_well()) {
+            next.absent.push(member.state);
         }
     }
     joined

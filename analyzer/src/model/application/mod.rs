@@ -1,10 +1,13 @@
 //! The checkpoints that an application writes itself, and its restarts from them.
 //!
 //! `names` finds the name that each written file ended up with. `shares` divides each process's writes into its shares
-//! of checkpoints, and `joining` puts those of different processes together.
+//! of checkpoints, and `joining` puts those of different processes together. `finish` tells whether the last was
+//! finished, and `left` what has become of the files since.
 
 mod describe;
+mod finish;
 mod joining;
+mod left;
 mod names;
 mod restarts;
 mod shares;
@@ -13,20 +16,25 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::left::Aftermath;
 use self::names::Renames;
 use self::shares::Share;
 use super::job::{Job, elapsed};
-use super::{Checkpoint, Options, Restart, disk};
+use super::{Checkpoint, Options, Restart};
 use crate::checkpoint_files::CheckpointFiles;
+use crate::judge::Judge;
 
 /// Numbered from 1 in the order of time. A checkpoint of which the filters of `options` keep nothing is left empty.
-pub fn find(job: &Job, options: &Options) -> (Vec<Checkpoint>, Vec<Restart>) {
+pub fn find(job: &Job, options: &Options, judge: &mut Judge) -> (Vec<Checkpoint>, Vec<Restart>) {
     if options.checkpoint_files.is_empty() {
         return Default::default();
     }
     let renames = Renames::of(job, &options.checkpoint_files);
     let writers = job.processes().map(|(_, member)| shares::of(member, renames.pieces_of(member)));
-    let joined = joining::join(writers.filter(|shares| !shares.is_empty()).collect());
+    let mut writers: Vec<_> = writers.filter(|shares| !shares.is_empty()).collect();
+    finish::settle(job, &mut writers);
+    let mut joined = joining::join(writers);
+    joining::miss_newcomers(job, &mut joined);
     let mut checkpoints: Vec<Checkpoint> = Vec::new();
     for (place, together) in joined.iter().enumerate() {
         let mut checkpoint = describe::checkpoint(job, together, options);
@@ -38,9 +46,8 @@ pub fn find(job: &Job, options: &Options) -> (Vec<Checkpoint>, Vec<Restart>) {
         }
         checkpoints.push(checkpoint);
     }
-    if let Some(last) = checkpoints.iter_mut().rfind(|checkpoint| checkpoint.complete) {
-        last.images_gone = Some(last.images.iter().filter(|image| disk::is_gone(&image.path)).count() as u64);
-    }
+    let aftermath = Aftermath::of(job, &renames);
+    judge.rule(&mut checkpoints, |place, checkpoint| aftermath.left_by(&joined[place], checkpoint.in_progress));
     let mut restarts = restarts::find(job, &joined, &renames, options);
     restarts.iter_mut().for_each(|restart| add_sizes(restart, &checkpoints));
     (checkpoints, restarts)

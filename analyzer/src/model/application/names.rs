@@ -87,6 +87,17 @@ impl<'a> Renames<'a> {
         Some((time, format!("{}{}", rename.to, &path[end..]), by))
     }
 
+    /// As [`Self::next`], of the renames that can have moved a file of `writer`'s.
+    pub fn next_on(&self, writer: &Member, path: &str, time: Time) -> Option<(Time, String)> {
+        let (time, rename, end) = first_on(&self.by_source, writer, path, time)?;
+        Some((time, format!("{}{}", rename.to, &path[end..])))
+    }
+
+    /// When another file first took the place of `writer`'s at `path`, from `time` on.
+    pub fn next_arrival_on(&self, writer: &Member, path: &str, time: Time) -> Option<Time> {
+        first_on(&self.by_target, writer, path, time).map(|(time, ..)| time)
+    }
+
     /// When a file last got the name `path` before `time`, and the name that it had until then.
     pub fn arrival(&self, path: &str, time: Time) -> Option<(Time, &'a str)> {
         last_before(&self.by_target, path, time).map(|(time, rename)| (time, rename.from.as_str()))
@@ -101,6 +112,18 @@ fn is_commit(renamer: &Member, path: &str, time: Time, written: Time) -> bool {
     let next = writes[place..].iter().take(NEIGHBOURS).find(|next| paths::shape(&next.path) == shape);
     let until_next = next.map_or(Time::MAX, |next| renamer.aligned(next.span.0).saturating_sub(time));
     renamer.aligned(renamer.identity.start) < written && time.saturating_sub(written) < until_next
+}
+
+/// With the length of the part of `path` that the rename names.
+fn first_on<'a>(moves: &Moves<'a>, writer: &Member, path: &str, time: Time) -> Option<(Time, &'a Rename, usize)> {
+    let firsts = prefixes(path).filter_map(|above| {
+        let list = moves.get(above)?;
+        let later = &list[list.partition_point(|it| it.0 < time)..];
+        // Such a folder may be shared all the same, so another node's rename counts if this node makes none.
+        let own = paths::is_node_local(path).then(|| later.iter().find(|it| it.2.host == writer.host)).flatten();
+        own.or(later.first()).map(|&(time, rename, _)| (time, rename, above.len()))
+    });
+    firsts.min_by_key(|it| it.0)
 }
 
 fn last_before<'a>(moves: &Moves<'a>, path: &str, time: Time) -> Option<(Time, &'a Rename)> {

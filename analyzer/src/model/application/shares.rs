@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use super::finish::Finish;
 use super::names::Piece;
 use crate::model::job::{Member, pushed};
 use crate::model::summary::Pass;
@@ -14,7 +15,7 @@ use crate::model::{State, paths};
 use crate::read::Time;
 
 /// The scheduler alone can put this much between two files.
-const JITTER: Time = 20_000_000;
+pub const JITTER: Time = 20_000_000;
 
 pub struct Share<'a> {
     pub member: &'a Member,
@@ -22,17 +23,30 @@ pub struct Share<'a> {
     /// On the aligned clock.
     pub start: Time,
     pub end: Time,
-    /// The process is still at it, or was when it died.
-    pub is_unfinished: bool,
+    pub finish: Finish,
+    /// Later writes that only closed its files.
+    pub patches: Vec<&'a Pass>,
 }
 
 impl Share<'_> {
-    fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         bytes_of(&self.pieces)
     }
 
-    fn files(&self) -> usize {
-        self.pieces.iter().map(|piece| &piece.path).collect::<BTreeSet<_>>().len()
+    pub fn paths(&self) -> BTreeSet<&str> {
+        self.pieces.iter().map(|piece| piece.path.as_str()).collect()
+    }
+
+    pub fn files(&self) -> usize {
+        self.paths().len()
+    }
+
+    /// Whether `piece` is not all that it was to be. A process that was cut off was at its last file.
+    pub fn leaves_unfinished(&self, piece: &Piece) -> bool {
+        let is_last = self.pieces.last().is_some_and(|last| std::ptr::eq(last, piece));
+        piece.is_stranded
+            || piece.pass.error.is_some()
+            || self.finish == Finish::Unfinished && (piece.pass.closed.is_none() || is_last)
     }
 }
 
@@ -41,7 +55,10 @@ pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
     cut_double(&mut cuts, &pieces, &member.passes.reads);
     let mut shares: Vec<Share> = Vec::new();
     for (piece, is_cut) in pieces.into_iter().zip(cuts) {
-        let new = || Share { member, pieces: Vec::new(), start: Time::MAX, end: Time::MIN, is_unfinished: false };
+        let new = || {
+            let (pieces, finish, patches) = Default::default();
+            Share { member, pieces, start: Time::MAX, end: Time::MIN, finish, patches }
+        };
         match shares.last_mut().filter(|_| !is_cut) {
             Some(last) => last,
             None => pushed(&mut shares, new()),
@@ -50,8 +67,7 @@ pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
         .push(piece);
     }
     let kept_open = kept_open(&shares);
-    let has_ended_well = matches!(member.state, State::Exited | State::Replaced);
-    drop_patches(&mut shares, &kept_open, has_ended_well);
+    drop_patches(&mut shares, &kept_open, matches!(member.state, State::Exited | State::Replaced));
     let mut resumed = member.identity.start;
     for share in &mut shares {
         for pass in share.pieces.iter().map(|piece| piece.pass) {
@@ -59,17 +75,6 @@ pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
             (share.start, share.end) = (share.start.min(member.aligned(start)), share.end.max(member.aligned(end)));
         }
         resumed = share.end.saturating_add(member.shift);
-    }
-    if let Some((last, earlier)) = shares.split_last_mut().filter(|_| !has_ended_well) {
-        let has_gone_on = member.aligned(member.passes.last_other_write).saturating_sub(last.end)
-            > last.end.saturating_sub(last.start).max(JITTER);
-        let is_whole = |pass: &Pass| {
-            let is_as_long = earlier.last().is_some_and(|before| last.bytes() >= before.bytes());
-            (kept_open.contains(&pass.opening) || earlier.is_empty()) && (pass.is_synced || has_gone_on || is_as_long)
-        };
-        let final_passes: FxHashMap<_, _> = last.pieces.iter().map(|piece| (&piece.path, piece.pass)).collect();
-        let is_open = final_passes.values().any(|pass| pass.closed.is_none() && !is_whole(pass));
-        last.is_unfinished = is_open || earlier.last().is_some_and(|before| last.files() < before.files());
     }
     shares
 }
@@ -85,11 +90,13 @@ fn kept_open(shares: &[Share]) -> BTreeSet<u64> {
 }
 
 /// A file format that is kept open touches up its header when it is closed at last. That is no checkpoint.
-fn drop_patches(shares: &mut Vec<Share>, kept_open: &BTreeSet<u64>, has_ended_well: bool) {
+fn drop_patches(shares: &mut Vec<Share>, kept_open: &BTreeSet<u64>, has_ended: bool) {
     shares.dedup_by(|share, before| {
         let is_closing =
-            |piece: &Piece| kept_open.contains(&piece.pass.opening) && (piece.pass.closed.is_some() || has_ended_well);
-        share.bytes() < before.bytes() / 64 && share.pieces.iter().all(is_closing)
+            |piece: &Piece| kept_open.contains(&piece.pass.opening) && (piece.pass.closed.is_some() || has_ended);
+        let is_patch = share.bytes() < before.bytes() / 64 && share.pieces.iter().all(is_closing);
+        before.patches.extend(share.pieces.iter().map(|piece| piece.pass).filter(|_| is_patch));
+        is_patch
     });
 }
 

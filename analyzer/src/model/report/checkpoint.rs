@@ -153,6 +153,11 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
+    /// What follows its name in a sentence on how it stands on disk.
+    pub fn verdict(&self) -> String {
+        crate::judge::words::verdict(self.on_disk, &self.faults, self.faulty_files)
+    }
+
     /// The process that the others waited for.
     pub fn last_to_finish(&self) -> Option<&Image> {
         self.images.iter().filter(|image| !image.phases.is_empty()).min_by(|a, b| a.wait_s().total_cmp(&b.wait_s()))
@@ -228,6 +233,8 @@ pub struct RestartScript {
 pub struct Image {
     /// The final name, without `.temp`.
     pub path: String,
+    /// Where it is now, if the job has renamed it since, or its folder was moved along with the trace.
+    pub moved_to: Option<String>,
     pub role: Role,
     pub rank: Option<u32>,
     pub host: String,
@@ -277,6 +284,9 @@ pub struct Image {
     /// The process has written all of it, though it may not have its name yet.
     #[serde(skip)]
     pub is_closed: bool,
+    /// DMTCP renamed it over the image before, finished or not.
+    #[serde(skip)]
+    pub is_named: bool,
 }
 
 impl Image {
@@ -294,9 +304,17 @@ impl Image {
         Some(self.writes_and_sync_s()?.max(time_in(&self.phases, PhaseName::is_storage)))
     }
 
-    /// The folder that it lies in; under MANA, the one above.
+    /// The folder that it was written to; under MANA, the one above.
     pub fn folder(&self) -> &str {
-        let depth = 1 + usize::from(mana::rank_of(&self.path).is_some());
-        self.path.rsplitn(depth + 1, '/').nth(depth).map_or(".", |folder| if folder.is_empty() { "/" } else { folder })
+        folder_of(&self.path)
     }
+
+    pub fn present_folder(&self) -> &str {
+        folder_of(self.moved_to.as_ref().unwrap_or(&self.path))
+    }
+}
+
+fn folder_of(path: &str) -> &str {
+    let depth = 1 + usize::from(mana::rank_of(path).is_some());
+    path.rsplitn(depth + 1, '/').nth(depth).map_or(".", |folder| if folder.is_empty() { "/" } else { folder })
 }

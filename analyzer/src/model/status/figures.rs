@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use crate::model::{CheckpointSource, Role};
+use crate::judge::words;
+use crate::model::{CheckpointSource, Fault, OnDisk, Role};
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
@@ -12,7 +14,10 @@ pub struct Status {
     pub last_seen_at: Option<f64>,
     /// The last complete one.
     pub last_checkpoint: Option<LastCheckpoint>,
-    /// From that checkpoint, a later restart or the start, until now or the job's end.
+    /// The newest that is whole on disk.
+    pub whole_checkpoint: Option<LastCheckpoint>,
+    /// From that checkpoint, a later restart or the start, until now or the job's end. If none is whole, but the last
+    /// complete one may be, it counts from that.
     pub work_at_risk_s: Option<f64>,
     pub in_progress: Option<InProgress>,
     /// A later one that will never be complete.
@@ -23,10 +28,29 @@ pub struct Status {
 }
 
 impl Status {
-    /// Whether a checkpoint that is still there was finished within `max_age_s`.
-    pub fn is_protected(&self, max_age_s: f64) -> bool {
-        let is_recent = |last: &LastCheckpoint| last.images_gone == 0 && last.age_s.is_some_and(|age| age <= max_age_s);
-        self.last_checkpoint.as_ref().is_some_and(is_recent)
+    /// Why no checkpoint that is whole on disk was finished within `max_age_s`. `None` if one was.
+    pub fn why_unprotected(&self, max_age_s: f64) -> Option<String> {
+        let too_old = |whole: &LastCheckpoint| match whole.age_s {
+            Some(age_s) if age_s <= max_age_s => None,
+            Some(age_s) => Some(format!("Checkpoint {} is whole, but {} old.", whole.generation, text::seconds(age_s))),
+            None => Some(format!("Checkpoint {} is whole, but the trace does not tell its age.", whole.generation)),
+        };
+        let age = match &self.whole_checkpoint {
+            Some(whole) => Some(too_old(whole)?),
+            None => None,
+        };
+        let fault = match &self.last_checkpoint {
+            Some(last) if last.on_disk == OnDisk::Whole => None,
+            Some(last) => Some(format!("Checkpoint {} {}.", last.generation, last.verdict())),
+            None => Some("No checkpoint is complete.".into()),
+        };
+        Some(Vec::from_iter(fault.into_iter().chain(age)).join(" "))
+    }
+}
+
+impl LastCheckpoint {
+    pub fn verdict(&self) -> String {
+        words::verdict(self.on_disk, &self.faults, self.faulty_files)
     }
 }
 
@@ -41,6 +65,9 @@ pub struct LastCheckpoint {
     /// Those that are not at their paths now.
     pub images_gone: u64,
     pub folder: Option<String>,
+    pub on_disk: OnDisk,
+    pub faults: Vec<Fault>,
+    pub faulty_files: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

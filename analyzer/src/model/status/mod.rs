@@ -4,25 +4,29 @@ mod figures;
 mod progress;
 mod room;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 
 pub use self::figures::*;
-use super::job::{Job, Member, latest, seconds};
+use super::job::{Job, Member, latest, seconds, sorted};
 use super::summary::Growing;
 use super::{
-    Checkpoint, Options, Restart, RestartStatus, State, aligned_history, application, both_kinds, load, restarts,
+    Checkpoint, Image, OnDisk, Options, Restart, RestartStatus, State, aligned_history, application, both_kinds,
+    images_left, load, restarts,
 };
 use crate::checkpoint_files::CheckpointFiles;
+use crate::judge::{self, Judge, Reach};
 use crate::read::Follower;
 use crate::text;
 
+const MOST_SECOND_LOOKS: usize = 2;
+
 /// Follows a trace. It only reads, and each refresh reads what is new.
 pub struct Watch {
-    name: String,
+    trace: PathBuf,
     follower: Follower,
     streams: FxHashMap<u64, Growing>,
     options: Options,
@@ -31,7 +35,7 @@ pub struct Watch {
 impl Watch {
     pub fn new(trace: &Path) -> Self {
         Self {
-            name: text::path(trace),
+            trace: trace.into(),
             follower: Follower::new(trace),
             streams: FxHashMap::default(),
             options: Options::default(),
@@ -43,8 +47,24 @@ impl Watch {
         Self { options: Options { checkpoint_files, ..self.options }, ..self }
     }
 
+    /// A job may save again between the look at its trace and that at its files, so a fault must be seen twice.
     pub fn refresh(&mut self) -> Result<Status> {
-        let Self { name, follower, streams, options } = self;
+        let mut status = self.look()?;
+        for _ in 0..MOST_SECOND_LOOKS {
+            if status.running == Some(false) || status.last_checkpoint == status.whole_checkpoint {
+                break;
+            }
+            let before = std::mem::replace(&mut status, self.look()?);
+            if before.last_seen_at == status.last_seen_at {
+                break;
+            }
+        }
+        Ok(status)
+    }
+
+    fn look(&mut self) -> Result<Status> {
+        let Self { trace, follower, streams, options } = self;
+        let name = &text::path(trace);
         let new = |identity: &_| Growing::new(identity, &options.checkpoint_files);
         follower.poll(|identity, call, names| {
             streams.entry(identity.stream).or_insert_with(|| new(identity)).add(call, names);
@@ -59,10 +79,12 @@ impl Watch {
         }
         let lost = job.members.iter().fold(0, |sum, member| member.fate.lost.saturating_add(sum));
         warnings.extend((lost > 0).then(|| format!("the tracer dropped {}", text::counted(lost, "event"))));
-        let (_, history) = aligned_history(&mut job);
+        let (_, mut history) = aligned_history(&mut job);
+        let mut judge = Judge::new(&[trace], Reach::NewestWhole);
+        images_left::judge(&job, &mut history.checkpoints, &mut judge);
         let restarts = restarts::find(&job, &history, name);
         let (checkpoints, restarts) =
-            both_kinds::merge((history.checkpoints, restarts), application::find(&job, options));
+            both_kinds::merge((history.checkpoints, restarts), application::find(&job, options, &mut judge));
         let unmatched = application::unmatched(&job, &options.checkpoint_files);
         warnings.extend(unmatched.iter().map(|glob| format!("no file has matched {} so far", text::shell_word(glob))));
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
@@ -78,9 +100,13 @@ fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now: f6
     let last_seen_at = on_clock(job, latest(job.processes().map(|(_, member)| job.moment(member, member.fate.end))));
 
     let last = checkpoints.iter().rfind(|checkpoint| checkpoint.complete);
+    let whole = judge::protecting(checkpoints);
+    let base = whole.or(last.filter(|last| last.on_disk == OnDisk::Unknown));
     let resumed = |restart: &Restart| Some(restart.start_s? + restart.until_running_s.or(restart.duration_s)?);
-    let restored = restarts.iter().filter(|restart| restart.status == RestartStatus::Restored).map(resumed);
-    let saved = last.map_or(Some(0.0), |last| pause_end(last).or(write_end(last)));
+    // The work before a restart is lost too, if the checkpoint that held it is.
+    let holds = |restart: &&Restart| restart.generation <= base.map(|base| base.generation);
+    let restored = restarts.iter().filter(|it| it.status == RestartStatus::Restored).filter(holds).map(resumed);
+    let saved = base.map_or(Some(0.0), |last| pause_end(last).or(write_end(last)));
     let since = on_clock(job, latest(restored.chain([saved])));
     let until = if living.is_empty() { last_seen_at } else { Some(now) };
 
@@ -89,19 +115,8 @@ fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now: f6
     Status {
         running,
         last_seen_at,
-        last_checkpoint: last.map(|last| {
-            let finished_at = on_clock(job, latest([pause_end(last), write_end(last)]));
-            LastCheckpoint {
-                generation: last.generation,
-                source: last.source,
-                finished_at,
-                age_s: finished_at.map(|finished| (now - finished).max(0.0)),
-                stored_bytes: last.stored_bytes,
-                images: last.images.len() as u64,
-                images_gone: last.images_gone.unwrap_or(0),
-                folder: last.folder().map(String::from),
-            }
-        }),
+        last_checkpoint: last.map(|last| finished(job, last, now)),
+        whole_checkpoint: whole.map(|whole| finished(job, whole, now)),
         work_at_risk_s: since.zip(until).map(|(since, until)| (until - since).max(0.0)),
         in_progress: progress::of(job, &living, checkpoints, under_way, now),
         failed_checkpoint: unfinished
@@ -122,6 +137,24 @@ fn living(job: &Job, last_restart_s: Option<f64>) -> Vec<&Member> {
         state => state == State::Running,
     };
     job.processes().map(|(_, member)| member).filter(may_run).collect()
+}
+
+fn finished(job: &Job, checkpoint: &Checkpoint, now: f64) -> LastCheckpoint {
+    let finished_at = on_clock(job, latest([pause_end(checkpoint), write_end(checkpoint)]));
+    let folders = sorted(checkpoint.images.iter().map(Image::present_folder));
+    LastCheckpoint {
+        generation: checkpoint.generation,
+        source: checkpoint.source,
+        finished_at,
+        age_s: finished_at.map(|finished| (now - finished).max(0.0)),
+        stored_bytes: checkpoint.stored_bytes,
+        images: checkpoint.images.len() as u64,
+        images_gone: checkpoint.images_gone.unwrap_or(0),
+        folder: folders.first().filter(|_| folders.len() == 1).map(|&folder| folder.into()),
+        on_disk: checkpoint.on_disk,
+        faults: checkpoint.faults.clone(),
+        faulty_files: checkpoint.faulty_files,
+    }
 }
 
 fn on_clock(job: &Job, moment: Option<f64>) -> Option<f64> {

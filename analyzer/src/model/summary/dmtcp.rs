@@ -310,12 +310,15 @@ impl Follower {
             }
         }
         let channels = match target.interest {
-            _ if call.event.result < 0 => return,
             Interest::Image => &mut self.found.feeds,
             Interest::SideFile => &mut self.found.side_files,
             Interest::Pipe | Interest::None => return,
         };
-        channel(channels, &mut self.written, call, target).transfer.add(call);
+        // A writer whose every write failed is known by its empty channel.
+        let channel = channel(channels, &mut self.written, call, target);
+        if call.event.result >= 0 {
+            channel.transfer.add(call);
+        }
     }
 
     fn sync(&mut self, call: &Call) {

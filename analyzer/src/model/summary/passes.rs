@@ -26,6 +26,34 @@ pub struct Passes {
     pub renames: Vec<Rename>,
     /// The start of the last write to a file that does not match, such as a log.
     pub last_other_write: Time,
+    #[serde(default)]
+    pub last_stderr_write: Time,
+    #[serde(default)]
+    pub cuts: Vec<Cut>,
+    /// In the order of time.
+    #[serde(default)]
+    pub sequels: Vec<Sequel>,
+}
+
+/// A call that set the length of a matching file, or removed it. No write need follow.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cut {
+    pub time: Time,
+    pub path: SharedPath,
+    /// `None` for a removal.
+    pub length: Option<u64>,
+}
+
+/// The first write to anything else, after a write to a matching file or its close.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sequel {
+    pub time: Time,
+    /// The start of the last write to a matching file.
+    pub follows: Time,
+    /// The key of its path.
+    pub file: u64,
+    pub bytes: u64,
+    pub is_stderr: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -72,6 +100,8 @@ pub struct Follower {
     open: FxHashMap<u64, OpenFile>,
     descriptors: FxHashMap<u64, u64>,
     openings: u64,
+    /// The start of the last write to a matching file, and whether its sequel is still to come.
+    last_save: (Time, bool),
 }
 
 struct OpenFile {
@@ -95,8 +125,11 @@ struct Round {
 impl Follower {
     pub fn add(&mut self, call: &Call, names: &Names, settings: &Settings) {
         let event = &call.event;
-        let Some(name) = names.get(&event.file).filter(|name| !name.is_pipe()) else { return };
+        let Some(name) = names.get(&event.file) else { return };
         let (key, succeeded) = (name.path_key, event.result >= 0);
+        if name.is_pipe() {
+            return self.note_sequel(call, key);
+        }
         let matches = || settings.checkpoint_files.matches(&name.path) && !dmtcp::may_be_image(name.path.as_str());
         let opens = event.op == Op::Open && succeeded;
         let empties = opens && event.size & libc::O_TRUNC as u64 != 0 || event.op == Op::Truncate && event.size == 0;
@@ -115,6 +148,11 @@ impl Follower {
         }
         if event.op.direction() == Some(Direction::Write) && self.open.get(&key).is_some_and(|file| !file.matches) {
             self.found.last_other_write = call.start();
+        }
+        self.note_sequel(call, key);
+        if succeeded && (empties || matches!(event.op, Op::Truncate | Op::Unlink)) && matches() {
+            let length = (event.op != Op::Unlink).then_some(if empties { 0 } else { event.size });
+            self.found.cuts.push(Cut { time: call.start(), path: name.path.clone(), length });
         }
         match event.op {
             Op::Open | Op::Dup if succeeded => self.hold(event.result as u64, key, call),
@@ -139,6 +177,27 @@ impl Follower {
         }
         if event.op == Op::Close {
             self.release(event.aux, call);
+        }
+    }
+
+    fn note_sequel(&mut self, call: &Call, key: u64) {
+        let (event, time) = (&call.event, call.start());
+        let writes = event.op.direction() == Some(Direction::Write);
+        if !writes && event.op != Op::Close {
+            return;
+        }
+        match self.open.get(&key).filter(|file| file.matches) {
+            Some(_) if writes => self.last_save = (time, true),
+            Some(file) => self.last_save.1 |= !file.write.pass.is_empty(),
+            None if writes => {
+                let is_stderr = event.op.layer() == Layer::Posix && event.aux == 2;
+                if is_stderr {
+                    self.found.last_stderr_write = time;
+                }
+                let sequel = Sequel { time, follows: self.last_save.0, file: key, bytes: event.moved(), is_stderr };
+                self.found.sequels.extend(std::mem::take(&mut self.last_save.1).then_some(sequel));
+            }
+            None => {}
         }
     }
 

@@ -1,5 +1,8 @@
 //! `ckptrace status`, of running and of dead jobs.
 
+mod kills;
+mod verdicts;
+
 use std::time::SystemTime;
 
 use ckptrace_shared::metadata::Ending;
@@ -19,7 +22,7 @@ pub fn tests() -> Vec<Trial> {
         a_job_without_checkpoints_is_not_protected,
         bad_input_is_refused,
     ]);
-    trials
+    trials.into_iter().chain(verdicts::tests()).chain(kills::tests()).collect()
 }
 
 fn now() -> f64 {
