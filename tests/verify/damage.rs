@@ -21,6 +21,8 @@ pub fn tests() -> Vec<Trial> {
 enum Due {
     Restarts,
     RestartsWithNote(&'static str, &'static str),
+    /// The job comes out right, and something of the user's is lost.
+    RestartsAndHarms(&'static str, &'static str),
     /// It dies or hangs.
     Fails(&'static str, &'static str),
     /// DMTCP restarts the job, and its result is wrong.
@@ -49,8 +51,8 @@ fn plain_images(dmtcp: &Dmtcp) {
         ("repack $(image 1) sed 's/$/\\r/'", Fails("image", "")),
         ("repack $(image 1) tar -cf - $(image 1)", Fails("image", "signature")),
         ("lost=$(image 2); ln -sf nowhere $lost", Fails("image", "Cannot read it")),
-        ("overwrite $(image 2) $IN_NOISE", GoesWrongUnchecked("content", "no checksum")),
-        ("echo more >>$(image 1)", Restarts),
+        ("overwrite $(image 2) $IN_NOISE", GoesWrongUnchecked("on_disk", "changed or copied")),
+        ("echo more >>$(image 1)", RestartsWithNote("on_disk", "has grown")),
         ("repack $(image 1) gzip -1", Restarts),
     ];
     assert_agreement(dmtcp, "--no-gzip", &table);
@@ -90,7 +92,7 @@ fn the_set(dmtcp: &Dmtcp) {
 fn the_script(dmtcp: &Dmtcp) {
     let note = |words| RestartsWithNote("restart_script", words);
     let table = [
-        ("rm dmtcp_restart_script*", note("`dmtcp_restart /")),
+        ("rm dmtcp_restart_script*", note("dmtcp_restart ")),
         ("truncate -s 500 dmtcp_restart_script_*", note("cut short")),
         ("chmod -x dmtcp_restart_script_*", note("not executable")),
         ("sed -i s,/job/,/gone/,g dmtcp_restart_script_*", note("names other files")),
@@ -109,10 +111,12 @@ fn open_and_mapped_files(dmtcp: &Dmtcp) {
         ("truncate -s 1500 journal", GoesWrong("open_file", UNNOTICED)),
         ("truncate -s 0 log", GoesWrong("open_file", UNNOTICED)),
         ("rm output", GoesWrong("open_file", UNNOTICED)),
-        ("overwrite input 2500", GoesWrongUnchecked("content", "only their lengths")),
+        ("overwrite input 2500", GoesWrongUnchecked("open_file", "newer one")),
         ("truncate -s 2500 input", GoesWrongUnchecked("open_file", "yet to read")),
         ("truncate -s 3000 input", RestartsWithNote("open_file", "yet to read")),
-        ("echo later | tee -a input output journal log", Restarts),
+        ("echo later >>input", RestartsWithNote("open_file", "newer one")),
+        ("echo later >>log", RestartsAndHarms("open_file", "would be lost")),
+        ("echo later >>journal", RestartsAndHarms("open_file", "would be lost")),
         ("truncate -s 100 table", Fails("mapped_file", "too short")),
         ("rm table", Restarts),
         ("overwrite table 100", Restarts),
@@ -124,8 +128,8 @@ fn saved_files(dmtcp: &Dmtcp) {
     let table = [
         ("touch output", Fails("saved_file", "for writing only")),
         ("touch log", Fails("saved_file", "for writing only")),
-        ("overwrite journal 100", Fails("saved_file", "--allow-file-overwrite")),
-        ("truncate -s 1500 input", Fails("saved_file", "--allow-file-overwrite")),
+        ("overwrite journal 100", Fails("saved_file", "Move it away")),
+        ("truncate -s 1500 input", Fails("saved_file", "Move it away")),
         ("rm -r ckpt_*_files", Fails("saved_file", "is gone")),
         ("rm journal; truncate -s 500 $(saved journal)", GoesWrong("saved_file", "500 bytes")),
         ("rm -r input journal tmp", Restarts),
@@ -178,12 +182,14 @@ fn disagreement(scene: &Scene, damage: &str, due: Due, patience_s: u64) -> Optio
     let (due_ending, is_ok, is_explained) = match due {
         Restarts => (Some("verified"), true, true),
         RestartsWithNote(name, words) => (Some("verified"), true, says("not_checked", name, words)),
+        RestartsAndHarms(name, words) => (Some("verified"), false, says("fail", name, words)),
         Fails(name, words) => (None, false, says("fail", name, words)),
         GoesWrong(name, words) => (Some("wrong"), false, says("fail", name, words)),
         FailsOrGoesWrong(name, words) => (ending.and(Some("wrong")), false, says("fail", name, words)),
         GoesWrongUnchecked(name, words) => (Some("wrong"), true, says("not_checked", name, words)),
     };
-    let failures: Value = checks(&verdict, "fail").cloned().collect();
+    let doubts = checks(&verdict, "not_checked").filter(|check| check["doubt"] == true);
+    let failures: Value = checks(&verdict, "fail").chain(doubts).cloned().collect();
     let log = scene.sandbox.read("job/restart.log");
     (ending != due_ending || verdict["ok"] != is_ok || !is_explained)
         .then(|| format!("{damage}: the restart gave {ending:?}, and verify {failures:#}\n{log:.600}"))

@@ -11,7 +11,7 @@ use crate::verify::{self, Traced, Traces};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Images, a restart script, or folders with one checkpoint or several
+    /// Images, a restart script, or folders with one checkpoint or several. A program's own need --trace
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The job's trace [default: the one that the images name]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::CheckpointSource;
 use crate::text;
 use crate::verify::{Check, CheckName, CheckStatus, Effect, Verdict, VerifiedCheckpoint};
 use crate::view::page::{Page, cell_if};
@@ -49,11 +50,11 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
     let newest_sound = verdict.checkpoints.iter().position(|checkpoint| checkpoint.ok);
     for checks in verdict.checks.chunk_by(|a, b| a.checkpoint == b.checkpoint) {
         let checkpoint = &verdict.checkpoints[checks[0].checkpoint];
-        page.heading(&headline(checkpoint));
+        page.heading(&headline(checkpoint, checks));
         let is_chosen = Some(checks[0].checkpoint) == newest_sound;
         for (part, is_shown) in [
             (Part::Failure, true),
-            (Part::Doubt, all || is_chosen),
+            (Part::Doubt, all || is_chosen || !checkpoint.ok && checkpoint.source != CheckpointSource::Dmtcp),
             (Part::Effect, all || is_chosen),
             (Part::Pass, all),
             (Part::Caveat, all || is_chosen),
@@ -76,26 +77,37 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
             });
             page.command(command);
         }
-        (Some(folder), None) => page.heading(&format!("The newest sound one is in {folder}.")),
+        (Some(folder), None) => {
+            let number = newest_sound.and_then(|place| verdict.checkpoints[place].generation).unwrap_or_default();
+            page.heading(&format!("The newest sound one is checkpoint {number}, in {folder}."));
+        }
+        _ if verdict.checks.iter().all(|check| check.status != CheckStatus::Fail) => {
+            page.heading("No checkpoint here is known to be sound.");
+        }
         _ => page.heading("No checkpoint here is sound."),
     }
     page.finish()
 }
 
-fn headline(checkpoint: &VerifiedCheckpoint) -> String {
+fn headline(checkpoint: &VerifiedCheckpoint, checks: &[Check]) -> String {
     let facts = [
-        checkpoint.generation.map(|generation| format!("generation {generation}")),
-        Some(text::counted(checkpoint.images, "image")),
+        checkpoint.generation.map(|generation| format!("{} {generation}", numbered(checkpoint))),
+        Some(text::counted(checkpoint.images, checkpoint.source.noun())),
         (checkpoint.images > 0).then(|| text::bytes(checkpoint.stored_bytes)),
         checkpoint.written_at.map(|time| format!("written {}", text::wall_clock(time))),
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let verdict = match checkpoint {
-        VerifiedCheckpoint { ok: false, .. } => "Not sound",
+        _ if checks.iter().any(|check| check.status == CheckStatus::Fail) => "Not sound",
         VerifiedCheckpoint { doubts: 0, .. } => "Sound",
         _ => "In doubt",
     };
     format!("{verdict}: {} ({facts})", checkpoint.folder)
+}
+
+/// What its number counts.
+fn numbered(checkpoint: &VerifiedCheckpoint) -> &'static str {
+    if checkpoint.source == CheckpointSource::Dmtcp { "generation" } else { "checkpoint" }
 }
 
 /// Checks that say the same are told once, with their files.
@@ -135,6 +147,7 @@ fn passes(checks: &[Check]) -> String {
         (CheckName::MappedFile, "the mapped files".into()),
         (CheckName::Descriptor, "the other descriptors".into()),
         (CheckName::ClosedFile, "the closed files".into()),
+        counted(CheckName::OnDisk, "whole file"),
         (CheckName::Trace, "the sizes in the trace".into()),
     ];
     kinds.into_iter().filter(|&(name, _)| count(name) > 0).map(|(_, words)| words).collect::<Vec<_>>().join(", ")

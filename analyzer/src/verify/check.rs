@@ -129,6 +129,10 @@ impl Checks {
         self.add(name, CheckStatus::NotChecked, path, detail);
     }
 
+    pub fn doubts(&self) -> u64 {
+        self.list.iter().filter(|check| check.doubt).count() as u64
+    }
+
     pub fn has_failure(&self) -> bool {
         self.list.iter().any(|check| check.status == CheckStatus::Fail)
     }

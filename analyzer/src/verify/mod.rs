@@ -3,7 +3,8 @@
 //! `search` finds the images, and `sets` reads them and says which belong together. Each set is then checked: its
 //! `images` one by one, its `members` as a whole, and against its `trace`. Then come the `open_files`, other
 //! `descriptors`, `mappings` and `closed_files` of its processes, and the `machine`. Only what DMTCP is known to
-//! restore passes. Anything else fails, or is in doubt.
+//! restore passes. Anything else fails, or is in doubt. How a traced checkpoint stands `on_disk` is the judge's to say,
+//! and that is all there is to check of a program's own.
 
 mod change;
 mod check;
@@ -14,6 +15,7 @@ mod images;
 mod machine;
 mod mappings;
 mod members;
+mod on_disk;
 mod open_files;
 mod restart;
 mod script;
@@ -32,11 +34,12 @@ pub use self::check::{Check, CheckName, CheckStatus, Effect};
 use self::restart::Restart;
 use self::sets::Set;
 pub use self::traces::{Traced, Traces};
+use crate::model::CheckpointSource;
 use crate::text;
 
 #[derive(Debug, Serialize)]
 pub struct Verdict {
-    /// No check failed.
+    /// So is every checkpoint.
     pub ok: bool,
     /// The folder of the newest checkpoint that passed.
     pub newest_sound: Option<String>,
@@ -50,10 +53,12 @@ pub struct Verdict {
 #[derive(Debug, Serialize)]
 pub struct VerifiedCheckpoint {
     pub folder: String,
+    pub source: CheckpointSource,
+    /// No check failed. A program's own must also be known to be whole.
     pub ok: bool,
     /// How many checks are in doubt.
     pub doubts: u64,
-    /// DMTCP's own number.
+    /// DMTCP's own number, or the trace's for a program's own.
     pub generation: Option<u32>,
     pub images: u64,
     pub stored_bytes: u64,
@@ -64,24 +69,19 @@ pub struct VerifiedCheckpoint {
 
 /// `paths` are images, restart scripts or folders.
 pub fn verify(paths: &[PathBuf], mut traces: Traces) -> Result<Verdict> {
-    let (mut checkpoints, mut checks) = (Vec::new(), Vec::new());
-    let here = std::env::current_dir().unwrap_or_default();
-    for (place, set) in sets::read(search::find(paths)?).iter().enumerate() {
-        let mut of_set = Checks::of_checkpoint(place);
-        let command = examine(set, &mut traces, &here, &mut of_set);
-        let ok = !of_set.has_failure();
-        checkpoints.push(VerifiedCheckpoint {
-            folder: text::from_path(&set.folder),
-            ok,
-            doubts: of_set.list.iter().filter(|check| check.doubt).count() as u64,
-            generation: set.identity().and_then(|identity| identity.generation),
-            images: set.images.len() as u64,
-            stored_bytes: set.images.iter().fold(0, |sum, image| image.bytes.saturating_add(sum)),
-            written_at: set.written().map(|seconds| seconds as f64),
-            command: ok.then_some(command),
-        });
-        checks.append(&mut of_set.list);
+    let found = search::find(paths)?;
+    let mut verified = match &traces {
+        Traces::Given(traced) if !found.values().any(search::Found::has_dmtcps) => {
+            on_disk::own_checkpoints(paths, traced.report())
+        }
+        _ => Vec::new(),
+    };
+    if verified.is_empty() {
+        let sets = sets::read(found);
+        verified.extend(sets.iter().enumerate().map(|(place, set)| verify_set(set, place, &mut traces)));
     }
+    let (checkpoints, checks): (Vec<_>, Vec<_>) = verified.into_iter().unzip();
+    let checks = checks.into_iter().flat_map(|checks| checks.list).collect();
     let sound = checkpoints.iter().find(|checkpoint| checkpoint.ok);
     Ok(Verdict {
         ok: checkpoints.iter().all(|checkpoint| checkpoint.ok),
@@ -101,6 +101,24 @@ pub fn why_restart_failed(images: &[PathBuf]) -> Vec<String> {
     failed.map(|check| format!("{}: {}", check.path, check.detail)).collect()
 }
 
+fn verify_set(set: &Set, place: usize, traces: &mut Traces) -> (VerifiedCheckpoint, Checks) {
+    let mut checks = Checks::of_checkpoint(place);
+    let command = examine(set, traces, &std::env::current_dir().unwrap_or_default(), &mut checks);
+    let ok = !checks.has_failure();
+    let checkpoint = VerifiedCheckpoint {
+        folder: text::from_path(&set.folder),
+        source: CheckpointSource::Dmtcp,
+        ok,
+        doubts: checks.doubts(),
+        generation: set.identity().and_then(|identity| identity.generation),
+        images: set.images.len() as u64,
+        stored_bytes: set.images.iter().fold(0, |sum, image| image.bytes.saturating_add(sum)),
+        written_at: set.written().map(|seconds| seconds as f64),
+        command: ok.then_some(command),
+    };
+    (checkpoint, checks)
+}
+
 /// Returns the command that would restart from `set`.
 fn examine(set: &Set, traces: &mut Traces, here: &Path, checks: &mut Checks) -> String {
     let (script, traced) = (script::Script::of(set), traces.of(set, checks));
@@ -112,6 +130,7 @@ fn examine(set: &Set, traces: &mut Traces, here: &Path, checks: &mut Checks) -> 
     }
     let history = traced.and_then(|traced| {
         let checkpoint = trace::check(set, &candidates, traced.report().started_at, checks)?;
+        on_disk::check_images(set, checkpoint, checks);
         traced.history(checkpoint, set, checks)
     });
     let restart = Restart::of(set, history.as_ref(), here);

@@ -25,6 +25,14 @@ pub struct Found {
     pub script: Option<PathBuf>,
 }
 
+impl Found {
+    /// A file that a user named is among the images, whatever it is.
+    pub fn has_dmtcps(&self) -> bool {
+        let is_image = |path: &PathBuf| dmtcp::has_image_suffix(path.as_os_str().as_bytes());
+        self.script.is_some() || !self.drafts.is_empty() || self.images.iter().any(is_image)
+    }
+}
+
 #[derive(Default)]
 struct Search {
     found: BTreeMap<PathBuf, Found>,
