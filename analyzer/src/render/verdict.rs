@@ -119,14 +119,19 @@ fn list<'a>(page: &mut Page, checks: impl Iterator<Item = &'a Check>, folder: &s
         let mut groups = checks.chunk_by(alike);
         for group in groups.by_ref().take(room) {
             let label = label(group[0]);
-            let name = group[0].path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/'));
             if group[0].path == folder {
                 page.line(&format!("{label}: {}", group[0].detail));
-            } else {
-                let more = cell_if(group.len() > 1, format!(" and {} more", group.len() - 1));
-                page.line(&format!("{label}: {}{more}", name.unwrap_or(&group[0].path)));
-                page.subline(&group[0].detail);
+                continue;
             }
+            // What holds for every image needs no list of them.
+            let named = &group[..group.len().min(if Part::of(group[0]) == Part::Caveat { 1 } else { SHOWN })];
+            for (place, check) in named.iter().enumerate() {
+                let name = check.path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/'));
+                let unnamed = group.len() - named.len();
+                let more = cell_if(unnamed > 0 && place + 1 == named.len(), format!(" and {unnamed} more"));
+                page.line(&format!("{label}: {}{more}", name.unwrap_or(&check.path)));
+            }
+            page.subline(&group[0].detail);
         }
         let hidden = groups.map(<[_]>::len).sum::<usize>();
         if hidden > 0 {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::VerifiedCheckpoint;
 use super::check::{CheckName, CheckStatus, Checks, doubt, fail};
 use super::sets::Set;
-use super::VerifiedCheckpoint;
 use crate::model::{Checkpoint, CheckpointSource, OnDisk, Report};
 use crate::text;
 
@@ -46,7 +46,8 @@ pub fn own_checkpoints(paths: &[PathBuf], report: &Report) -> Vec<(VerifiedCheck
                 let folder = folder_of(checkpoint);
                 check_own(checkpoint, folder, &mut checks);
                 for later in unfinished.drain(..) {
-                    let detail = format!("The later checkpoint {} {}. Do not load it.", later.generation, later.verdict());
+                    let detail =
+                        format!("The later checkpoint {} {}. Do not load it.", later.generation, later.verdict());
                     checks.not_checked(CheckName::NoTemp, folder, detail);
                 }
                 let end_s = checkpoint.start_s.map(|start| start + checkpoint.duration_s.unwrap_or(0.0));
@@ -83,7 +84,8 @@ fn check_own(checkpoint: &Checkpoint, folder: &Path, checks: &mut Checks) {
         for file in files(checkpoint) {
             checks.add(CheckName::OnDisk, CheckStatus::Pass, file, "It is as the save left it.");
         }
-        let detail = "Names, sizes and times are compared with the trace. Only the program can check what its files hold.";
+        let detail =
+            "Names, sizes and times are compared with the trace. Only the program can check what its files hold.";
         checks.not_checked(CheckName::Content, folder, detail);
     } else if checkpoint.faults.is_empty() {
         let detail = format!("It {}. {}", checkpoint.verdict(), checkpoint.problems.join(" "));
