@@ -2,6 +2,8 @@
 //!
 //! The few that the tracer needs too are in `ckptrace_shared::programs`.
 
+pub mod options;
+
 use bstr::ByteSlice;
 use ckptrace_shared::programs::{self, base_name};
 

@@ -31,6 +31,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         ("the_job_under_way_gets_the_interval", the_job_under_way_gets_the_interval),
         ("advice_on_gzip_and_on_the_interval_agrees", advice_on_gzip_and_on_the_interval_agrees),
         ("the_job_goes_on_in_another_folder", the_job_goes_on_in_another_folder),
+        ("the_line_that_measures_a_restart_keeps_the_interval", the_line_that_measures_a_restart_keeps_the_interval),
         ("a_script_gets_the_line_to_put_in_it", a_script_gets_the_line_to_put_in_it),
         ("the_winner_of_a_comparison_is_launched", the_winner_of_a_comparison_is_launched),
         ("open_local_files_get_no_option_that_harms", open_local_files_get_no_option_that_harms),
@@ -139,6 +140,20 @@ fn the_job_goes_on_in_another_folder(dmtcp: &Dmtcp) {
     scene.assert_steps(&scene.report("whole"), 1, 2);
     let shown = scene.sandbox.read("memory");
     assert!(shown.contains("keep no checkpoint there") && !shown.contains("--ckptdir"), "{shown}");
+}
+
+fn the_line_that_measures_a_restart_keeps_the_interval(dmtcp: &Dmtcp) {
+    let scene = played(
+        dmtcp,
+        r#"traced dmtcp_launch --no-gzip -i 3000 ./stepper 1
+        step 1; checkpoint 1; crash; new_coordinator
+        in_background dmtcp_restart ckpt_*.dmtcp
+        step 2; interval_is 0; crash; new_coordinator
+        in_background bash -c "$(ckptrace report trace | grep -o 'ckptrace run .* dmtcp_restart .*')"
+        step 3; interval_is 3000; finish"#,
+    );
+    let report = scene.report("whole");
+    assert_eq!(Vec::from_iter(list(&report["restarts"]).iter().map(|it| &it["measured"])), [false, true]);
 }
 
 fn a_script_gets_the_line_to_put_in_it(dmtcp: &Dmtcp) {

@@ -54,6 +54,17 @@ pub fn find(job: &Job, checkpoints: &[Checkpoint]) -> Commands {
     }
 }
 
+/// The seconds between checkpoints that the latest launch or restart to name any asked for.
+pub fn latest_interval(job: &Job) -> Option<u32> {
+    let starters = [dmtcp::LAUNCH, dmtcp::RESTART, mana::LAUNCH, mana::RESTART];
+    let asked = job.processes().filter_map(|(_, member)| {
+        let words = &member.identity.command;
+        let place = words.iter().position(|word| starters.contains(&paths::base(word)))?;
+        Some((member.aligned(member.identity.start), dmtcp::options::interval(&words[place + 1..])?))
+    });
+    asked.max().map(|(_, seconds)| seconds).filter(|&seconds| seconds > 0)
+}
+
 /// Of the processes that wrote `checkpoint`, the one that started first, and so on the node of the launch.
 fn first_writer<'a>(job: &'a Job, checkpoint: &Checkpoint) -> Option<&'a Member> {
     let earlier = job.processes().filter(|(_, it)| job.moment(it, it.identity.start) <= checkpoint.start_s);

@@ -1,6 +1,5 @@
 //! The user's own commands, with the change that is advised: to launch a job anew, or to go on with this one.
 
-mod dmtcp_options;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +10,7 @@ use std::{fmt, fs};
 
 use ckptrace_shared::programs::ProgramKind;
 
-use self::dmtcp_options::Setting;
+use crate::dmtcp::options::{Given, Setting};
 use crate::model::{Checkpoint, Checkpointer, Command, Commands, OnDisk, Report, paths};
 use crate::{dmtcp, mana, text};
 
@@ -88,7 +87,7 @@ impl<'a> Lines<'a> {
             interval_s: change.interval_s.or_else(|| self.changed_interval()),
             ..change
         };
-        let (options, rest) = dmtcp_options::split(&command.arguments);
+        let (options, rest) = dmtcp::options::split(&command.arguments);
         let words = [&command.wrapper[..], std::slice::from_ref(&command.program), &changed(&options, change), rest];
         let (line, purpose) = (text::shell_line(words.concat()), "To start a job from the beginning");
         Some(match &command.within {
@@ -130,7 +129,7 @@ impl<'a> Lines<'a> {
         let typed = self.commands()?.restart.as_ref().filter(|restart| restart.within.is_none());
         let unknown = Command::default();
         let model = typed.or(self.launched()).unwrap_or(&unknown);
-        let (mut options, _) = dmtcp_options::split(&model.arguments);
+        let (mut options, _) = dmtcp::options::split(&model.arguments);
         options.retain(|given| typed.is_some() || !matches!(given.setting, Setting::Gzip | Setting::Own));
         // The restarter lies beside the launcher, which need not be on the PATH.
         let beside = |name: &str| format!("{}{name}", model.program.trim_end_matches(|c| c != '/'));
@@ -180,7 +179,7 @@ impl<'a> Lines<'a> {
     fn gzip_option(&self, wanted: Option<bool>) -> Option<bool> {
         let Some((launched, latest)) = self.launched().zip(self.latest) else { return wanted };
         let by_variable = launched.wrapper.iter().rev().find_map(|word| word.strip_prefix("DMTCP_GZIP="));
-        let by_option = dmtcp_options::last(&launched.arguments, Setting::Gzip);
+        let by_option = dmtcp::options::last(&launched.arguments, Setting::Gzip);
         let by_words = by_option.map_or(by_variable != Some("0"), |given| given.words[0] == "--gzip");
         Some(wanted.unwrap_or(latest.compressed)).filter(|&gzip| gzip != by_words || gzip != latest.compressed)
     }
@@ -211,11 +210,11 @@ impl<'a> Lines<'a> {
 }
 
 fn interval_of(command: Option<&Command>) -> Option<u32> {
-    dmtcp_options::last(&command?.arguments, Setting::Interval)?.value().parse().ok().filter(|&seconds| seconds > 0)
+    dmtcp::options::interval(&command?.arguments).filter(|&seconds| seconds > 0)
 }
 
 /// The options for `change`, and those of `options` that set something else.
-fn changed(options: &[dmtcp_options::Given], change: Change) -> Vec<String> {
+fn changed(options: &[Given], change: Change) -> Vec<String> {
     let new = [
         (Setting::Gzip, change.gzip.map(|on| vec![if on { "--gzip" } else { "--no-gzip" }.into()])),
         (Setting::Folder, change.folder.map(|folder| vec!["--ckptdir".into(), folder.into()])),

@@ -5,6 +5,8 @@ mod given;
 mod outcome;
 mod timeline;
 
+use std::cell::LazyCell;
+
 use ckptrace_shared::metadata::{Ending, Source};
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +15,7 @@ use self::attempts::{Attempt, Reading};
 use super::checkpoints::History;
 use super::job::{Job, Member, earliest, elapsed, latest, pushed, seconds, sorted, total};
 use super::summary::{Channel, Transfer};
-use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, disk, ranks};
+use super::{Part, Restart, RestartImage, RestartStatus, Role, Sample, State, commands, disk, ranks};
 use crate::read::Time;
 use crate::{dmtcp, mana, text};
 
@@ -35,8 +37,12 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
         group.push(attempt);
     }
     let last_writers = if groups.is_empty() { FxHashMap::default() } else { last_writers(history) };
+    let interval_s = LazyCell::new(|| commands::latest_interval(job));
     let describe = |((group, _), number): (&(Vec<Attempt>, _), u32)| {
-        let mut restart = describe(job, history, group, number, trace);
+        let mut restart = describe(job, history, group, number);
+        if !restart.measured && restart.status != RestartStatus::Failed {
+            restart.command = Some(measuring_command(group, restart.hosts.len(), trace, *interval_s));
+        }
         let restored = group.iter().find_map(|attempt| attempt.checkpoint);
         let start_s = restart.start_s;
         // What lies at such a path now is not what was read.
@@ -82,7 +88,7 @@ fn continues(history: &History, group: &[Attempt], attempt: &Attempt) -> bool {
     is_same_checkpoint && !failed_before(first) && !failed_before(last)
 }
 
-fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace: &str) -> Restart {
+fn describe(job: &Job, history: &History, group: &[Attempt], number: u32) -> Restart {
     let checkpoint = group.iter().find_map(|attempt| attempt.checkpoint);
     let readings = || group.iter().flat_map(|attempt| attempt.readings.values().map(move |reading| (attempt, reading)));
     let role_by_name = ranks::role_by_name(readings().map(|(_, reading)| dmtcp::program_of_image(reading.path)));
@@ -154,15 +160,19 @@ fn describe(job: &Job, history: &History, group: &[Attempt], number: u32, trace:
     if !measured {
         let of_image = restart.images.iter().find_map(|image| image.reason.clone());
         restart.reason = of_image.or_else(|| Some(reason(job, unobserved().next().unwrap_or(&group[0]), None)));
-        let restarter = match restart.hosts.len() {
-            _ if group[0].is_manas() => format!("mpirun -n {} {}", group.len(), mana::RESTART),
-            2.. => format!("./{}", dmtcp::RESTART_SCRIPT),
-            _ => format!("{} {}", dmtcp::RESTART, dmtcp::IMAGE_PATTERN),
-        };
-        restart.command =
-            failure.is_none().then(|| format!("ckptrace run -o {} -- {restarter}", text::shell_word(trace)));
     }
     restart
+}
+
+/// Has the next restart measured. A new coordinator has no interval, and only the restart script would give it one.
+fn measuring_command(group: &[Attempt], hosts: usize, trace: &str, interval_s: Option<u32>) -> String {
+    let interval = interval_s.map_or(String::new(), |seconds| format!(" -i {seconds}"));
+    let restarter = match hosts {
+        _ if group[0].is_manas() => format!("mpirun -n {} {}{interval}", group.len(), mana::RESTART),
+        2.. => format!("./{}", dmtcp::RESTART_SCRIPT),
+        _ => format!("{}{interval} {}", dmtcp::RESTART, dmtcp::IMAGE_PATTERN),
+    };
+    format!("ckptrace run -o {} -- {restarter}", text::shell_word(trace))
 }
 
 /// Fills in every figure of `restart` that follows from its images.

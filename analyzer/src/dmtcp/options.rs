@@ -63,3 +63,8 @@ pub fn split(mut arguments: &[String]) -> (Vec<Given<'_>>, &[String]) {
 pub fn last(arguments: &[String], setting: Setting) -> Option<Given<'_>> {
     split(arguments).0.into_iter().rfind(|given| given.setting == setting)
 }
+
+/// The seconds between checkpoints that `arguments` ask for. Zero turns them off.
+pub fn interval(arguments: &[String]) -> Option<u32> {
+    last(arguments, Setting::Interval)?.value().parse().ok()
+}
