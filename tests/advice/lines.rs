@@ -148,7 +148,7 @@ fn the_line_that_measures_a_restart_keeps_the_interval(dmtcp: &Dmtcp) {
         r#"traced dmtcp_launch --no-gzip -i 3000 ./stepper 1
         step 1; checkpoint 1; crash; new_coordinator
         in_background dmtcp_restart ckpt_*.dmtcp
-        step 2; interval_is 0; crash; new_coordinator
+        step 2; interval_is '0 (checkpoint manually)'; crash; new_coordinator
         in_background bash -c "$(ckptrace report trace | grep -o 'ckptrace run .* dmtcp_restart .*')"
         step 3; interval_is 3000; finish"#,
     );

@@ -1,7 +1,7 @@
 //! The descriptors that a process holds at a checkpoint are recorded, and left as they are.
 
-use std::collections::HashMap;
-
+use ckptrace::model::{Options, Trace};
+use ckptrace_shared::event::Op;
 use libtest_mimic::Trial;
 
 use super::scene::{Scene, assert_nothing_lost};
@@ -31,17 +31,21 @@ fn each_is_recorded_and_none_is_touched(dmtcp: &Dmtcp) {
         step 2
         state >after
         finish
-        report whole
-        ckptrace export trace --format csv >events.csv",
+        report whole",
     );
     assert_eq!(scene.sandbox.read("before"), scene.sandbox.read("after"));
     assert_nothing_lost(&scene.report("whole"));
-    let mut events = csv::Reader::from_path(scene.sandbox.path("events.csv")).unwrap();
-    let rows = events.deserialize::<HashMap<String, String>>().map(Result::unwrap);
-    let held: Vec<_> = rows.filter(|row| row["op"] == "held").collect();
+    let (trace, mut held) = (Trace::open(&[scene.sandbox.path("trace")], &Options::default()).unwrap(), Vec::new());
+    let visited = trace.for_each_event(|_, event| {
+        if event.op == Op::Held {
+            held.push((event.path.map(String::from), event.offset, event.size));
+        }
+        Ok(())
+    });
+    visited.unwrap();
     let extents = |name: &str| {
-        let of_file = held.iter().filter(|row| scene.sandbox.path(name) == std::path::Path::new(&row["path"]));
-        of_file.map(|row| format!("{} of {}", row["offset"], row["size"])).collect::<Vec<_>>()
+        let of_file = held.iter().filter(|(path, ..)| path.as_deref() == scene.sandbox.path(name).to_str());
+        of_file.map(|(_, offset, length)| format!("{} of {length}", offset.unwrap())).collect::<Vec<_>>()
     };
     assert_eq!(extents("input"), ["4 of 10"]);
     assert_eq!(extents("many"), ["0 of 10"; 300]);
