@@ -56,8 +56,11 @@ round() {
     cold=$(uncache && timed "${@:2}" ckpt_*.dmtcp && uncache && timed "$CKPTRACE" verify ckpt_*.dmtcp)
     rm ckpt_*.dmtcp
     sync -f .
+    # Writes are faster into the memory that those images just gave up.
+    sleep 10
     replay=$("$CKPTRACE" replay "$1" --target . --format json |
-        jq -r '[(.write | .storage_s, .traced_storage_s, .duration_s), .estimated_pause_s / .traced_pause_s] | @tsv')
+        jq -r '[(.write | .storage_s, .traced_storage_s, .duration_s),
+            (.estimated_pause_range_s // [.estimated_pause_s])[0, -1] / .traced_pause_s] | @tsv')
     duration=$("$CKPTRACE" report "$1" --format json | jq '.checkpoints[-1].duration_s')
     echo "$reader $image $replay $duration $verify ${cold/$'\n'/ }" >>"$1.figures"
 }
@@ -65,8 +68,8 @@ round() {
 # row WAY NAME EXPRESSION: the median and the range of an awk expression over the rounds.
 row() {
     # shellcheck disable=SC2016 # These are awk's columns.
-    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; pauses = $8
-        duration = $9; verify = $10; verify_peak = $11; cold_reader = $12; cold_verify = $14'
+    local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; least = $8
+        most = $9; duration = $10; verify = $11; verify_peak = $12; cold_reader = $13; cold_verify = $15'
     awk "{ $names; print $3 }" "$1.figures" | sort -g |
         awk -v name="$1: $2" '{ v[NR] = $1 } END {
             printf "%-52s %7.2f %7.2f %7.2f\n", name, v[int((NR + 1) / 2)], v[1], v[NR] }'
@@ -93,5 +96,6 @@ for way in gzip no-gzip; do
     row "$way" 'traced time in writes and fsync, seconds' traced
     row "$way" 'replay / traced, in writes and fsync' 'replay / traced'
     row "$way" 'replay / traced, first open to last write' 'elapsed / duration'
-    row "$way" 'estimated / traced pause' pauses
+    row "$way" 'least estimated / traced pause' least
+    row "$way" 'most estimated / traced pause' most
 done

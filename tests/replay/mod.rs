@@ -18,6 +18,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         estimates_the_reads_without_a_restart,
         a_slower_image_costs_nothing_while_it_waited,
         counts_the_close_and_the_rename_over_the_earlier_image: ["strace"],
+        plain_images_are_written_twice_for_a_range: ["strace"],
         keeps_the_time_of_a_rename_that_replaced_no_known_image,
         keeps_the_pace_of_gzip,
         cleans_up_after_a_signal,
@@ -123,7 +124,7 @@ fn counts_the_close_and_the_rename_over_the_earlier_image() {
     assert!(close_s >= 0.05 && rename_s >= 1.0 && replay["rename"]["traced_storage_s"] == 30.0, "{replay:#}");
     // The trace gives a millisecond to the open and to each of four writes.
     let due_s = 1.0 - 0.005 + write_s + close_s + rename_s;
-    assert!((real(&replay["estimated_pause_s"]) - due_s).abs() < 1e-6, "{replay:#}");
+    assert!(list(&replay["estimated_pause_range_s"]).iter().any(|end| (real(end) - due_s).abs() < 1e-6), "{replay:#}");
 
     let log = fs::read_to_string(sandbox.path("log")).unwrap();
     let written = |name: &str| -> u64 {
@@ -133,6 +134,26 @@ fn counts_the_close_and_the_rename_over_the_earlier_image() {
     };
     assert_eq!(["/image-0>", "/image-0.temp>"].map(written), [3, 2].map(|mebibytes| mebibytes * MIB + HEADER_BYTES));
     assert_eq!(sandbox.shell("ls -A target").stdout, "");
+}
+
+fn plain_images_are_written_twice_for_a_range() {
+    let sandbox = prepared(&[16], false);
+    let watched = "strace -fqqy -s0 -o log -e write,/^unlink ckptrace replay trace --target target --format json";
+    let replay: serde_json::Value = serde_json::from_str(&sandbox.shell(watched).stdout).unwrap();
+    let log = sandbox.read("log");
+    let (first, second) = log.split_once(" unlink").unwrap();
+    let sizes = |log: &str| -> Vec<u64> {
+        let writes = log.lines().filter(|line| line.contains(" write(") && line.contains("/image-0"));
+        writes.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+    };
+    assert_eq!((sizes(second), sizes(first).iter().sum()), (sizes(first), 16 * MIB + HEADER_BYTES));
+    assert_eq!(replay["write_again"]["bytes"], 16 * MIB + HEADER_BYTES);
+    assert_untouched(&sandbox);
+
+    let [least, most] = [0, 1].map(|end| real(&replay["estimated_pause_range_s"][end]));
+    assert!(least < most && (real(&replay["estimated_pause_s"]) - least.midpoint(most)).abs() < 1e-9, "{replay:#}");
+    let shown = sandbox.ckptrace(&["replay", "trace", "--target", "target"]).stdout;
+    assert!(shown.contains("writes again"), "{shown}");
 }
 
 /// The earlier image may be in another trace.
@@ -158,6 +179,7 @@ fn keeps_the_pace_of_gzip() {
     let paced = sandbox.json(&["replay", "trace", "--target", "."]);
     assert!(paced["paced"] == true && real(&paced["synced_s"]) - real(&paced["write"]["storage_s"]) >= 0.2, "{paced}");
     assert_eq!(paced["write"]["bytes"], 50 * MIB);
+    assert!(paced["write_again"].is_null() && paced["estimated_pause_range_s"].is_null(), "{paced}");
     assert_eq!(sandbox.json(&["replay", "trace", "--target", ".", "--full-speed"])["paced"], false);
 }
 
@@ -240,6 +262,7 @@ fn a_slower_image_costs_nothing_while_it_waited() {
     let replay = sandbox.json(&["replay", "trace", "--target", "."]);
     let change_s = real(&replay["estimated_pause_s"]) - real(&replay["traced_pause_s"]);
     // The trace gives each call a millisecond. Only the four of rank 1 are on the way to the barrier.
-    assert!((-0.004..=real(&replay["write"]["storage_s"])).contains(&change_s), "{replay:#}");
+    let slowest_s = real(&replay["write"]["storage_s"]).max(real(&replay["write_again"]["storage_s"]));
+    assert!((-0.004..=slowest_s).contains(&change_s), "{replay:#}");
     assert!(replay["notes"][0].as_str().unwrap().contains("No storage shortens the other"), "{replay:#}");
 }

@@ -74,6 +74,7 @@ fn show(replay: &Replay) -> String {
     let reads = if replay.reads_measured { "reads" } else { "reads (estimated)" };
     let rows = [
         side("writes", write),
+        replay.write_again.as_ref().and_then(|again| side("writes again", again)),
         step("open and close", Some(replay.open_close)),
         step("rename", replay.rename),
         side(reads, read),
@@ -81,7 +82,9 @@ fn show(replay: &Replay) -> String {
     shown += &format!("\n{}\n", text::table(&headings, rows.into_iter().flatten()));
     let mut estimates = Vec::new();
     if let Some((there, traced)) = replay.estimated_pause_s.zip(replay.traced_pause_s) {
-        let (there, traced) = (text::seconds(there), text::seconds(traced));
+        let [least, most] = replay.estimated_pause_range_s.unwrap_or([there; 2]).map(text::seconds);
+        let there = if least == most { least } else { format!("{least} to {most}") };
+        let traced = text::seconds(traced);
         estimates.push(format!("A checkpoint there would pause the job for an estimated {there}; it took {traced}."));
     }
     let restart = replay.estimated_restart_s.map(text::seconds);

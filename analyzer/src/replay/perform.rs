@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::RwLock;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -40,6 +40,8 @@ pub struct Pass {
 
 pub struct Timings {
     pub writes: Vec<Pass>,
+    /// The same, straight after the first files were removed, and so into the memory that those had.
+    pub writes_again: Option<Vec<Pass>>,
     /// Until every file had replaced an earlier one, if that was repeated.
     pub renaming_s: Option<f64>,
     /// From the start until every file was on the storage.
@@ -52,8 +54,6 @@ pub struct Timings {
 struct Stage<'a> {
     plan: &'a Plan<'a>,
     scratch: &'a Scratch,
-    /// The images are written as drafts, beside earlier ones.
-    replaces: bool,
     progress: Progress,
 }
 
@@ -61,9 +61,10 @@ pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
     let read_bytes: u64 = plan.files.iter().map(|file| file.reads.bytes()).sum();
     let peak_bytes = plan.write_bytes().saturating_add(plan.replaced_bytes());
     let replaces = plan.replaced_bytes() > 0 && scratch.has_room_for(peak_bytes);
-    let progress =
-        Progress::over_bytes("Replaying", if replaces { peak_bytes } else { plan.write_bytes() } + read_bytes);
-    let stage = Stage { plan, scratch, replaces, progress };
+    let first_bytes = if replaces { peak_bytes } else { plan.write_bytes() };
+    let again_bytes = if plan.writes_twice() { plan.write_bytes() } else { 0 };
+    let stage =
+        Stage { plan, scratch, progress: Progress::over_bytes("Replaying", first_bytes + read_bytes + again_bytes) };
     let largest = plan.files.iter().map(|file| file.writes.largest_piece()).max().unwrap_or(0);
     let span = (plan.write_bytes() as usize).clamp(LEAST_NOISE, NOISE_SPAN);
     // Buffers are aligned as the memory of an image is: some processors copy far more slowly otherwise.
@@ -74,8 +75,11 @@ pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
         let write = |number, file: &PlannedFile, start| stage.write_earlier(number, file, &noise, start);
         stage.together(write).context("cannot write")?;
     }
-    let (writes, writing_s) =
-        stage.together(|number, file, start| stage.write(number, file, &noise, start)).context("cannot write")?;
+    let write_all = |path: fn(&Scratch, usize) -> PathBuf| {
+        let write = |number, file: &PlannedFile, start| stage.write(&path(scratch, number), file, &noise, start);
+        stage.together(write).context("cannot write")
+    };
+    let (writes, writing_s) = write_all(if replaces { Scratch::draft } else { Scratch::file })?;
     // A rename frees the earlier image, and some file systems first write out the new one.
     let rename = |number, _: &PlannedFile, _| Ok(fs::rename(scratch.draft(number), scratch.file(number))?);
     let renaming_s = if replaces { Some(stage.together(rename).context("cannot rename")?.1) } else { None };
@@ -86,7 +90,12 @@ pub fn perform(plan: &Plan, scratch: &Scratch) -> Result<Timings> {
     let cached: Vec<_> = (0..plan.files.len()).map(evict).collect();
     let (reads, _) = stage.together(|number, file, start| stage.read(number, file, start)).context("cannot read")?;
     let synced_s = writing_s + renaming_s.unwrap_or(0.0) + syncing_s;
-    Ok(Timings { writes, renaming_s, synced_s, reads, cached_bytes: cached.into_iter().sum() })
+    let write_again = || {
+        stage.together(|number, _, _| Ok(fs::remove_file(scratch.file(number))?)).context("cannot remove an image")?;
+        write_all(Scratch::draft).map(|(passes, _)| passes)
+    };
+    let writes_again = plan.writes_twice().then(write_again).transpose()?;
+    Ok(Timings { writes, writes_again, renaming_s, synced_s, reads, cached_bytes: cached.into_iter().sum() })
 }
 
 fn create(path: &Path) -> io::Result<File> {
@@ -130,10 +139,9 @@ impl Stage<'_> {
         Ok(file.sync_all()?)
     }
 
-    fn write(&self, number: usize, planned: &PlannedFile, noise: &[u8], start: Instant) -> Result<Pass> {
-        let path = if self.replaces { self.scratch.draft(number) } else { self.scratch.file(number) };
+    fn write(&self, path: &Path, planned: &PlannedFile, noise: &[u8], start: Instant) -> Result<Pass> {
         let opening = Instant::now();
-        let (mut file, open) = (create(&path)?, opening.elapsed());
+        let (mut file, open) = (create(path)?, opening.elapsed());
         let sizes = planned.writes.sizes(planned.writes.largest_piece());
         let mut pass = self.timed(sizes, planned.before_write, start, |size| file.write_all(some_of(noise, size)))?;
         if planned.syncs_at_once() {

@@ -71,6 +71,12 @@ impl<'a> Plan<'a> {
         self.files.iter().any(|file| !file.before_write.is_zero())
     }
 
+    /// Plain writes take as long as the kernel needs to find memory for its page cache. That can differ severalfold
+    /// between memory that was just freed and other memory, and the job meets both. gzip's pace hides it.
+    pub fn writes_twice(&self) -> bool {
+        !self.checkpoint.compressed && !self.checkpoint.forked
+    }
+
     pub fn write_bytes(&self) -> u64 {
         self.files.iter().map(|file| file.writes.bytes()).fold(0, u64::saturating_add)
     }

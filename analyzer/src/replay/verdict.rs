@@ -22,6 +22,8 @@ pub struct Replay {
     /// The writes kept the pace at which gzip made them.
     pub paced: bool,
     pub write: Side,
+    /// A second pass over plain images.
+    pub write_again: Option<Side>,
     pub open_close: Step,
     /// Over the earlier images, if there were any and the target has room for them too.
     pub rename: Option<Step>,
@@ -33,8 +35,10 @@ pub struct Replay {
     /// What stayed in the page cache for the reads.
     pub cached_bytes: Option<u64>,
     pub traced_pause_s: Option<f64>,
-    /// The traced times, with the target's storage time in place of the traced one.
+    /// The traced times, with the target's storage time in place of the traced one. The middle of the range, if any.
     pub estimated_pause_s: Option<f64>,
+    /// What the faster and the slower of two passes give.
+    pub estimated_pause_range_s: Option<[f64; 2]>,
     pub estimated_restart_s: Option<f64>,
     pub notes: Vec<String>,
     /// Launches a job that stores its checkpoints there. Empty where that is not advised.
@@ -90,6 +94,10 @@ impl Side {
         }
     }
 
+    fn of_writes(passes: &[Pass], plan: &Plan) -> Self {
+        Self::of(passes, plan, |PlannedFile { image, .. }| image.stored_measured.then_some(image.writes_and_sync_s()?))
+    }
+
     /// What something that took `traced_s` would take on the target.
     fn moved(&self, traced_s: Option<f64>) -> Option<f64> {
         Some((traced_s? - self.traced_storage_s?).max(0.0) + self.storage_s)
@@ -98,9 +106,6 @@ impl Side {
 
 impl Replay {
     pub(super) fn of(plan: &Plan, timings: &Timings, target: &Path, in_memory: bool) -> Self {
-        let write = Side::of(&timings.writes, plan, |PlannedFile { image, .. }| {
-            image.stored_measured.then_some(image.writes_and_sync_s()?)
-        });
         let read = Side::of(&timings.reads, plan, |file| file.restored?.read_s);
         let checkpoint = plan.checkpoint;
         let open_close = Step {
@@ -113,6 +118,14 @@ impl Replay {
         let traced_storage_s = longest(plan, |file| file.image.rename_s);
         let rename = timings.renaming_s.map(|storage_s| Step { storage_s, traced_storage_s });
         let rename_change_s = rename.and_then(|it| Some(it.storage_s - it.traced_storage_s?)).unwrap_or(0.0);
+        let pause_by = |passes: &[Pass]| {
+            let pause_s =
+                pause_by_phases(plan, passes).or_else(|| Side::of_writes(passes, plan).moved(checkpoint.pause_s));
+            Some((pause_s? + rename_change_s).max(0.0))
+        };
+        let first_s = if checkpoint.forked { checkpoint.pause_s } else { pause_by(&timings.writes) };
+        let second_s = timings.writes_again.as_deref().and_then(pause_by);
+        let range_s = first_s.zip(second_s).map(|(first, second)| [first.min(second), first.max(second)]);
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_path(&folder);
@@ -142,19 +155,16 @@ impl Replay {
             reads_measured: plan.files.iter().all(|file| file.restored.is_some()),
             cached_bytes: timings.cached_bytes,
             traced_pause_s: checkpoint.pause_s,
-            estimated_pause_s: match checkpoint.forked {
-                true => checkpoint.pause_s,
-                false => pause_by_phases(plan, &timings.writes)
-                    .or_else(|| write.moved(checkpoint.pause_s))
-                    .map(|pause_s| (pause_s + rename_change_s).max(0.0)),
-            },
+            estimated_pause_s: range_s.map(|[least, most]| least.midpoint(most)).or(first_s),
+            estimated_pause_range_s: range_s,
             estimated_restart_s: read.moved(restart_s),
             notes,
             command: launch.as_ref().map(|line| line.command.clone()).unwrap_or_default(),
             resume_command: resume.as_ref().map(|line| line.command.clone()),
             lines: [resume, launch].into_iter().flatten().collect(),
             target,
-            write,
+            write: Side::of_writes(&timings.writes, plan),
+            write_again: timings.writes_again.as_deref().map(|passes| Side::of_writes(passes, plan)),
             open_close,
             rename,
             read,
