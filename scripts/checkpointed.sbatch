@@ -58,6 +58,7 @@ keep_if_sound() {
         echo "$verdict"
         return "$status"
     }
+    [[ $verdict != *"In doubt:"* ]] || echo "$verdict"
     rm -rf "$previous".{new,old}
     if mkdir "$previous.new" && copy_checkpoint "$dir" "$previous.new" && [[ $(fingerprint) == "$before" ]]; then
         [[ ! -e $previous ]] || mv "$previous" "$previous.old"

@@ -37,7 +37,7 @@ pub fn check(restart: &Restart, checks: &mut Checks) {
     let judged = parallel::map(closed, |(name, used)| {
         let path = restart.moved(Path::new(name));
         let judgement = judge(used, fs::metadata(&path).ok().as_ref(), since);
-        (path, judgement)
+        (path, from_afar(name, used, judgement))
     });
     let (passed, others): (Vec<_>, Vec<_>) = judged.into_iter().partition(|(_, it)| it.status == CheckStatus::Pass);
     others.into_iter().for_each(|(path, judgement)| checks.judge(CheckName::ClosedFile, &path, judgement));
@@ -100,6 +100,14 @@ fn judge(used: &Use, now: Option<&Metadata>, since: Since) -> Judgement {
     }
 }
 
+/// What is at a node-local `path` here says nothing of the file on another node.
+fn from_afar(path: &str, used: &Use, judgement: Judgement) -> Judgement {
+    match judgement.status != CheckStatus::Pass && !used.was_used_here && paths::is_node_local(path) {
+        true => doubt("The job used it on another node, whose own storage cannot be seen here. It may need it again."),
+        false => judgement,
+    }
+}
+
 fn judge_gone(used: &Use) -> Judgement {
     let gone = if used.is_replaced { "the job then removed it" } else { "it is gone" };
     match used.next_approach() {
@@ -130,6 +138,17 @@ fn judge_gone(used: &Use) -> Judgement {
 mod tests {
     use super::*;
     use crate::verify::CheckStatus::{Fail, NotChecked, Pass};
+
+    #[test]
+    fn another_nodes_own_file_cannot_be_called_gone() {
+        for (path, was_used_here, due) in
+            [("/tmp/a", false, NotChecked), ("/tmp/a", true, Fail), ("/work/a", false, Fail)]
+        {
+            let mut used = Use::default();
+            (used.readings, used.was_used_here) = (HABIT, was_used_here);
+            assert_eq!(from_afar(path, &used, judge_gone(&used)).status, due, "{path} {was_used_here}");
+        }
+    }
 
     #[test]
     fn a_closed_file_is_judged_by_what_the_job_does_next() {

@@ -60,6 +60,8 @@ pub struct Use {
     /// How often it was opened for what it held, before the checkpoint.
     pub readings: u32,
     pub was_written: bool,
+    /// By a process on this host.
+    pub was_used_here: bool,
     last_before: Option<(Time, Approach)>,
     first_after: Option<(Time, Approach)>,
     first_read: Option<Time>,
@@ -129,6 +131,7 @@ impl History {
             history: Self { is_whole: true, ..Self::default() },
             moment: nanoseconds(moment),
             origin: nanoseconds(origin),
+            host: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             ..Reader::default()
         };
         for each in trace.report.checkpoints.iter().filter(is_ours) {
@@ -167,6 +170,8 @@ struct Reader {
     moment: Time,
     /// Since the Unix epoch.
     origin: i64,
+    /// This one.
+    host: String,
     /// When each wrote an image, and under which name if it is of this checkpoint.
     writers: HashMap<Place, Vec<(f64, Option<String>)>>,
     /// Of the latest process with each id.
@@ -180,6 +185,7 @@ struct Reader {
 struct Stream {
     id: String,
     is_member: bool,
+    is_here: bool,
     /// DMTCP's name for it, and when it began its image of this checkpoint.
     image: Option<(String, Time)>,
     /// DMTCP's thread, while it holds the application.
@@ -204,7 +210,8 @@ impl Reader {
             };
         let image = images.iter().find_map(|(start, name)| Some((name.clone()?, nanoseconds(*start))));
         self.is_member.insert(place, is_member);
-        self.stream = Stream { id: process.stream.clone(), is_member, image, ..Stream::default() };
+        let is_here = process.host == self.host;
+        self.stream = Stream { id: process.stream.clone(), is_member, is_here, image, ..Stream::default() };
         if is_member && process.end_s.is_none_or(|end| nanoseconds(end) >= self.moment) {
             self.history.is_running |= process.state == State::Running;
             self.history.is_whole &= process.lost_events == 0
@@ -275,11 +282,13 @@ impl Reader {
             over.approach(time, is_after, Approach::Fresh);
             over.note_change(time, is_after, end);
             over.is_replaced |= is_after;
+            over.was_used_here |= self.stream.is_here;
         }
         if !self.history.uses.contains_key(path) {
             self.history.uses.insert(path.into(), Use::default());
         }
         let Some(file) = self.history.uses.get_mut(path) else { return };
+        file.was_used_here |= self.stream.is_here;
         match (event.op, event.op.direction()) {
             // A restart cuts files back, which is no change of the job's but moves their times.
             (Op::Truncate, _) if is_dmtcps && is_after => file.last_change = file.last_change.max(Some(end)),
