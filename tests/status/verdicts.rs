@@ -262,8 +262,15 @@ fn an_image_is_judged_as_it_is_now(dmtcp: &Dmtcp) {
 
 fn a_saved_open_file_belongs_to_its_checkpoint(dmtcp: &Dmtcp) {
     let scene = Scene::single(dmtcp);
-    scene.play("coordinator\ntraced dmtcp_launch --ckpt-open-files ./stepper 1\nstep 1\ncheckpoint 1\nstep 2\ncheckpoint 1\nstep 3\ncrash");
+    scene.play(
+        "coordinator
+        seq 9999 >held
+        traced dmtcp_launch --ckpt-open-files bash -c 'exec ./stepper 1 7<>held'
+        for round in 1 2; do step $round; checkpoint 1; done
+        step 3
+        crash",
+    );
     assert_eq!(each(&scene, "trace", "on_disk"), json!(["replaced", "whole"]));
-    scene.sandbox.shell("truncate -s -1 ckpt_*_files/out-0_*");
+    scene.sandbox.shell("truncate -s -1 ckpt_*_files/held_*");
     assert_fails(&scene, "trace", "damaged", " is cut");
 }
