@@ -88,6 +88,7 @@ fn files_that_changed_after_the_checkpoint(dmtcp: &Dmtcp) {
         (Case { options: OVERWRITE, ..case(&["tailed"], ":") }, Failure("open more than once")),
         (Case { options: OVERWRITE, ..case(&["tailed"], "rm d0/file") }, Sound("Will be made")),
         (case(&["closed-input"], "rm d0/file"), Failure("d0/file")),
+        (case(&["closed-input"], "rm d0/file; mkdir d0/file"), Failure("now it is a folder")),
         (case(&["closed-input"], ":"), Sound("")),
     ];
     assert_all(dmtcp, &table);
@@ -98,6 +99,9 @@ fn descriptors_that_do_not_come_back(dmtcp: &Dmtcp) {
         (case(&["tmpfile"], ":"), Failure("escriptor")),
         (case(&["timerfd"], ":"), Failure("timerfd")),
         (untraced(case(&["tmpfile"], ":")), Failure("escriptor")),
+        (untraced(case(&["input", "timerfd"], ":")), Doubt("such as a timerfd")),
+        (untraced(Case { options: "--gzip", ..case(&["timerfd", "input"], ":") }), Doubt("such as a timerfd")),
+        (untraced(Case { options: "--gzip", ..case(&["input"], ":") }), Sound("")),
         (untraced(case(&["fifo"], ":")), Failure("named pipe")),
         (untraced(case(&["nameless"], ":")), Failure("DMTCP cannot restart that, with any flag")),
     ];

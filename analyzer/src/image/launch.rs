@@ -88,7 +88,7 @@ pub fn trace_directory(static_data: &[u8]) -> Option<PathBuf> {
 /// It is in an object with a pointer to the text, a position, and the numbers of areas and of bytes.
 pub fn first_free_descriptor(memory: &mut Memory, static_data: &[u8]) -> Option<i32> {
     let mut found = chunk_pointers(static_data).filter_map(|pointer| {
-        let object = memory.object(pointer).filter(|object| object.len() == 48)?;
+        let object = memory.object(pointer).filter(|object| object.len() == 40)?;
         let [position, areas, bytes] = [8, 16, 24].map(|place| word(object, place));
         let is_maps =
             (10..1 << 24).contains(&areas) && (areas * 30..areas * 4200).contains(&bytes) && position <= bytes;

@@ -68,6 +68,12 @@ fn judge(used: &Use, now: Option<&Metadata>, since: Since) -> Judgement {
     let Some(now) = now else { return judge_gone(used) };
     let is_newer = modified(now) > since.time && now.is_file();
     match used.next_approach() {
+        _ if now.is_dir() && used.was_file && !used.was_removed() && !used.is_replaced => {
+            let is_needed = used.next_approach().is_some() || used.readings >= HABIT;
+            let detail =
+                "The job used a file of this name, and now it is a folder. Move that away, and put the file back.";
+            if is_needed { fail(detail) } else { doubt(detail) }
+        }
         // Whoever put it back as it was also put back its time.
         _ if !is_newer && used.next_approach() != Some(Approach::Exclusive) => pass(""),
         Some(Approach::Existing | Approach::Keeping | Approach::Appending)

@@ -60,6 +60,8 @@ pub struct Use {
     /// How often it was opened for what it held, before the checkpoint.
     pub readings: u32,
     pub was_written: bool,
+    /// The job moved bytes to or from it, so it was no folder.
+    pub was_file: bool,
     /// By a process on this host.
     pub was_used_here: bool,
     last_before: Option<(Time, Approach)>,
@@ -289,6 +291,7 @@ impl Reader {
         }
         let Some(file) = self.history.uses.get_mut(path) else { return };
         file.was_used_here |= self.stream.is_here;
+        file.was_file |= event.op.direction().is_some() && event.moved > 0;
         match (event.op, event.op.direction()) {
             // A restart cuts files back, which is no change of the job's but moves their times.
             (Op::Truncate, _) if is_dmtcps && is_after => file.last_change = file.last_change.max(Some(end)),

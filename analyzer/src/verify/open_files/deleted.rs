@@ -5,7 +5,7 @@ use std::fs;
 
 use super::{Case, can_be_made, is_writable_folder};
 use crate::text;
-use crate::verify::check::{CheckName, Checks, Effect, Judgement, fail, pass};
+use crate::verify::check::{CheckName, Checks, Effect, Judgement, doubt, fail, pass};
 use crate::verify::restart::Restart;
 
 pub const MADE_ANEW: &str = "It had been deleted. DMTCP makes it anew, and deletes it again.";
@@ -18,7 +18,7 @@ pub fn judge_namesake(case: &Case) -> Option<Judgement> {
     Some(match case.path.is_dir() {
         true => fail(format!("{cause} The restart would fail on this folder. {cure}")),
         false if case.file.copy.is_some() && case.file.may_overwrite => {
-            fail(format!("{cause} The restart would rename this one to end in .bk. {cure}")).with(Effect::Replace)
+            doubt(format!("{cause} The restart would rename this one to end in .bk. {cure}")).with(Effect::Replace)
         }
         false if case.file.copy.is_some() => {
             fail(format!("{cause} The restart would fail, or else delete this one. {cure}")).with(Effect::Delete)
