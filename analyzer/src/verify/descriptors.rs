@@ -115,10 +115,10 @@ fn check_unrecorded(image: &Image, needs: &Needs, held: Option<&[Held]>, is_mana
         for &number in &streams {
             judge(&image.path, judge_unrecorded(&Held { number, ..Held::default() }, true));
         }
-        // A plain image has the lowest free number while it is written. gzip's pipe has a higher one.
+        // The image has the lowest free number while it is written. gzip's pipe has one above the next.
         let others =
             (0..needs.first_free_descriptor.unwrap_or(0)).filter(|it| !known.contains(it) && !streams.contains(it));
-        let unknown = others.take(1 << 20).count().saturating_sub(usize::from(!image.inspection.compressed));
+        let unknown = others.take(1 << 20).count().saturating_sub(1);
         if unknown > 0 && !is_manas {
             let detail = format!(
                 "The process held {} that DMTCP does not bring back, such as a timerfd, or a file that the job's script \
