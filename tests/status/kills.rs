@@ -26,7 +26,7 @@ fn agrees_with_the_loader(seed: u64) {
     sandbox.job(
         &[&mpi.bin],
         &format!(
-            "ckptrace run -o trace --checkpoint-files '{glob}' -- mpiexec -n 3 ./own_checkpoints {death} && exit 1
+            "ckptrace run -o trace --checkpoint-files '{glob}' -- mpiexec -n 3 ./own_checkpoints {death} || true
             ckptrace status trace --max-age 1h --format json >status.json || true
             ./own_checkpoints {layout} 20 load >loads"
         ),

@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
     trials.extend(trials![
         a_save_that_dies_destroys_the_one_before: ["python3"],
         a_restarted_job_is_set_beside_the_run_before: ["python3"],
+        a_writer_that_goes_on_alone_finishes_no_save_of_another: ["python3"],
         an_earlier_file_protects_the_job: ["python3"],
         a_file_that_changed_after_the_job_is_named: ["python3"],
         a_tree_that_was_moved_or_copied_is_not_called_damaged: ["python3"],
@@ -118,6 +119,23 @@ fn a_restarted_job_is_set_beside_the_run_before() {
     save(&sandbox, "last.ckpt 2");
     save(&sandbox, "last.ckpt 0 SIGINT 7");
     assert_eq!(each(&sandbox, "job/trace", "on_disk"), json!(["replaced", "replaced", "damaged"]));
+}
+
+/// The second rank does not wait for the first, which dies in its third save.
+fn a_writer_that_goes_on_alone_finishes_no_save_of_another() {
+    for death in ["SIGKILL", "SIGINT"] {
+        let sandbox = Sandbox::new();
+        let saver = format!("python3 '{}'", in_repository("tests/programs/saver.py").display());
+        sandbox.write(
+            "job",
+            format!("PMI_RANK=1 {saver} b.{{}}.ckpt 4 & PMI_RANK=0 {saver} a.{{}}.ckpt 2 {death} 3; wait"),
+        );
+        sandbox.try_shell("ckptrace run -o trace --checkpoint-files '*.ckpt' -- sh job");
+        let report = sandbox.report("trace");
+        let has_it =
+            |it: &&Value| list(&it["images"]).iter().any(|it| it["path"].as_str().unwrap().ends_with("a.3.ckpt"));
+        assert_eq!(list(&report["checkpoints"]).iter().find(has_it).unwrap()["on_disk"], "damaged", "{death}");
+    }
 }
 
 fn an_earlier_file_protects_the_job() {

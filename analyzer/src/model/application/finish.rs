@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use ckptrace_shared::metadata::Ending;
 use rustc_hash::FxHashMap;
 
+use super::peers::Signs;
 use super::shares::{JITTER, Share};
 use crate::model::job::{Job, Member};
 use crate::model::summary::Sequel;
@@ -21,6 +22,8 @@ const RECENT: usize = 8;
 const CLEANUP: Time = 10_000_000_000;
 /// One that does not clean up has been seen dead by then.
 const PROMPT: Time = 100_000_000;
+/// A launcher that has lost a rank has ended by then. Slurm's takes half a minute.
+const LINGERING: Time = 50_000_000_000;
 
 const DIED_SOON: &str = "may be unfinished: its writer died right afterwards, and no earlier save tells its size";
 const SMALLER: &str = "may be unfinished: the save is smaller than those before it";
@@ -66,8 +69,13 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
         of(job, last, own.len(), earlier)
     };
     let finishes: Vec<_> = writers.iter().map(finish).collect();
-    for (last, finish) in writers.iter_mut().filter_map(|shares| shares.last_mut()).zip(finishes) {
-        last.finish = finish;
+    for (shares, (mut finish, mut signs)) in writers.iter_mut().zip(finishes) {
+        let mut next_start = None;
+        for share in shares.iter_mut().rev() {
+            (share.finish, share.signs) = (std::mem::take(&mut finish), std::mem::take(&mut signs));
+            let met = sequel(share).filter(|next| next.has_met).map(|next| share.member.aligned(next.time));
+            share.signs.went_on = [met, next_start.replace(share.start)];
+        }
     }
 }
 
@@ -77,50 +85,64 @@ fn part(member: &Member) -> (&str, Option<u32>) {
 }
 
 /// `own` is the number of saves that the process itself made before `last`.
-fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> Finish {
+fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Signs) {
     let (member, names) = (last.member, shapes(last));
     let alike: Vec<_> = earlier.iter().copied().filter(|share| shapes(share) == names).collect();
     let sizes: Vec<_> = alike.iter().map(|share| share.bytes()).collect();
     let (fit, next) = (fit(&sizes, last.bytes()), sequel(last));
     let is_habit = alike.last().and_then(|before| sequel(before)).zip(next).is_some_and(|(a, b)| is_alike(a, b));
+    let is_unchanged = sizes.last() == Some(&last.bytes());
     if member.has_ended_well() {
-        return if fit == Fit::Short && !is_habit { Finish::Doubtful(SMALLER) } else { Finish::Done };
+        let finish = if fit == Fit::Short && !is_habit { Finish::Doubtful(SMALLER) } else { Finish::Done };
+        return (finish, Signs { is_unchanged, ..Signs::default() });
     }
     if own > 0 && alike.is_empty() && earlier.last().is_some_and(|before| last.files() < before.files()) {
-        return Finish::Unfinished;
+        return (Finish::Unfinished, Signs::default());
     }
     let death = Death::of(job, member, last, next);
     let is_as_long = sizes.last().is_some_and(|&before| last.bytes() >= before);
     let length = last.end.saturating_sub(last.start);
-    let (has_lasted, has_paused) = (death.after > CLEANUP, death.after > PROMPT.max(length));
+    let (has_lasted, has_paused) = (death.after > CLEANUP + death.lingering, death.after > PROMPT.max(length));
     let final_pieces: FxHashMap<_, _> = last.pieces.iter().map(|piece| (&piece.path, piece)).collect();
     let pieces = || final_pieces.values();
     let is_synced = pieces().all(|piece| piece.pass.is_synced);
     let is_running = member.state == State::Running;
+    let has_met = next.is_some_and(|next| next.has_met);
 
-    let mut open = pieces().filter(|piece| piece.pass.closed.is_none()).peekable();
-    if open.peek().is_some() {
-        let stays_open = own == 0 || open.all(|piece| piece.pass.opened.is_none());
+    let open: Vec<_> = pieces().filter(|piece| piece.pass.closed.is_none()).collect();
+    let stays_open = own == 0 || open.iter().all(|piece| piece.pass.opened.is_none());
+    let complaint = next.filter(|next| next.is_stderr).map(|next| member.aligned(next.time));
+    let sound_until = if death.may_clean_up { complaint.unwrap_or(last.end) } else { Time::MAX };
+    let signs = Signs {
+        is_unchanged,
+        is_open: !open.is_empty(),
+        has_closed_freely: open.is_empty() && !death.may_clean_up && !alike.is_empty(),
+        sound_until: (fit != Fit::Short && stays_open).then_some(sound_until),
+        ..Signs::default()
+    };
+    if signs.is_open {
         let has_gone_on = member.aligned(member.passes.last_other_write).saturating_sub(last.end) > length.max(JITTER);
-        return match fit {
+        let finish = match fit {
             Fit::Exact if stays_open || !is_running => Finish::Done,
             _ if !stays_open => Finish::Unfinished,
-            _ if has_gone_on || fit != Fit::Short && (is_synced || is_habit) => Finish::Done,
+            _ if has_gone_on || fit != Fit::Short && (is_synced || is_habit || has_met) => Finish::Done,
             Fit::Untold if own > 0 && (has_lasted || is_as_long && has_paused) => Finish::Done,
             _ if is_as_long && !is_running => Finish::Doubtful(DIED_SOON),
             _ => Finish::Unfinished,
         };
+        return (finish, signs);
     }
     let is_committed = pieces().all(|piece| !piece.is_stranded && *piece.path != *piece.pass.path);
     // With no earlier save, nothing says how many files or ranks were still to come.
     let is_first = alike.is_empty();
     let is_cut_off = match () {
+        _ if has_met => false,
         _ if death.may_clean_up => !is_synced,
         _ if is_running || next.is_some() => false,
         _ if is_first && member.rank.is_some() => true,
         _ => !has_paused && (is_first || !death.is_sudden),
     };
-    match fit {
+    let finish = match fit {
         _ if fit == Fit::Exact || is_committed || has_lasted => Finish::Done,
         Fit::Short if is_running || is_habit => Finish::Doubtful(SMALLER),
         Fit::Short => Finish::Unfinished,
@@ -129,7 +151,8 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> Finish {
         Fit::Low if is_cut_off => Finish::Doubtful(SMALLER),
         _ if is_cut_off => Finish::Doubtful(DIED_SOON),
         _ => Finish::Done,
-    }
+    };
+    (finish, signs)
 }
 
 /// How many files of each kind of name a save has.
@@ -166,8 +189,10 @@ fn is_alike(a: &Sequel, b: &Sequel) -> bool {
 
 /// How a process that did not end well went on from its last save.
 struct Death {
-    /// It lived at least this long afterwards.
+    /// It lived this long afterwards.
     after: Time,
+    /// Or less by this much, if only its launcher's end tells.
+    lingering: Time,
     /// It ended through its own code, which may have closed the file.
     may_clean_up: bool,
     /// SIGKILL, which gives no time for that.
@@ -193,7 +218,11 @@ impl Death {
             State::Killed => runner.map_or(member.fate.end, |runner| runner.fate.end),
             _ => member.fate.end,
         };
+        let is_launchers = lived_until != member.fate.end
+            && member.state == State::Killed
+            && runner.is_some_and(|it| it.identity.pid != member.identity.pid);
         Self {
+            lingering: if is_launchers { LINGERING } else { 0 },
             after: member.aligned(lived_until).saturating_sub(last.end),
             may_clean_up: member.state == State::Exited
                 || member.state == State::Killed && has_complained && !is_sudden,

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::finish::Finish;
 use super::shares::Share;
 use crate::model::job::{Job, Member};
 use crate::model::{Role, State};
@@ -84,9 +83,7 @@ fn join_run(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
             while place + 1 + left.len() < most && distance(&joined[place + 1]) < distance(&joined[place]) {
                 place += 1;
             }
-            // The others would not have gone on to another checkpoint without it.
-            let finish = if place + 1 == most { share.finish } else { Finish::Done };
-            joined[place].shares.push(Share { finish, ..share });
+            joined[place].shares.push(share);
             place += 1;
         }
         if let Some(next) = joined.get_mut(place).filter(|_| !member.has_ended_well()) {

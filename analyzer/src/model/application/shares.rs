@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::finish::Finish;
 use super::names::Piece;
+use super::peers::Signs;
 use crate::model::job::{Member, pushed};
 use crate::model::summary::Pass;
 use crate::model::{State, paths};
@@ -24,6 +25,7 @@ pub struct Share<'a> {
     pub start: Time,
     pub end: Time,
     pub finish: Finish,
+    pub signs: Signs,
     /// Later writes that only closed its files.
     pub patches: Vec<&'a Pass>,
 }
@@ -56,8 +58,8 @@ pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
     let mut shares: Vec<Share> = Vec::new();
     for (piece, is_cut) in pieces.into_iter().zip(cuts) {
         let new = || {
-            let (pieces, finish, patches) = Default::default();
-            Share { member, pieces, start: Time::MAX, end: Time::MIN, finish, patches }
+            let (pieces, finish, signs, patches) = Default::default();
+            Share { member, pieces, start: Time::MAX, end: Time::MIN, finish, signs, patches }
         };
         match shares.last_mut().filter(|_| !is_cut) {
             Some(last) => last,

@@ -54,6 +54,9 @@ pub struct Sequel {
     pub file: u64,
     pub bytes: u64,
     pub is_stderr: bool,
+    /// The process came through an MPI call in between, so it is still in step with the others.
+    #[serde(default)]
+    pub has_met: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -102,6 +105,8 @@ pub struct Follower {
     openings: u64,
     /// The start of the last write to a matching file, and whether its sequel is still to come.
     last_save: (Time, bool),
+    /// The tick of that write or of its close. `None` once MPI is finalized, which a dying process does too.
+    last_tick: Option<u64>,
 }
 
 struct OpenFile {
@@ -125,10 +130,11 @@ struct Round {
 impl Follower {
     pub fn add(&mut self, call: &Call, names: &Names, settings: &Settings) {
         let event = &call.event;
+        self.last_tick = self.last_tick.filter(|_| event.op != Op::MpiFinalize);
         let Some(name) = names.get(&event.file) else { return };
         let (key, succeeded) = (name.path_key, event.result >= 0);
         if name.is_pipe() {
-            return self.note_sequel(call, key);
+            return self.note_sequel(call, key, event.aux == 1);
         }
         let matches = || settings.checkpoint_files.matches(&name.path) && !dmtcp::may_be_image(name.path.as_str());
         let opens = event.op == Op::Open && succeeded;
@@ -149,7 +155,7 @@ impl Follower {
         if event.op.direction() == Some(Direction::Write) && self.open.get(&key).is_some_and(|file| !file.matches) {
             self.found.last_other_write = call.start();
         }
-        self.note_sequel(call, key);
+        self.note_sequel(call, key, name.kind != FileKind::Device || event.aux == 1);
         if succeeded && (empties || matches!(event.op, Op::Truncate | Op::Unlink)) && matches() {
             let length = (event.op != Op::Unlink).then_some(if empties { 0 } else { event.size });
             self.found.cuts.push(Cut { time: call.start(), path: name.path.clone(), length });
@@ -180,21 +186,25 @@ impl Follower {
         }
     }
 
-    fn note_sequel(&mut self, call: &Call, key: u64) {
-        let (event, time) = (&call.event, call.start());
+    /// `is_output`: the file is no pipe or device that MPI itself may write to.
+    fn note_sequel(&mut self, call: &Call, key: u64, is_output: bool) {
+        let (event, time, tick) = (&call.event, call.start(), call.context.tick);
         let writes = event.op.direction() == Some(Direction::Write);
         if !writes && event.op != Op::Close {
             return;
         }
         match self.open.get(&key).filter(|file| file.matches) {
-            Some(_) if writes => self.last_save = (time, true),
-            Some(file) => self.last_save.1 |= !file.write.pass.is_empty(),
+            Some(_) if writes => (self.last_save, self.last_tick) = ((time, true), Some(tick)),
+            Some(file) if file.write.pass.is_empty() => {}
+            Some(_) => (self.last_save.1, self.last_tick) = (true, self.last_tick.and(Some(tick))),
             None if writes => {
                 let is_stderr = event.op.layer() == Layer::Posix && event.aux == 2;
                 if is_stderr {
                     self.found.last_stderr_write = time;
                 }
-                let sequel = Sequel { time, follows: self.last_save.0, file: key, bytes: event.moved(), is_stderr };
+                let has_met = is_output && !is_stderr && self.last_tick.is_some_and(|saved| tick > saved);
+                let (follows, bytes) = (self.last_save.0, event.moved());
+                let sequel = Sequel { time, follows, file: key, bytes, is_stderr, has_met };
                 self.found.sequels.extend(std::mem::take(&mut self.last_save.1).then_some(sequel));
             }
             None => {}
