@@ -11,13 +11,13 @@ pub fn tests() -> Vec<Trial> {
     dmtcp_trials![each_is_recorded_and_none_is_touched]
 }
 
-/// 300 descriptors fill several listings of the folder.
+/// 300 descriptors fill several listings of the folder. They lie above 255, which bash keeps for its script.
 fn each_is_recorded_and_none_is_touched(dmtcp: &Dmtcp) {
     let scene = Scene::single(dmtcp);
     scene.sandbox.write(
         "job.sh",
         "exec 50<input; read -r -N 4 <&50
-        for fd in $(seq 100 399); do eval \"exec $fd<many\"; done
+        for fd in $(seq 300 599); do eval \"exec $fd<many\"; done
         exec ./stepper 1",
     );
     scene.play(
