@@ -106,7 +106,8 @@ fn hands_on_the_environment_in_its_order() {
         let run = ["--", CKPTRACE, "run", "-o", dir, "--", "/usr/bin/env"];
         let outcome = Outcome::of(sandbox.command("./with_environment").args(&given).args(run)).succeeded();
         let mut entries: Vec<_> = outcome.stdout.lines().collect();
-        assert!(entries.split_off(given.len()).iter().all(|added| added.starts_with("CKPTRACE_")), "{outcome:?}");
+        let is_ours = |added: &&str| added.starts_with("CKPTRACE_") || added.starts_with("DMTCP_PLUGIN=");
+        assert!(entries.split_off(given.len()).iter().all(is_ours), "{outcome:?}");
         for entry in entries.iter_mut().filter(|entry| entry.starts_with("LD_PRELOAD=") && dir == "trace") {
             *entry = entry.strip_suffix("/libckptrace.so").unwrap().split_once(':').unwrap().0;
         }
