@@ -143,7 +143,10 @@ impl History {
                 writers.extend(image.start_s.map(|start| (start, name)));
             }
         }
-        trace.for_each_event(|process, event| Ok(reader.take(process, event)))?;
+        trace.for_each_event(|process, event| {
+            reader.take(process, event);
+            Ok(())
+        })?;
         reader.leave();
         Ok(Some(reader.history))
     }
