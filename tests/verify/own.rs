@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{Sandbox, in_repository, list};
 
 pub fn tests() -> Vec<Trial> {
-    trials![verify_and_status_agree: ["python3"]].into()
+    trials![verify_and_status_agree: ["python3"]]
 }
 
 fn verify_and_status_agree() {
