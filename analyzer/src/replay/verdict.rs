@@ -129,18 +129,15 @@ impl Replay {
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_path(&folder);
-        // Checkpoints are for when a node fails or the job ends, and a node's own storage outlasts neither.
         let real = text::from_path(&folder.canonicalize().unwrap_or(folder));
-        let device = |folder: &str| Some(Path::new(folder).metadata().ok()?.dev());
-        let is_move = checkpoint.folder().and_then(device) != device(&real);
-        let is_local = is_move && paths::is_node_local(&real);
-        let is_advised = !(is_local || is_move && in_memory) && checkpoint.folder() != Some(&real);
+        let is_unsafe = is_less_safe(checkpoint.folder(), &real, in_memory);
+        let is_advised = !is_unsafe && checkpoint.folder() != Some(&real);
         let gzip = Some(checkpoint.compressed).filter(|_| !plan.lines.knows_launch());
         let change = Change { gzip, folder: Some(&target), ..Change::default() };
         let [resume, launch] =
             [plan.lines.resume(change), plan.lines.launch(change)].map(|it| it.filter(|_| is_advised));
         let mut notes = notes(plan, timings, in_memory);
-        if is_local && !in_memory {
+        if is_unsafe && !in_memory {
             notes.push(
                 "The target is a node's own disk, and a restart on another node would not find images there.".into(),
             );
@@ -169,6 +166,17 @@ impl Replay {
             rename,
             read,
         }
+    }
+}
+
+/// Checkpoints are for when a node fails or the job ends, and a node's own storage outlasts neither. Folders such as
+/// `/tmp` are also wiped where they share a disk with lasting ones.
+fn is_less_safe(present: Option<&str>, target: &str, in_memory: bool) -> bool {
+    let device = |folder: &str| Some(Path::new(folder).metadata().ok()?.dev());
+    let is_same_storage = present.and_then(device) == device(target);
+    match paths::is_node_local(target) {
+        true => !(is_same_storage && present.is_some_and(paths::is_node_local)),
+        false => in_memory && !is_same_storage,
     }
 }
 
@@ -249,4 +257,17 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
         notes.push(format!("The {} of saved open files were not replayed.", text::bytes(saved)));
     }
     notes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_checkpoint_is_moved_to_a_folder_that_is_wiped() {
+        for target in ["/tmp", "/var/tmp", "/dev/shm"] {
+            assert!(is_less_safe(Some("/"), target, false) && is_less_safe(None, target, false), "{target}");
+        }
+        assert!(!is_less_safe(Some("/tmp/."), "/tmp", false) && !is_less_safe(Some("/tmp"), "/", false));
+    }
 }
