@@ -78,7 +78,7 @@ fn every_command_runs(dmtcp: &Dmtcp) {
     let pages = pages();
     let (readme, manual) = pages.split_at(1);
     scene.play(&format!(
-        "chmod +x app bt.A.x; ln -s . checkpoints; coordinator\n{}\nrm -r trace ckpt_*\n{}",
+        "chmod +x app bt.A.x; coordinator\n{}\nrm -r trace ckpt_*\n{}",
         script(readme),
         script(manual)
     ));
