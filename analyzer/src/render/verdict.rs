@@ -54,7 +54,7 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
         let is_chosen = Some(checks[0].checkpoint) == newest_sound;
         for (part, is_shown) in [
             (Part::Failure, true),
-            (Part::Doubt, all || is_chosen || !checkpoint.ok && checkpoint.source != CheckpointSource::Dmtcp),
+            (Part::Doubt, all || !has_failure(checks)),
             (Part::Effect, all || is_chosen),
             (Part::Pass, all),
             (Part::Caveat, all || is_chosen),
@@ -81,12 +81,16 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
             let number = newest_sound.and_then(|place| verdict.checkpoints[place].generation).unwrap_or_default();
             page.heading(&format!("The newest sound one is checkpoint {number}, in {folder}."));
         }
-        _ if verdict.checks.iter().all(|check| check.status != CheckStatus::Fail) => {
+        _ if !has_failure(&verdict.checks) => {
             page.heading("No checkpoint here is known to be sound.");
         }
         _ => page.heading("No checkpoint here is sound."),
     }
     page.finish()
+}
+
+fn has_failure(checks: &[Check]) -> bool {
+    checks.iter().any(|check| check.status == CheckStatus::Fail)
 }
 
 fn headline(checkpoint: &VerifiedCheckpoint, checks: &[Check]) -> String {
@@ -98,7 +102,7 @@ fn headline(checkpoint: &VerifiedCheckpoint, checks: &[Check]) -> String {
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let verdict = match checkpoint {
-        _ if checks.iter().any(|check| check.status == CheckStatus::Fail) => "Not sound",
+        _ if has_failure(checks) => "Not sound",
         VerifiedCheckpoint { doubts: 0, .. } => "Sound",
         _ => "In doubt",
     };
