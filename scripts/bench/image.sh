@@ -48,12 +48,13 @@ round() {
     checkpoint 6
     sync -f .
     checkpoint 6
-    local reader image verify cold replay duration
+    local reader image verify with_trace cold replay duration
     reader=$(timed "${@:2}" ckpt_*.dmtcp)
     image=$(timed "$CKPTRACE" image ckpt_*.dmtcp)
-    verify=$(timed "$CKPTRACE" verify ckpt_*.dmtcp)
+    verify=$(timed "$CKPTRACE" verify --no-trace ckpt_*.dmtcp)
+    with_trace=$(timed "$CKPTRACE" verify ckpt_*.dmtcp)
     sync -f .
-    cold=$(uncache && timed "${@:2}" ckpt_*.dmtcp && uncache && timed "$CKPTRACE" verify ckpt_*.dmtcp)
+    cold=$(uncache && timed "${@:2}" ckpt_*.dmtcp && uncache && timed "$CKPTRACE" verify --no-trace ckpt_*.dmtcp)
     rm ckpt_*.dmtcp
     sync -f .
     # Writes are faster into the memory that those images just gave up.
@@ -62,14 +63,15 @@ round() {
         jq -r '[(.write | .storage_s, .traced_storage_s, .duration_s),
             (.estimated_pause_range_s // [.estimated_pause_s])[0, -1] / .traced_pause_s] | @tsv')
     duration=$("$CKPTRACE" report "$1" --format json | jq '.checkpoints[-1].duration_s')
-    echo "$reader $image $replay $duration $verify ${cold/$'\n'/ }" >>"$1.figures"
+    echo "$reader $image $replay $duration $verify ${cold/$'\n'/ } $with_trace" >>"$1.figures"
 }
 
 # row WAY NAME EXPRESSION: the median and the range of an awk expression over the rounds.
 row() {
     # shellcheck disable=SC2016 # These are awk's columns.
     local names='reader = $1; image = $3; peak = $4; replay = $5; traced = $6; elapsed = $7; least = $8
-        most = $9; duration = $10; verify = $11; verify_peak = $12; cold_reader = $13; cold_verify = $15'
+        most = $9; duration = $10; verify = $11; verify_peak = $12; cold_reader = $13; cold_verify = $15
+        with_trace = $17'
     awk "{ $names; print $3 }" "$1.figures" | sort -g |
         awk -v name="$1: $2" '{ v[NR] = $1 } END {
             printf "%-52s %7.2f %7.2f %7.2f\n", name, v[int((NR + 1) / 2)], v[1], v[NR] }'
@@ -90,6 +92,7 @@ for way in gzip no-gzip; do
     row "$way" "image / ${reader[*]}" 'image / reader'
     row "$way" 'image, peak MiB' peak
     row "$way" 'verify, seconds' verify
+    row "$way" 'verify with the trace, seconds' with_trace
     row "$way" "${reader[*]} / verify" 'reader / verify'
     row "$way" "${reader[*]} / verify, from the disk" 'cold_reader / cold_verify'
     row "$way" 'verify, peak MiB' verify_peak

@@ -11,7 +11,7 @@ use super::names::{Piece, Renames};
 use super::shares::Share;
 use crate::judge::{Saved, Written};
 use crate::model::job::{Job, Member};
-use crate::model::summary::Pass;
+use crate::model::summary::{Cut, Pass};
 use crate::model::{OnDisk, State, paths};
 use crate::read::Time;
 
@@ -25,7 +25,8 @@ const TOUCHED_UP: &str = "was written to again as its writer died";
 #[derive(Clone, Copy)]
 enum Change<'a> {
     Write(&'a Pass),
-    Resize(u64),
+    /// The new length, and when the call ended on the aligned clock.
+    Resize(u64, Time),
     Removal,
 }
 
@@ -55,7 +56,9 @@ impl<'a> Aftermath<'a> {
         for (_, member) in job.processes() {
             let writes = member.passes.writes.iter().map(|pass| (&pass.path, pass.span.0, Change::Write(pass)));
             let cuts = member.passes.cuts.iter();
-            let cuts = cuts.map(|cut| (&cut.path, cut.time, cut.length.map_or(Change::Removal, Change::Resize)));
+            let change =
+                |cut: &Cut| cut.length.map_or(Change::Removal, |it| Change::Resize(it, member.aligned(cut.end)));
+            let cuts = cuts.map(|cut| (&cut.path, cut.time, change(cut)));
             for (path, time, change) in writes.chain(cuts) {
                 changes.entry(place(path, member)).or_default().push((member.aligned(time), change, member));
             }
@@ -147,12 +150,12 @@ impl Course {
         let until = match change {
             // The disk tells whether somebody has put it back.
             Change::Removal => return true,
-            Change::Resize(length) if length >= high => time,
-            Change::Resize(length) if length > low && time.saturating_sub(self.written.until) < TRIMMING => {
+            Change::Resize(length, end) if length >= high => end,
+            Change::Resize(length, end) if length > low && time.saturating_sub(self.written.until) < TRIMMING => {
                 (self.saved.bytes, self.range.1) = (length, length);
-                time
+                end
             }
-            Change::Resize(_) => return false,
+            Change::Resize(..) => return false,
             Change::Write(pass) if share.patches.iter().any(|patch| std::ptr::eq(*patch, pass)) => {
                 self.saved.doubt = self.saved.doubt.or((!by.has_ended_well()).then_some(TOUCHED_UP));
                 by.aligned(finished(pass))

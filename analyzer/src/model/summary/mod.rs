@@ -28,7 +28,7 @@ use dmtcp::{Follower, Target};
 pub use effort::Effort;
 pub use growing::Growing;
 pub use packed::FileUse;
-pub use passes::{Pass, Passes, Rename, Sequel};
+pub use passes::{Cut, Pass, Passes, Rename, Sequel};
 pub use past::{OpenBatch, Past, Step};
 pub use steps::Steps;
 pub use tally::{Request, Sampler, Tally, Transfer};

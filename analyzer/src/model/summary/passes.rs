@@ -39,6 +39,8 @@ pub struct Passes {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cut {
     pub time: Time,
+    /// A cut may wait for the file's pages to be written, and dates the file only then.
+    pub end: Time,
     pub path: SharedPath,
     /// `None` for a removal.
     pub length: Option<u64>,
@@ -158,7 +160,7 @@ impl Follower {
         self.note_sequel(call, key, name.kind != FileKind::Device || event.aux == 1);
         if succeeded && (empties || matches!(event.op, Op::Truncate | Op::Unlink)) && matches() {
             let length = (event.op != Op::Unlink).then_some(if empties { 0 } else { event.size });
-            self.found.cuts.push(Cut { time: call.start(), path: name.path.clone(), length });
+            self.found.cuts.push(Cut { time: call.start(), end: call.end(), path: name.path.clone(), length });
         }
         match event.op {
             Op::Open | Op::Dup if succeeded => self.hold(event.result as u64, key, call),
