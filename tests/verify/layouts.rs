@@ -122,7 +122,9 @@ fn manas_ranks_are_named() {
     ));
     assert_fails(&scene.report("missing"), "complete", "ckpt_rank_1", "rank 1 is missing");
     assert_fails(&scene.report("draft"), "no_temp", "ckpt_rank_0", "rank 0");
-    assert_eq!(scene.report("whole")["newest_sound"].as_str(), scene.sandbox.dir.to_str());
+    let whole = scene.report("whole");
+    assert_eq!(whole["newest_sound"].as_str(), scene.sandbox.dir.to_str());
+    assert_eq!(whole["checkpoints"][0]["doubts"], 0, "{}", scene.sandbox.read("whole.txt"));
 }
 
 fn verdict_on(sandbox: &Sandbox, path: &str) -> Value {
