@@ -61,7 +61,9 @@ fn a_job_that_exits_at_once_is_no_good_row(dmtcp: &Dmtcp) {
         checkpoint 1
         touch go
         wait $job
-        rm input
+        rm input go
+        # A job that ends before DMTCP says that it runs counts as a failed restart.
+        { await running 1; touch go; } &
         ckptrace run -o trace -- dmtcp_restart ckpt_*.dmtcp 2>told || true
         report whole
         ckptrace report trace >whole.txt",
