@@ -1,5 +1,6 @@
 //! Finds the images that a user names, and surveys them in turn.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -80,6 +81,19 @@ fn images_at(path: &Path) -> Result<Vec<PathBuf>> {
 pub fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     entries.with_context(|| format!("cannot read {}", text::path(folder)))
+}
+
+/// The shell words for `images`: a pattern if that matches just these in their `folder`, or else each of them.
+pub fn image_words(folder: Option<&Path>, images: &BTreeSet<PathBuf>) -> String {
+    let is_matched = |path: &PathBuf| {
+        dmtcp::is_image(path.as_os_str().as_bytes()) && dmtcp::has_image_suffix(path.as_os_str().as_bytes())
+    };
+    let holds_just_these =
+        |folder: &&Path| *images == entries_of(folder).into_iter().flatten().filter(is_matched).collect();
+    match folder.filter(holds_just_these) {
+        Some(folder) => format!("{}/{IMAGE_PATTERN}", text::shell_path(folder)),
+        None => images.iter().map(|path| text::shell_path(path)).collect::<Vec<_>>().join(" "),
+    }
 }
 
 fn images_among(entries: &[PathBuf]) -> Vec<PathBuf> {

@@ -1,7 +1,6 @@
 //! How a process was launched, as far as its memory tells: by which DMTCP, where, and with what settings.
 
 use std::ffi::OsStr;
-use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -14,12 +13,6 @@ use super::memory::{Memory, Strings, chunk_pointers, words};
 /// A release of DMTCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32, pub u32);
-
-impl fmt::Display for Version {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}.{}.{}", self.0, self.1, self.2)
-    }
-}
 
 impl Version {
     /// A plugin's descriptor in `static_data` points to the version, the plugin's name and then its author.

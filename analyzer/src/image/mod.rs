@@ -29,13 +29,14 @@ mod tests;
 pub use category::Category;
 pub use descriptors::{Descriptor, Kind, OpenFile};
 pub use error::ImageError;
-pub use files::{SurveyedFile, SurveyedFiles, entries_of};
+pub use files::{SurveyedFile, SurveyedFiles, entries_of, image_words};
 pub use identity::Identity;
 pub use inspect::{Inspection, Needs, identify};
 pub use launch::{Folders, Version};
 pub use mappings::{Mappings, Shared};
 pub use regions::Region;
 pub use sample::{Compressor, Sample, Trial};
+pub use source::GZIP_MAGIC;
 pub use survey::{Anatomy, Surveyor, Usage};
 
 /// The anatomy of one image, plain or gzip. Memory stays bounded whatever the bytes claim.

@@ -11,7 +11,7 @@ use super::ImageError;
 const BUFFER: usize = 256 << 10;
 /// To copy a gap this short is cheaper than a call that skips it.
 const NEAR: u64 = 16 << 10;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub enum Source<'a> {
     Stream(BufReader<Box<dyn Read + 'a>>),

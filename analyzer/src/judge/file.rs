@@ -1,20 +1,18 @@
 //! Sets one file, as it is now, beside what its save left.
 
 use std::fs::{File, Metadata};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use super::times::{self, ROUNDING, SECOND};
 use super::{Form, Saved, Written};
+use crate::image::GZIP_MAGIC;
 use crate::model::OnDisk;
 use crate::read::Time;
 use crate::text;
 
-const SECOND: Time = 1_000_000_000;
-/// Archives and some file systems round a file's time down by this much.
-const ROUNDING: Time = 2 * SECOND;
 /// A save that dates its file back does so within this time.
 const AFTERCARE: Time = 2 * SECOND;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// The ninth byte of what `gzip -1` writes, which is how DMTCP calls it.
 const GZIP_FASTEST: u8 = 4;
 
@@ -41,8 +39,7 @@ pub fn fault(saved: &Saved, path: &Path, now: &Metadata, slack: Time) -> Option<
 
 /// A copy and a change in place look the same, so neither proves damage.
 fn change(written: Written, now: &Metadata, slack: Time) -> Option<String> {
-    let time = |seconds: i64, nanoseconds| seconds.saturating_mul(SECOND).saturating_add(nanoseconds);
-    let (modified, touched) = (time(now.mtime(), now.mtime_nsec()), time(now.ctime(), now.ctime_nsec()));
+    let (modified, touched) = (times::modified(now), times::touched(now));
     let is_after = |time: Time, end: Time| time > end.saturating_add(slack);
     let is_before = |time: Time, start: Time| {
         let rounding = if time % SECOND == 0 { ROUNDING } else { 0 };

@@ -6,7 +6,7 @@
 mod file;
 mod moved;
 mod saved;
-mod times;
+pub mod times;
 pub mod words;
 
 use std::fs::{self, Metadata};

@@ -4,12 +4,10 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
 use super::history::{History, Use};
-use super::restart::{born, modified};
 use crate::image::OpenFile;
+use crate::judge::times::{ROUNDING, SAME_CLOCK, born, modified};
 use crate::text;
 
-/// Archives and some file systems keep whole seconds, or even ones.
-const ROUNDING: i64 = 2_000_000_000;
 /// How far a file server's clock and its late writes may put a file's time after the call that changed it.
 const SERVER_LAG: i64 = 60_000_000_000;
 
@@ -51,14 +49,11 @@ impl<'a> Since<'a> {
 
     /// Whether the last change that the trace has of a file can be the one that gave it its time.
     pub fn was_last_changed_by_job(&self, used: &Use, now: &Metadata) -> bool {
-        let lag = if is_remote(now) { SERVER_LAG } else { CLOCK_ERROR };
+        let lag = if is_remote(now) { SERVER_LAG } else { SAME_CLOCK };
         let is_running = self.history.is_some_and(|history| history.is_running);
         used.last_change.is_some_and(|last| is_running || modified(now) <= last.saturating_add(lag))
     }
 }
-
-/// Between a trace's clock and the kernel's.
-const CLOCK_ERROR: i64 = 20_000_000;
 
 /// Network file systems have no disk of their own, and so device 0. So have some local ones, which only costs precision.
 fn is_remote(metadata: &Metadata) -> bool {

@@ -1,9 +1,6 @@
 //! What the rules know of a restart from one set: where it runs, and what has happened since the checkpoint.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use super::check::{CheckName, Checks, doubt};
 use super::history::History;
@@ -92,14 +89,4 @@ impl<'a> Restart<'a> {
             checks.judge(CheckName::WorkingDirectory, then, judgement);
         }
     }
-}
-
-/// In nanoseconds since the Unix epoch.
-pub fn modified(metadata: &Metadata) -> i64 {
-    metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec())
-}
-
-/// Likewise, where the file system keeps it.
-pub fn born(metadata: &Metadata) -> Option<i64> {
-    metadata.created().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok().filter(|&time| time > 0)
 }

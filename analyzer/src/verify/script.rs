@@ -12,7 +12,7 @@ use super::check::{CheckName, Checks};
 use super::restart::Restart;
 use super::search::in_real_folder;
 use super::sets::{Image, Set};
-use crate::image::entries_of;
+use crate::image::image_words;
 use crate::text::{self, shell_path as word};
 use crate::{dmtcp, mana};
 
@@ -88,7 +88,10 @@ pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &m
     let launched_with = || set.images.iter().find_map(|image| image.needs()?.interval);
     let interval = script.and_then(|script| script.interval).or_else(launched_with).filter(|&seconds| seconds > 0);
     let interval = interval.map_or(String::new(), |seconds| format!("-i {seconds} "));
-    let command = format!("{go_there}{} {interval}{}", dmtcp::RESTART, image_words(set));
+    let mut seen = BTreeSet::new();
+    let one_of_each = set.images.iter().filter(|image| seen.insert(image.process())).map(|image| image.path.clone());
+    let images = image_words(Some(&set.folder), &one_of_each.collect());
+    let command = format!("{go_there}{} {interval}{images}", dmtcp::RESTART);
     let hosts: BTreeSet<_> = set.images.iter().filter_map(Image::host).collect();
     let place = if hosts.len() > 1 {
         format!(" It puts the processes of {} nodes on one.", hosts.len())
@@ -98,18 +101,4 @@ pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &m
     let detail = format!("The restart script {fault}. The images restart without it: `{command}`.{place}");
     checks.not_checked(CheckName::RestartScript, &path, detail);
     command
-}
-
-/// A pattern if that matches exactly these images, or else one image of each process.
-fn image_words(set: &Set) -> String {
-    let mut seen = BTreeSet::new();
-    let distinct = set.images.iter().filter(|image| seen.insert(image.process()));
-    let ours: BTreeSet<_> = distinct.map(|image| image.path.clone()).collect();
-    let is_matched = |path: &PathBuf| {
-        dmtcp::is_image(path.as_os_str().as_bytes()) && dmtcp::has_image_suffix(path.as_os_str().as_bytes())
-    };
-    match ours == entries_of(&set.folder).into_iter().flatten().filter(is_matched).collect() {
-        true => format!("{}/{}", word(&set.folder), dmtcp::IMAGE_PATTERN),
-        false => ours.iter().map(|path| word(path)).collect::<Vec<_>>().join(" "),
-    }
 }

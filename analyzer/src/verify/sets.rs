@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::restart::{born, modified};
 use super::search::Found;
 use crate::image::{Descriptor, Folders, Identity, ImageError, Inspection, Needs, Version};
+use crate::judge::times::{born, modified};
 use crate::progress::Progress;
 use crate::read::parallel;
 use crate::{dmtcp, mana};

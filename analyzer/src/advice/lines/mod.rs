@@ -3,7 +3,6 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 use std::{fmt, fs};
@@ -11,6 +10,7 @@ use std::{fmt, fs};
 use ckptrace_shared::programs::ProgramKind;
 
 use crate::dmtcp::options::{Given, Setting};
+use crate::image::image_words;
 use crate::model::{Checkpoint, Checkpointer, Command, Commands, OnDisk, Report, paths};
 use crate::{dmtcp, mana, text};
 
@@ -149,7 +149,9 @@ impl<'a> Lines<'a> {
                 text::shell_line([vec![script.path.clone()], changed(&[], change)].concat())
             }
             Checkpointer::Dmtcp if !starts_ranks => {
-                format!("{} {}", with(beside(dmtcp::RESTART), changed(&options, change)), image_words(latest))
+                let images = latest.images.iter().map(|image| (&image.path).into()).collect();
+                let images = image_words(latest.folder().map(Path::new), &images);
+                format!("{} {images}", with(beside(dmtcp::RESTART), changed(&options, change)))
             }
             _ => return None,
         };
@@ -188,7 +190,7 @@ impl<'a> Lines<'a> {
     fn present_interval(&self) -> Option<u32> {
         let restart = self.commands()?.restart.as_ref();
         let since_checkpoint = restart.filter(|restart| restart.start_s > self.latest.and_then(|it| it.start_s));
-        let in_script = || self.in_script("checkpoint_interval")?.parse().ok().filter(|&seconds| seconds > 0);
+        let in_script = || self.interval_in_script().filter(|&seconds| seconds > 0);
         interval_of(since_checkpoint).or_else(in_script).or(interval_of(restart)).or(interval_of(self.launched()))
     }
 
@@ -199,13 +201,12 @@ impl<'a> Lines<'a> {
         self.present_interval().filter(|&present| Some(present) != at_launch)
     }
 
-    /// A setting of the coordinator's, which it noted in the restart script of the latest checkpoint.
-    fn in_script(&self, variable: &str) -> Option<String> {
+    /// The coordinator noted it in the restart script of the latest checkpoint.
+    fn interval_in_script(&self) -> Option<u32> {
         let (path, mut script) = (Path::new(&self.latest?.restart_script.as_ref()?.path), Vec::new());
         let file = path.is_file().then(|| fs::File::open(path).ok())??;
         file.take(dmtcp::MAX_SCRIPT_BYTES).read_to_end(&mut script).ok()?;
-        let script = String::from_utf8_lossy(&script);
-        Some(script.split_once(&format!("; then\n  {variable}="))?.1.lines().next()?.into())
+        dmtcp::interval_in_script(&script)
     }
 }
 
@@ -223,17 +224,4 @@ fn changed(options: &[Given], change: Change) -> Vec<String> {
     let is_new = |setting| new.iter().any(|(its, words)| *its == setting && words.is_some());
     let kept = options.iter().filter(|given| !is_new(given.setting)).flat_map(|given| given.words);
     new.iter().flat_map(|(_, words)| words).flatten().chain(kept).cloned().collect()
-}
-
-/// A pattern, unless that would take in the images of another job.
-fn image_words(checkpoint: &Checkpoint) -> String {
-    let own: BTreeSet<_> = checkpoint.images.iter().map(|image| image.path.clone()).collect();
-    let all_in = |folder: &&str| {
-        let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| text::from_path(&entry.path()));
-        paths.filter(|path| dmtcp::is_image(path) && dmtcp::has_image_suffix(path)).collect::<BTreeSet<_>>() == own
-    };
-    match checkpoint.folder().filter(all_in) {
-        Some(folder) => format!("{}/{}", text::shell_word(folder), dmtcp::IMAGE_PATTERN),
-        None => text::shell_line(&own),
-    }
 }

@@ -9,10 +9,11 @@ use nix::unistd::{AccessFlags, access};
 
 use super::{Case, can_be_made_with_folders, deleted, judge_access};
 use crate::image::{Kind, OpenFile};
+use crate::judge::times::modified;
 use crate::text;
 use crate::verify::change::{Change, Since};
 use crate::verify::check::{CheckName, CheckStatus, Checks, Effect, Judgement, doubt, fail, pass};
-use crate::verify::restart::{Restart, modified};
+use crate::verify::restart::Restart;
 use crate::verify::sets::Image;
 
 /// What is wrong with the saved `copy`. DMTCP takes it from where it was written, wherever the `image` is now.

@@ -7,10 +7,10 @@ use libc::{O_APPEND, O_RDONLY, O_RDWR, O_WRONLY};
 use tempfile::TempDir;
 
 use super::*;
+use crate::judge::times::modified;
 use crate::verify::CheckStatus::{Fail, NotChecked, Pass};
 use crate::verify::Effect::{self, Create, Cut, Delete, Replace};
 use crate::verify::history::{History, Use};
-use crate::verify::restart::modified;
 
 const LENGTH: u64 = 1000;
 const APPEND: i32 = O_WRONLY | O_APPEND;

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::{Case, can_be_made, judge_access};
 use crate::image::Version;
+use crate::judge::times::modified;
 use crate::model::paths;
 use crate::text;
 use crate::verify::change::Change;
@@ -195,7 +196,7 @@ fn judge_traced_cut(case: &Case, used: &Use, change: Change, now: &Metadata) -> 
         _ if change == Change::InPlace && case.since.was_last_changed_by_job(used, now) => {
             pass("The rest is the job's own later output.")
         }
-        _ if change == Change::Replaced && used.last_change >= Some(crate::verify::restart::modified(now)) => {
+        _ if change == Change::Replaced && used.last_change >= Some(modified(now)) => {
             pass("The rest is the job's own later output.")
         }
         _ => doubt("It is as long as the job left it, but was changed or copied since. Copy it first."),
