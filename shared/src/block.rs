@@ -96,6 +96,11 @@ impl BlockHeader {
         Self::decode_exactly(bytes.get(..BLOCK_HEADER_BYTES)?)
     }
 
+    /// The kind that a header states, though the rest of it may be missing.
+    pub fn kind_in(stub: &[u8]) -> Option<u16> {
+        field(stub, 8).filter(|_| stub.starts_with(&BLOCK_MAGIC)).map(u16::from_le_bytes)
+    }
+
     fn decode_exactly(bytes: &[u8]) -> Option<Self> {
         if field(bytes, 0)? != BLOCK_MAGIC || field(bytes, 4)? != header_check(bytes) {
             return None;

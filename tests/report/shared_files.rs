@@ -7,6 +7,7 @@ use ckptrace::read::Contents;
 use ckptrace_shared::block::{BLOCK_HEADER_BYTES, FILE_HEADER_BYTES, file_header, kind};
 use ckptrace_shared::event::{Event, Op, unseen};
 use ckptrace_shared::metadata::Note;
+use ckptrace_shared::ring::PAGE_BYTES;
 use serde_json::{Value, json};
 
 use super::{each, one_node};
@@ -21,6 +22,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         a_block_torn_at_any_byte_is_no_damage_once_it_is_repeated,
         a_torn_chunk_is_damage_unless_its_events_are_counted,
         a_thread_that_is_ended_in_a_write_leaves_loss_and_no_damage,
+        a_write_that_an_exit_stops_between_pages_is_no_damage,
+        a_cut_between_pages_is_damage_where_no_ended_thread_explains_it,
         a_file_header_torn_at_any_byte_hides_no_stream,
         damage_and_cuts_hit_only_the_streams_that_they_can_have,
         calls_under_way_at_the_end_count_as_lost,
@@ -117,6 +120,39 @@ fn a_thread_that_is_ended_in_a_write_leaves_loss_and_no_damage() {
         assert_eq!(read(trace_file(0, &[parts.clone(), successor.life(3)])), (vec![(5, is_damaged), (3, false)], 0));
         assert_eq!(read(trace_file(0, &[parts])), (vec![(5, is_damaged)], 0));
     }
+}
+
+/// A file of `blocks` of stream 1 and then `torn`, filled up between them so that it ends with a page.
+fn ending_with_a_page(blocks: &[u8], torn: &[u8]) -> Vec<u8> {
+    let room = PAGE_BYTES - FILE_HEADER_BYTES - blocks.len() - BLOCK_HEADER_BYTES - torn.len();
+    trace_file(0, &[blocks.into(), Scribe::new(1).block(99, 0, 0, &vec![0; room]), torn.into()])
+}
+
+fn a_write_that_an_exit_stops_between_pages_is_no_damage() {
+    let (writer, successor) = (Scribe::new(1), Scribe::new(2));
+    let (calls, whole) = (writer.block(kind::CALLS, 0, 0, &1u64.to_le_bytes()), writer.block(kind::WHOLE, 0, 0, &[]));
+    for block in [writer.chunk(0, 6), writer.chunk(1, 1), calls, whole] {
+        for length in 1..block.len() {
+            let file = ending_with_a_page(&writer.life(5), &block[..length]);
+            assert_eq!(read(file.clone()), (vec![(5, false)], 0), "{length} bytes");
+            assert_eq!(read([file, successor.life(3)].concat()), (vec![(5, false), (3, false)], 0), "{length} bytes");
+        }
+    }
+}
+
+fn a_cut_between_pages_is_damage_where_no_ended_thread_explains_it() {
+    let (writer, other) = (Scribe::new(1), Scribe::new(2));
+    let cut = |blocks: &[Vec<u8>], torn: &[u8]| read(ending_with_a_page(&blocks.concat(), torn));
+    // The thread of lane 1 has the id of the process.
+    let [first, second] = [0, 1].map(|sequence| writer.block(kind::CHUNK, 1, sequence, &records(0..5)));
+    let (one_thread, unended) = ([writer.process(), first, writer.exit()], [writer.process(), writer.chunk(0, 5)]);
+    assert_eq!(cut(&one_thread, &second[..23]), (vec![(5, false)], 1));
+    assert_eq!(cut(&one_thread, &second[..70]), (vec![(5, true)], 0));
+    for length in [23, 70] {
+        assert_eq!(cut(&unended, &writer.chunk(1, 1)[..length]), (vec![(5, true)], 0));
+    }
+    assert_eq!(cut(&[writer.life(5)], &other.process()[..23]), (vec![(5, false)], 1));
+    assert_eq!(cut(&[writer.life(5), other.process()], &other.chunk(0, 1)[..23]), (vec![(5, false), (0, true)], 0));
 }
 
 fn a_file_header_torn_at_any_byte_hides_no_stream() {

@@ -29,8 +29,8 @@ pub enum Depth {
 pub enum Found<'a> {
     /// A sound block. A chunk comes without its payload.
     Block(BlockHeader, &'a [u8]),
-    /// A block whose write was cut short.
-    Torn(BlockHeader),
+    /// A block whose write was cut short, and the place at which it was.
+    Torn(BlockHeader, u64),
     /// A block of full length with a wrong checksum.
     Corrupt(BlockHeader),
     /// Bytes that are no block, and no torn header either.
@@ -42,6 +42,8 @@ pub enum Found<'a> {
 pub struct Tail {
     pub place: u64,
     pub header: Option<BlockHeader>,
+    /// Known from a part of the header, too.
+    pub kind: Option<u16>,
     /// One short write can have left them.
     pub is_torn: bool,
 }
@@ -123,9 +125,12 @@ impl Walk {
                 Some(_) => self.are_stubs(window, claimed_end + 1 - header_bytes..claimed_end, end)?,
                 None => self.are_stubs(window, from..place + 1, end)?,
             };
-            let Some(next) = next else { return Ok(Some(Tail { place, header, is_torn })) };
+            let Some(next) = next else {
+                let kind = BlockHeader::kind_in(window.get(place, self.header_bytes())?);
+                return Ok(Some(Tail { place, header, kind, is_torn }));
+            };
             if let Some(header) = header {
-                visit(place, if is_torn { Found::Torn(header) } else { Found::Corrupt(header) });
+                visit(place, if is_torn { Found::Torn(header, next) } else { Found::Corrupt(header) });
             }
             if !is_torn && next > claimed_end {
                 visit(claimed_end, Found::Damage);

@@ -138,7 +138,7 @@ impl Index {
         self.cut = earliest([cut, self.shrunk_to]);
     }
 
-    /// Whether a write that is under way, or one that failed and was dealt with, can have left `tail`.
+    /// Whether `tail` can be left by a write that is under way, that failed and was dealt with, or whose thread was ended.
     fn explains(&self, tail: &Tail) -> bool {
         let had_trouble = |ledger: &Ledger| ledger.has_ring || ledger.is_running || ledger.dropped > 0;
         let owner = tail.header.and_then(|header| Some((header, self.streams.get(header.stream)?)));
@@ -146,13 +146,23 @@ impl Index {
             && match owner {
                 Some((header, ledger)) if header.kind == kind::CHUNK => {
                     let is_covered = ledger.covers(&Chunk::new(&header, tail.place, 0));
-                    ledger.is_running || ledger.counts_loss_in(header.lane) || is_covered
+                    let is_from_ended_thread = ledger.can_have_ended_thread_at(self.file_bytes);
+                    ledger.is_running || ledger.counts_loss_in(header.lane) || is_covered || is_from_ended_thread
                 }
                 // A thread was ended while it told of a call that it had yet to make, or had recorded.
                 Some((header, ledger)) if header.kind == kind::CALLS && ledger.ending.is_some() => true,
                 Some((_, ledger)) => self.deferred > 0 || had_trouble(ledger),
-                None => self.deferred > 0 || self.streams.ledgers.iter().any(had_trouble),
+                None => {
+                    self.deferred > 0 || self.streams.ledgers.iter().any(had_trouble) || self.is_from_ended_thread(tail)
+                }
             }
+    }
+
+    /// Whether a thread that its process ended has left `tail`, which is too short to name its stream.
+    fn is_from_ended_thread(&self, tail: &Tail) -> bool {
+        tail.kind != Some(kind::PROCESS)
+            && self.streams.unended().next().is_none()
+            && self.streams.ledgers.iter().any(|ledger| ledger.can_have_ended_thread_at(self.file_bytes))
     }
 
     /// The faults of the file that can have hit the stream of `ledger`.
@@ -256,12 +266,12 @@ impl Streams {
         {
             self.first = if stream == 0 { Process::from_payload(payload).map_or(0, |it| it.stream) } else { stream };
         }
-        let (Found::Block(header, _) | Found::Torn(header) | Found::Corrupt(header)) = found else { return };
+        let (Found::Block(header, _) | Found::Torn(header, _) | Found::Corrupt(header)) = found else { return };
         let header = BlockHeader { stream: self.meant_by(header.stream), ..header };
         let (ledger, block) = (self.entry(header.stream), Chunk::new(&header, place, header_bytes));
         match found {
             Found::Block(_, payload) => ledger.add(&header, block, payload),
-            Found::Torn(_) => ledger.add_torn(&header, block),
+            Found::Torn(_, end) => ledger.add_torn(&header, block, end),
             _ => ledger.add_corrupt(&header, block),
         }
     }

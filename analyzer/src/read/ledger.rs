@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use ckptrace_shared::block::{BlockHeader, DEFERRED, kind};
 use ckptrace_shared::clock::Anchor;
 use ckptrace_shared::metadata::{Ending, Metadata, Note, Process, Source};
-use ckptrace_shared::ring::CALLS_UNDER_WAY;
+use ckptrace_shared::ring::{CALLS_UNDER_WAY, PAGE_BYTES};
 
 use super::bytes::Bytes;
 use super::clock::wall_time;
@@ -81,6 +81,8 @@ pub struct Ledger {
     pub anchors: Vec<Anchor>,
     /// The blocks from its ring.
     pub ring: Option<Bytes>,
+    /// A thread other than the first has been traced.
+    has_threads: bool,
     remarks: Vec<Remark>,
     ended_at: Time,
     /// The place and time of each block that says that nothing before it is missing.
@@ -121,9 +123,10 @@ impl Ledger {
         }
     }
 
-    pub fn add_torn(&mut self, header: &BlockHeader, block: Chunk) {
+    /// Takes a block that breaks off at `end`.
+    pub fn add_torn(&mut self, header: &BlockHeader, block: Chunk, end: u64) {
         self.add_header(header, block.place);
-        self.torn.extend((header.kind == kind::CHUNK).then_some(block));
+        self.torn.extend((header.kind == kind::CHUNK && !self.can_have_ended_thread_at(end)).then_some(block));
     }
 
     pub fn add_corrupt(&mut self, header: &BlockHeader, block: Chunk) {
@@ -138,6 +141,11 @@ impl Ledger {
     fn add_header(&mut self, header: &BlockHeader, place: u64) {
         self.has_news = true;
         self.anchors.push(header.anchor);
+        let is_other_thread = |id: &Identity| id.source == Source::Preload && id.pid != header.thread;
+        self.has_threads |= match header.kind {
+            kind::CHUNK => self.identity().is_some_and(is_other_thread),
+            other => other == kind::CALLS,
+        };
         self.dropped = self.dropped.max(header.lost);
         self.span = Some(self.span.map_or((place, place), |(first, last)| (first.min(place), last.max(place))));
     }
@@ -171,6 +179,13 @@ impl Ledger {
     /// thread while it recorded a call that still counts as under way.
     pub fn counts_loss_in(&self, lane: u16) -> bool {
         self.dropped > 0 || self.calls.get(&lane).is_some_and(|word| word & CALLS_UNDER_WAY != 0)
+    }
+
+    /// Whether the exit or exec that has been seen can have ended a thread in a write that breaks off at `place`. The
+    /// kernel stops such a write only between pages. All that it lacks is one call that never returned to the program,
+    /// and that is counted as under way if it changed a file.
+    pub fn can_have_ended_thread_at(&self, place: u64) -> bool {
+        self.ending.is_some() && self.has_threads && place.is_multiple_of(PAGE_BYTES as u64)
     }
 
     fn first_damage(&self) -> Option<u64> {
