@@ -107,7 +107,7 @@ fn a_save_that_dies_destroys_the_one_before() {
         assert!(real(&judged(&sandbox, "job/trace")["work_at_risk_s"]) > 0.8);
     }
     // No earlier save gives the size; and a handler that exits with 0.
-    for arguments in ["last.ckpt 0 SIGINT 3", "last.ckpt 3 SIGTERM 3"] {
+    for arguments in ["last.ckpt 0 SIGINT 3", "last.ckpt 1 SIGTERM 3", "last.ckpt 3 SIGTERM 3"] {
         let sandbox = Sandbox::new();
         save(&sandbox, arguments);
         assert_fails(&sandbox, "job/trace", "unknown", "last.ckpt may be unfinished");

@@ -93,7 +93,9 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Sig
     let is_habit = alike.last().and_then(|before| sequel(before)).zip(next).is_some_and(|(a, b)| is_alike(a, b));
     let is_unchanged = sizes.last() == Some(&last.bytes());
     if member.has_ended_well() {
-        let finish = if fit == Fit::Short && !is_habit { Finish::Doubtful(SMALLER) } else { Finish::Done };
+        // A handler of SIGTERM may exit with 0 from the middle of a save.
+        let is_small = matches!(fit, Fit::Short | Fit::Low);
+        let finish = if is_small && !is_habit { Finish::Doubtful(SMALLER) } else { Finish::Done };
         return (finish, Signs { is_unchanged, ..Signs::default() });
     }
     if own > 0 && alike.is_empty() && earlier.last().is_some_and(|before| last.files() < before.files()) {
