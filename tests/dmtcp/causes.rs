@@ -7,7 +7,11 @@ use super::scene::{Scene, exactly};
 use crate::support::tools::Dmtcp;
 
 pub fn tests() -> Vec<Trial> {
-    dmtcp_trials![a_missing_file_is_named_until_a_restart_works, a_job_that_exits_at_once_is_no_good_row]
+    dmtcp_trials![
+        a_missing_file_is_named_until_a_restart_works,
+        a_job_that_exits_at_once_is_no_good_row,
+        a_job_that_outruns_dmtcps_event_was_restored,
+    ]
 }
 
 /// The first row of the table of restarts.
@@ -61,9 +65,7 @@ fn a_job_that_exits_at_once_is_no_good_row(dmtcp: &Dmtcp) {
         checkpoint 1
         touch go
         wait $job
-        rm input go
-        # A job that ends before DMTCP says that it runs counts as a failed restart.
-        { await running 1; touch go; } &
+        rm input
         ckptrace run -o trace -- dmtcp_restart ckpt_*.dmtcp 2>told || true
         report whole
         ckptrace report trace >whole.txt",
@@ -75,4 +77,30 @@ fn a_job_that_exits_at_once_is_no_good_row(dmtcp: &Dmtcp) {
     assert!(cause.contains("/input") && scene.sandbox.read("told").contains(cause), "{cause}");
     let text = scene.sandbox.read("whole.txt");
     assert!(first_row(&text).contains("job failed with status 1") && text.contains("/input"), "{text}");
+}
+
+fn a_job_that_outruns_dmtcps_event_was_restored(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    let interface = if dmtcp.version.starts_with('5') { 4 } else { 3 };
+    scene.sandbox.compile("slow_plugin.c", &["-shared", "-fPIC", &format!(r#"-DINTERFACE="{interface}""#)]);
+    scene.sandbox.compile_with(scene.sandbox.compiler_for("rereader.c"), "rereader.c", &[]);
+    scene.play(
+        "coordinator
+        echo data >input
+        traced dmtcp_launch --with-plugin $PWD/slow_plugin ./rereader input
+        await test -e waiting
+        checkpoint 1
+        touch go
+        wait $job
+        ckptrace run -o trace -- dmtcp_restart ckpt_*.dmtcp
+        rm input
+        ckptrace run -o trace -- dmtcp_restart ckpt_*.dmtcp || true
+        report whole",
+    );
+    let report = scene.report("whole");
+    let [finished, failed] = exactly(&report["restarts"]);
+    for (restart, exit_status) in [(finished, Value::Null), (failed, json!(1))] {
+        assert_eq!((&restart["status"], &restart["early_exit"]["exit_status"]), (&json!("restored"), &exit_status));
+        assert!(restart["until_running_s"].is_number(), "{restart:#}");
+    }
 }

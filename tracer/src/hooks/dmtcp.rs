@@ -18,6 +18,7 @@ const PRECHECKPOINT: i32 = 16;
 const RESUME: i32 = 17;
 const RESTART: i32 = 18;
 const RUNNING: i32 = 19;
+const THREAD_RESUME: i32 = 20;
 
 /// Keeps the ring out of the image, and keeps DMTCP from revoking it.
 ///
@@ -117,7 +118,8 @@ extern "C" fn hear(event: i32, data: usize) {
             PRECHECKPOINT => checkpoint::begin(),
             RESUME => checkpoint::resume(),
             RESTART => checkpoint::restart(),
-            RUNNING => checkpoint::mark(Op::Running, (0, 0)),
+            RUNNING => checkpoint::mark_running(),
+            THREAD_RESUME => checkpoint::release_thread(),
             _ => {}
         }
     }

@@ -9,7 +9,7 @@ use ckptrace_shared::settings::{self as names, parse_number};
 use super::lineage::{IDENTITY, Identity};
 use super::mana::{self, Errand};
 use super::{enter, held, life, settings};
-use crate::os::cells::SetAtStart;
+use crate::os::cells::{Flag, SetAtStart};
 use crate::os::memory::Scratch;
 use crate::os::signals::SignalsBlocked;
 use crate::os::text::value_of;
@@ -18,6 +18,11 @@ use crate::recorder::{flush_now, record, restorable, warn};
 
 /// Who was checkpointed, noted before a forked writer can change it; DMTCP's generation; its coordinator's time stamp.
 static CHECKPOINTED: SetAtStart<(Identity, (u64, u64))> = SetAtStart::new((Identity::NONE, (0, 0)));
+
+/// The process is restored, and its stream does not say yet that it runs.
+static OWES_RUNNING: Flag = Flag::new();
+/// DMTCP has let a thread go on since the restart.
+static IS_RELEASED: Flag = Flag::new();
 
 /// From DMTCP's PRECHECKPOINT to its RESUME or RESTART, when only its own thread runs.
 pub fn is_under_way() -> bool {
@@ -85,6 +90,25 @@ pub unsafe fn restart() {
     }
     mark(Op::Restart, label);
     flush_now();
+    IS_RELEASED.set(false);
+    OWES_RUNNING.set(true);
+}
+
+/// The thread may stand in the middle of a hook, so nothing is recorded here.
+pub fn release_thread() {
+    IS_RELEASED.set(true);
+}
+
+pub fn mark_running() {
+    mark(Op::Running, (0, 0));
+    OWES_RUNNING.set(false);
+}
+
+/// DMTCP sends RUNNING only after it has let the threads go, so a restored program may end before that.
+pub(super) fn mark_running_if_owed() {
+    if OWES_RUNNING.get() && IS_RELEASED.get() {
+        mark_running();
+    }
 }
 
 /// A restored process has its old environment. If `dmtcp_restart` was told where to trace, that counts instead.

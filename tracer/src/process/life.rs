@@ -9,7 +9,7 @@ use ckptrace_shared::settings as names;
 
 use super::lineage::{IDENTITY, Identity, Lineage};
 use super::mana::Errand;
-use super::{children, dmtcp, enter, environment, mana, settings};
+use super::{checkpoint, children, dmtcp, enter, environment, mana, settings};
 use crate::files::names::{FILTER, Filter};
 use crate::files::{self, aio};
 use crate::os::cells::{Flag, SetAtStart};
@@ -217,6 +217,7 @@ unsafe fn hand_down_settings(identity: &Identity) {
 
 /// Ends the stream with an exit status, or else for an exec. Says whether this call was the one that did.
 pub(super) fn end(thread: &Thread, exit_status: Option<u8>) -> bool {
+    checkpoint::mark_running_if_owed();
     count_lost(aio::abandon_all());
     mana::ask_lower_half(Errand::End);
     stream::end(thread, exit_status)
