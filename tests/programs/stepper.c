@@ -20,9 +20,13 @@ static int begin(void) {
     return rank;
 }
 
+// MPICH 3.3 can return garbage and no error once the other ranks are killed, so the ranks are counted too.
 static int sum_over_ranks(int value) {
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    return value;
+    int sums[] = {value, 1}, ranks;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (sums[1] != ranks) _exit(1);
+    return sums[0];
 }
 
 static void end(void) { MPI_Finalize(); }
