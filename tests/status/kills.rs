@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::advice::own_checkpoints::LAYOUTS;
 use crate::support::tools::Mpi;
-use crate::support::{Sandbox, job, seeds, trial_if};
+use crate::support::{Sandbox, job, number, seeds, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let can_run = Mpi::mpich().is_some() && job::can_isolate();
@@ -44,6 +44,8 @@ fn agrees_with_the_loader(seed: u64) {
     assert!(whole >= due, "{case}");
     if whole.is_none() && !loads.is_empty() {
         println!("cannot tell: {death}");
-        assert!(loads[0] <= 2 || layout == "truncated", "{case}");
+        // The trace cannot say whether a write that the kill cut off was done.
+        let died_in_write = number(&sandbox.report("trace")["lost_events"]) > 0;
+        assert!(loads[0] <= 2 || layout == "truncated" || died_in_write, "{case}");
     }
 }
