@@ -108,20 +108,32 @@ static void jumps(void) {
     printf("%d", jumps_made);
 }
 
+static pid_t children_that_wrote[300];
+
 static void fork_in_handler(int signal) {
     if (writes >= 300) return;
+    off_t before = lseek(shared_fd, 0, SEEK_CUR);
     pid_t child = fork();
     writes = child == 0 ? 1000 : writes + signal / SIGALRM;
-    if (child != 0) await(child);
+    if (child == 0) return;
+    await(child);
+    if (lseek(shared_fd, 0, SEEK_CUR) > before) children_that_wrote[writes - 1] = child;
+    // A signal that came meanwhile would interrupt the same instruction again.
+    stop_timer();
+    every_100_microseconds(fork_in_handler);
 }
 
 static void forks_in_handlers(void) {
-    int fd = create("data");
+    shared_fd = create("data");
     every_100_microseconds(fork_in_handler);
     // Each child finishes the call that the signal interrupted.
     long own = 0;
-    for (; writes < 300; own++) put(fd, 1);
-    if (writes == 300) printf("%ld", own);
+    for (; writes < 300; own++) put(shared_fd, 1);
+    if (writes != 300) return;
+    stop_timer();
+    printf("%ld", own);
+    for (int index = 0; index < 300; index++)
+        if (children_that_wrote[index]) printf(" %d", children_that_wrote[index]);
 }
 
 static void clean_up(void *fd) { put((long)fd, 11); }

@@ -1,6 +1,7 @@
 //! Hooks that are interrupted, or never return.
 
 use libtest_mimic::Trial;
+use serde_json::Value;
 
 use crate::support::cases::Case;
 use crate::support::{list, number};
@@ -29,14 +30,25 @@ fn a_jump_out_of_a_hook_costs_one_counted_event() {
     case.assert_written_as_on_disk("after");
 }
 
+/// Only a few of a run's 300 forks come between the start of a hook and its call.
 fn a_handler_may_fork() {
-    let case = Case::run("hazards", "forks_in_handlers");
-    let (size, kept) = (case.sandbox.size("data"), case.count("data", "bytes_written"));
-    // Each of the 300 children may finish one write, and may count that one as lost.
-    assert!(kept <= size && size - kept <= case.lost() && case.lost() <= 300, "{kept} of {size}, {} lost", case.lost());
-    let parent = list(&case.report["processes"]).iter().find(|process| process["origin"] != "fork").unwrap();
-    let by_parent = case.sandbox.transfers("data").iter().filter(|seen| parent["pid"] == seen.pid).count() as u64;
-    assert_eq!((by_parent, number(&parent["lost_events"])), (case.printed()[0], 0));
+    for _ in 0..4 {
+        let case = Case::run("hazards", "forks_in_handlers");
+        let (printed, transfers) = (case.printed(), case.sandbox.transfers("data"));
+        let kept = |process: &Value| transfers.iter().filter(|seen| process["pid"] == seen.pid).count() as u64;
+        assert_eq!(case.sandbox.size("data"), printed[0] + printed[1..].len() as u64);
+        assert_eq!(list(&case.report["processes"]).len(), 301);
+        for process in list(&case.report["processes"]) {
+            let (kept, lost) = (kept(process), number(&process["lost_events"]));
+            if process["origin"] == "fork" {
+                // A child cannot tell whether it or its parent made the interrupted call.
+                let made = u64::from(printed[1..].contains(&number(&process["pid"])));
+                assert!(kept <= made && made <= kept + lost && lost <= 2, "{made} made, {kept} kept, {lost} lost");
+            } else {
+                assert_eq!((kept, lost), (printed[0], 0));
+            }
+        }
+    }
 }
 
 fn a_cancelled_thread_cleans_up() {

@@ -239,7 +239,7 @@ pub fn exit(status: u8) {
 /// As [`exit`], but a child that has done nothing that a hook sees needs no stream.
 pub fn exit_at_once(status: u8) {
     forks::notice(Thread::current());
-    if LIVE.phase() != Phase::New {
+    if LIVE.phase() != Phase::New || LIVE.lost_before_start.get() > 0 {
         exit(status);
     }
 }

@@ -14,6 +14,8 @@ pub mod mpi;
 mod remote;
 mod settings;
 
+use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
+
 use crate::files::characters;
 use crate::os::arch::stack_pointer;
 use crate::recorder::{LIVE, Phase, Thread, call, forks};
@@ -28,11 +30,17 @@ pub fn enter() -> Option<&'static Thread> {
 #[cold]
 #[inline(never)]
 fn admit(thread: &Thread, here: usize) -> bool {
+    let was_entering = thread.is_entering.replace(true);
+    // SeqCst, for the compiler only: a signal handler that forks must find the flag set for all of the way.
+    compiler_fence(SeqCst);
     let is_recording = join(thread);
     if is_recording {
         call::recover_from_jump(thread, here);
         characters::end_runs(thread);
     }
+    // SeqCst: as above.
+    compiler_fence(SeqCst);
+    thread.is_entering.set(was_entering);
     is_recording
 }
 

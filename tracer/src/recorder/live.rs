@@ -44,6 +44,8 @@ pub struct Live {
     /// The tick at which all lanes are next written out.
     pub(super) flush_at: Number,
     pub(super) bytes_written: Number,
+    /// Events of a hook that a signal handler forked within, which ended before the child had a stream.
+    pub lost_before_start: Number,
     /// The rest of the page is lent to the layer above, since a checkpoint saves all of it anyway.
     pub spare: [Number; 496],
 }

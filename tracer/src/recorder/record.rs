@@ -34,7 +34,9 @@ pub fn all_is_vital() -> bool {
 #[cold]
 #[inline(never)]
 pub fn count_lost(events: u64) {
-    if events > 0 && stream::is_recording() {
+    if LIVE.phase() == Phase::New {
+        LIVE.lost_before_start.add(events);
+    } else if events > 0 && stream::is_recording() {
         ring::add_lost(events);
         if LIVE.phase() == Phase::Ended {
             flush::loss_after_end();
@@ -158,7 +160,7 @@ fn slowly(thread: &Thread, terms: Terms, bytes: usize, events: u64, encode: &dyn
     }
     let (_hold, permit) = (Hold::new(), LIVE.permit());
     if !thread.join_stream() {
-        return;
+        return count_lost(events);
     }
     let now = clock::ticks();
     let is_from_another_stream = terms.stream_number != thread.stream_number.get();

@@ -59,6 +59,7 @@ pub unsafe fn prepare(process: &Process, placement: &Placement) -> Option<FileNa
     unsafe {
         // The ring comes first: a reader takes a stream that has neither ring nor ending for a lost one.
         ring::create(placement.ring_home).map_err(give_up).ok()?;
+        ring::add_lost(LIVE.lost_before_start.swap(0));
         LIVE.flush_at.set(clock::ticks() + flush::PERIOD);
         let found = find_file(process, placement).map_err(give_up).ok();
         if found.is_none() {

@@ -30,6 +30,8 @@ pub struct Thread {
     pub mpi_io_tick: Cell<u64>,
     /// A record is half written in `lane`.
     pub(super) encoding: Cell<bool>,
+    /// A hook is on its slow way in, where it looks at the ring.
+    pub is_entering: Cell<bool>,
     /// Calls that may have changed a file, and are not recorded yet.
     pub(super) calls_under_way: Cell<u8>,
     /// The code runs in a child of `vfork`, which has this thread's memory and descriptors of its own.
@@ -70,7 +72,7 @@ impl Thread {
     }
 
     pub fn is_in_a_hook(&self) -> bool {
-        self.frame.get() != 0 || self.encoding.get()
+        self.frame.get() != 0 || self.encoding.get() || self.is_entering.get()
     }
 
     /// Its lane, if it may write there at the tick `now` with no further check.
