@@ -13,8 +13,8 @@ use crate::support::{Sandbox, in_repository, python, trial_if};
 const RUN_ELSEWHERE: [&str; 8] =
     ["pip ", "tar ", "scripts/", "cargo ", "-hosts ", "./dmtcp_restart_script.sh", "mana_", "sbatch "];
 
-/// Stands for the user's program. It writes three checkpoints of its own.
-const APP: &str = "#!/bin/sh\nfor step in 1 2 3; do sleep 0.2; seq 9999 >restart.$step.${PMI_RANK-0}; done\n";
+/// Stands for the user's program. It writes three checkpoints of its own, and without MPI leaves the ranks' alone.
+const APP: &str = "#!/bin/sh\nfor step in 1 2 3; do sleep 0.2; seq 9999 >restart.$step.${PMI_RANK-serial}; done\n";
 
 pub fn tests() -> Vec<Trial> {
     let can_run = Mpi::mpich().is_some() && all_installed(&["strace"]);

@@ -45,7 +45,8 @@ pub fn settle(members: &mut [Member], first_lives: &[usize]) {
     }
 }
 
-fn family_of(member: &Member) -> u64 {
+/// The same for all that inherited one claim.
+pub fn family_of(member: &Member) -> u64 {
     if member.identity.leader == 0 { member.identity.stream } else { member.identity.leader }
 }
 

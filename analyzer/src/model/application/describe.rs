@@ -49,6 +49,9 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
     images.sort_by(|a, b| (a.role, a.rank, &a.path).cmp(&(b.role, b.rank, &b.path)));
     let problems = problems(together);
     let is_alive = |state: State| state == State::Running;
+    let is_at_it = |share: &Share| is_alive(share.member.state) && share.end >= last_write(share.member);
+    let has_done_its_part =
+        |share: &Share| share.member.has_ended_well() && !share.pieces.iter().any(|it| share.leaves_unfinished(it));
     let hosts = sorted(images.iter().map(|image| image.host.clone()));
     let mut checkpoint = Checkpoint {
         source: CheckpointSource::Application,
@@ -56,10 +59,8 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
         complete: problems.is_empty(),
         in_progress: !problems.is_empty()
             && together.absent.iter().copied().all(is_alive)
-            && together
-                .shares
-                .iter()
-                .all(|share| is_alive(share.member.state) && share.end >= last_write(share.member)),
+            && (!together.absent.is_empty() || together.shares.iter().any(is_at_it))
+            && together.shares.iter().all(|share| is_at_it(share) || has_done_its_part(share)),
         problems,
         nodes: hosts.into_iter().map(|host| Node { host, ..Node::default() }).collect(),
         images,

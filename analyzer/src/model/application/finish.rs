@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use ckptrace_shared::metadata::Ending;
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
 
 use super::peers::Signs;
@@ -26,6 +27,8 @@ const PROMPT: Time = 100_000_000;
 const LINGERING: Time = 50_000_000_000;
 
 const DIED_SOON: &str = "may be unfinished: its writer died right afterwards, and no earlier save tells its size";
+const PARENT_DIED: &str =
+    "may be unfinished: the process that started its writer died during the save or right afterwards";
 const SMALLER: &str = "may be unfinished: the save is smaller than those before it";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,14 +62,20 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
         by_part.entry(part(shares[0].member)).or_default().extend(&shares[trusted.saturating_sub(RECENT)..trusted]);
     }
     by_part.values_mut().for_each(|shares| shares.sort_by_key(|share| share.end));
+    let parents = parents_cut_off(job, writers);
     let finish = |shares: &Vec<Share>| {
         let (last, own) = shares.split_last().expect("a writer has a share");
         let (member, all) = (last.member, &by_part[&part(last.member)]);
         let forerunners = &all[..all.partition_point(|it| it.end < member.aligned(member.identity.start))];
-        let borrowed = forerunners.iter().copied().filter(|_| own.len() < 2 && !member.has_ended_well());
+        let parent = parents.get(&member.identity.stream);
+        let borrows = own.len() < 2 && (!member.has_ended_well() || parent.is_some());
+        let borrowed = forerunners.iter().copied().filter(|_| borrows);
         let mut earlier: Vec<_> = own.iter().rev().chain(borrowed.rev()).take(RECENT).collect();
         earlier.reverse();
-        of(job, last, own.len(), earlier)
+        match parent {
+            Some(parent) => (of_child(job, last, parent, &earlier), Signs::default()),
+            None => of(job, last, own.len(), earlier),
+        }
     };
     let finishes: Vec<_> = writers.iter().map(finish).collect();
     for (shares, (mut finish, mut signs)) in writers.iter_mut().zip(finishes) {
@@ -82,6 +91,35 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
 /// The same for the processes that take each other's place from run to run.
 fn part(member: &Member) -> (&str, Option<u32>) {
     (&member.identity.program, member.rank)
+}
+
+/// Each process that failed or was killed, by the stream of its last child that made one save and ended well.
+fn parents_cut_off<'a>(job: &'a Job, writers: &[Vec<Share>]) -> FxHashMap<u64, &'a Member> {
+    let ancestors = job.furthest_ancestors(|member, _| member.has_ended_well());
+    let ancestors: FxHashMap<_, _> = job.members.iter().map(|member| member.identity.stream).zip(ancestors).collect();
+    let mut children: Vec<_> = writers.iter().filter(|it| it.len() == 1 && it[0].member.has_ended_well()).collect();
+    children.sort_by_key(|shares| shares[0].end);
+    let streams = children.into_iter().map(|shares| shares[0].member.identity.stream);
+    let last_children: FxHashMap<_, _> = streams.map(|stream| (ancestors[&stream], stream)).collect();
+    let parents = last_children.into_iter().map(|(ancestor, child)| (child, &job.members[ancestor]));
+    parents.filter(|(_, parent)| !parent.has_ended_well() && parent.state != State::Running).collect()
+}
+
+/// A filter such as gzip exits with 0 when the `parent` that feeds it dies, so its own end proves nothing.
+fn of_child(job: &Job, last: &Share, parent: &Member, earlier: &[&Share]) -> Finish {
+    let names = shapes(last);
+    let sizes: Vec<_> = earlier.iter().filter(|share| shapes(share) == names).map(|share| share.bytes()).collect();
+    let death = Death::of(job, parent, last, None);
+    // With no earlier save, nothing says how many ranks were still to come.
+    let is_first = sizes.is_empty() && parent.rank.is_some();
+    let has_outlived_it = !death.may_clean_up && parent.aligned(parent.fate.end) > last.end;
+    let may_have_fed_it = parent.kind == ProgramKind::Application && !has_outlived_it;
+    match fit(&sizes, last.bytes()) {
+        _ if death.after > CLEANUP + death.lingering => Finish::Done,
+        Fit::Short | Fit::Low if !has_outlived_it => Finish::Doubtful(SMALLER),
+        Fit::Untold if is_first || may_have_fed_it => Finish::Doubtful(PARENT_DIED),
+        _ => Finish::Done,
+    }
 }
 
 /// `own` is the number of saves that the process itself made before `last`.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::savers::Saver;
 use super::shares::Share;
 use crate::model::job::{Job, Member};
 use crate::model::{Role, State};
@@ -23,21 +24,17 @@ impl Together<'_> {
     }
 }
 
-/// `writers` holds the shares of each process. The result is in the order of time.
-pub fn join(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
-    let life = |shares: &[Share]| {
-        let member = shares[0].member;
-        (member.aligned(member.identity.start), member.aligned(member.fate.end))
-    };
-    writers.sort_by_key(|shares| life(shares));
+/// The result is in the order of time.
+pub fn join(mut savers: Vec<Saver>) -> Vec<Together> {
+    savers.sort_by_key(|saver| saver.life);
     let (mut all, mut run, mut run_end) = (Vec::new(), Vec::new(), Time::MIN);
-    for shares in writers {
-        let (start, end) = life(&shares);
+    for saver in savers {
+        let (start, end) = saver.life;
         if start > run_end {
             all.extend(join_run(std::mem::take(&mut run)));
         }
         run_end = run_end.max(end);
-        run.push(shares);
+        run.push(saver);
     }
     all.extend(join_run(run));
     all.iter_mut().for_each(|together| together.shares.sort_by_key(|share| share.start));
@@ -68,27 +65,26 @@ pub fn miss_newcomers(job: &Job, joined: &mut [Together]) {
     }
 }
 
-/// Processes with as many shares as any join by their order. The others join what is nearest in time.
-fn join_run(mut writers: Vec<Vec<Share>>) -> Vec<Together> {
-    writers.sort_by_key(|shares| std::cmp::Reverse(shares.len()));
-    let most = writers.first().map_or(0, Vec::len);
+/// Those with as many saves as any join by their order. The others join what is nearest in time.
+fn join_run(mut savers: Vec<Saver>) -> Vec<Together> {
+    savers.sort_by_key(|saver| std::cmp::Reverse(saver.saves.len()));
+    let most = savers.first().map_or(0, |saver| saver.saves.len());
     let mut joined: Vec<Together> = (0..most).map(|_| Together::default()).collect();
-    for shares in writers {
-        let (member, mut left, mut place) = (shares[0].member, VecDeque::from(shares), 0);
-        while let Some(share) = left.pop_front() {
+    for saver in savers {
+        let (mut left, mut place) = (VecDeque::from(saver.saves), 0);
+        while let Some(save) = left.pop_front() {
             let distance = |other: &Together| {
-                let other = &other.shares[0];
+                let (share, other) = (&save[0], &other.shares[0]);
                 other.start.saturating_sub(share.end).max(share.start.saturating_sub(other.end)).max(0)
             };
             while place + 1 + left.len() < most && distance(&joined[place + 1]) < distance(&joined[place]) {
                 place += 1;
             }
-            joined[place].shares.push(share);
+            joined[place].shares.extend(save);
             place += 1;
         }
-        if let Some(next) = joined.get_mut(place).filter(|_| !member.has_ended_well()) {
-            next.absent.push(member.state);
-        }
+        let from = place - usize::from(saver.lacks_a_child);
+        joined.iter_mut().take(place + 1).skip(from).for_each(|missing| missing.absent.extend(saver.unfinished));
     }
     joined
 }

@@ -1,8 +1,8 @@
 //! The checkpoints that an application writes itself, and its restarts from them.
 //!
 //! `names` finds the name that each written file ended up with. `shares` divides each process's writes into its shares
-//! of checkpoints, and `joining` puts those of different processes together. `finish` and `peers` tell whether the last
-//! was finished, and `left` what has become of the files since.
+//! of checkpoints, `savers` gathers those of a rank's children, and `joining` puts them all together. `finish` and
+//! `peers` tell whether the last was finished, and `left` what has become of the files since.
 
 mod describe;
 mod finish;
@@ -11,6 +11,7 @@ mod left;
 mod names;
 mod peers;
 mod restarts;
+mod savers;
 mod shares;
 
 use std::collections::BTreeSet;
@@ -34,7 +35,7 @@ pub fn find(job: &Job, options: &Options, judge: &mut Judge) -> (Vec<Checkpoint>
     let writers = job.processes().map(|(_, member)| shares::of(member, renames.pieces_of(member)));
     let mut writers: Vec<_> = writers.filter(|shares| !shares.is_empty()).collect();
     finish::settle(job, &mut writers);
-    let mut joined = joining::join(writers);
+    let mut joined = joining::join(savers::of(job, writers));
     joined.iter_mut().for_each(|together| peers::settle(&mut together.shares));
     joining::miss_newcomers(job, &mut joined);
     let mut checkpoints: Vec<Checkpoint> = Vec::new();

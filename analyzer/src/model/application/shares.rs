@@ -157,7 +157,7 @@ fn gaps(process_start: Time, pieces: &[Piece]) -> Vec<Time> {
 }
 
 /// Half of all idle time is spent in gaps at least this long.
-fn usual_gap(gaps: &[Time]) -> Time {
+pub fn usual_gap(gaps: &[Time]) -> Time {
     let mut gaps: Vec<_> = gaps.iter().map(|&gap| gap.max(0)).collect();
     gaps.sort_unstable();
     let mut left = gaps.iter().fold(0, |sum, gap| gap.saturating_add(sum)) / 2;

@@ -1,0 +1,105 @@
+//! Who takes part in checkpoints: a process, or a rank that starts new processes for each save.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::shares::{Share, usual_gap};
+use crate::model::job::{Job, Member, pushed};
+use crate::model::{State, ranks};
+use crate::read::Time;
+
+/// One child of a save follows another within this time, where no longer gap shows the rhythm.
+const HANDOVER: Time = 1_000_000_000;
+
+pub struct Saver<'a> {
+    /// In the order of time. Each has at least one share.
+    pub saves: Vec<Vec<Share<'a>>>,
+    /// On the aligned clock.
+    pub life: (Time, Time),
+    /// How it stands, unless it ended well.
+    pub unfinished: Option<State>,
+    /// Its last save has fewer processes than the one before.
+    pub lacks_a_child: bool,
+}
+
+/// The processes that descend from one rank.
+struct Family<'a> {
+    /// The latest program of the process that the launcher started.
+    head: &'a Member,
+    life: (Time, Time),
+    has_rank: bool,
+}
+
+/// `writers` holds the shares of each process.
+pub fn of<'a>(job: &'a Job, writers: Vec<Vec<Share<'a>>>) -> Vec<Saver<'a>> {
+    let mut families = FxHashMap::default();
+    for (_, member) in job.processes() {
+        let (start, end) = life(member);
+        let new = Family { head: member, life: (start, end), has_rank: false };
+        let family = families.entry(ranks::family_of(member)).or_insert(new);
+        family.head = if member.identity.pid == family.head.identity.pid { member } else { family.head };
+        family.life.1 = family.life.1.max(end);
+        family.has_rank |= member.rank.is_some();
+    }
+    let mut by_family: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    writers
+        .into_iter()
+        .for_each(|shares| by_family.entry(ranks::family_of(shares[0].member)).or_default().push(shares));
+    let mut savers = Vec::new();
+    for (id, writers) in by_family {
+        let family = &families[&id];
+        let is_child = |member: &Member| member.identity.pid != family.head.identity.pid && !member.called_mpi;
+        if family.has_rank && writers.iter().all(|shares| shares.len() == 1 && is_child(shares[0].member)) {
+            savers.push(rank(family, writers.into_iter().flatten().collect()));
+        } else {
+            savers.extend(writers.into_iter().map(process));
+        }
+    }
+    savers
+}
+
+fn life(member: &Member) -> (Time, Time) {
+    (member.aligned(member.identity.start), member.aligned(member.fate.end))
+}
+
+fn unfinished(member: &Member) -> Option<State> {
+    (!member.has_ended_well()).then_some(member.state)
+}
+
+fn process(shares: Vec<Share>) -> Saver {
+    let member = shares[0].member;
+    let saves = shares.into_iter().map(|share| vec![share]).collect();
+    Saver { saves, life: life(member), unfinished: unfinished(member), lacks_a_child: false }
+}
+
+/// A save ends at a long gap between two children, or where a file is written anew.
+fn rank<'a>(family: &Family, mut shares: Vec<Share<'a>>) -> Saver<'a> {
+    shares.sort_by_key(|share| share.start);
+    let mut reached = family.life.0;
+    let gap = |share: &Share| {
+        let gap = share.start.saturating_sub(reached);
+        reached = reached.max(share.end);
+        gap
+    };
+    let gaps: Vec<_> = shares.iter().map(gap).collect();
+    let long = (usual_gap(&gaps[1..]) / 5).max((gaps[0] / 5).min(HANDOVER));
+    let (mut saves, mut written) = (Vec::<Vec<Share>>::new(), FxHashSet::default());
+    for (share, gap) in shares.into_iter().zip(gaps) {
+        let is_anew = share.pieces.iter().any(|piece| piece.pass.is_fresh && written.contains(&piece.path));
+        if gap > long || is_anew {
+            written.clear();
+        }
+        let goes_on = !written.is_empty();
+        written.extend(share.pieces.iter().map(|piece| piece.path.clone()));
+        match saves.last_mut().filter(|_| goes_on) {
+            Some(save) => save,
+            None => pushed(&mut saves, Vec::new()),
+        }
+        .push(share);
+    }
+    let children = saves.last().into_iter().flatten().map(|share| share.member);
+    let unfinished = [family.head].into_iter().chain(children).find_map(unfinished);
+    let lacks_a_child = matches!(&saves[..], [.., before, last] if last.len() < before.len());
+    Saver { saves, life: family.life, unfinished, lacks_a_child }
+}
