@@ -1,5 +1,6 @@
 //! `ckptrace status`, of running and of dead jobs.
 
+mod children;
 mod kills;
 mod verdicts;
 
@@ -22,7 +23,7 @@ pub fn tests() -> Vec<Trial> {
         a_job_without_checkpoints_is_not_protected,
         bad_input_is_refused,
     ]);
-    trials.into_iter().chain(verdicts::tests()).chain(kills::tests()).collect()
+    trials.into_iter().chain(verdicts::tests()).chain(children::tests()).chain(kills::tests()).collect()
 }
 
 fn now() -> f64 {

@@ -17,8 +17,6 @@ pub fn tests() -> Vec<Trial> {
         a_save_that_dies_destroys_the_one_before: ["python3"],
         a_restarted_job_is_set_beside_the_run_before: ["python3"],
         a_writer_that_goes_on_alone_finishes_no_save_of_another: ["python3"],
-        the_children_of_ranks_make_one_checkpoint,
-        a_filter_that_outlives_the_program_finishes_no_save: ["python3"],
         an_earlier_file_protects_the_job: ["python3"],
         a_file_that_changed_after_the_job_is_named: ["python3"],
         a_tree_that_was_moved_or_copied_is_not_called_damaged: ["python3"],
@@ -40,7 +38,7 @@ fn save(sandbox: &Sandbox, arguments: &str) {
 }
 
 /// Where a job ran. A scene has a host name of its own, and only a node itself can judge the files in its `/tmp`.
-trait Host {
+pub trait Host {
     fn ask(&self, arguments: &str) -> Outcome;
 }
 
@@ -66,7 +64,7 @@ fn unwrapped(text: &str) -> String {
 
 /// The status under `--max-age`, once the exit status, the text and the report are seen to agree with it.
 #[track_caller]
-fn judged(host: &impl Host, trace: &str) -> Value {
+pub fn judged(host: &impl Host, trace: &str) -> Value {
     let outcome = host.ask(&format!("status {trace} --max-age 1h --format json"));
     let status: Value = serde_json::from_str(&outcome.stdout).unwrap();
     assert_eq!(outcome.status.code(), Some(if status["ok"] == true { 0 } else { 1 }), "{status:#}");
@@ -91,7 +89,7 @@ fn assert_fails(host: &impl Host, trace: &str, on_disk: &str, words: &str) {
     assert!(table.contains(&format!(",{on_disk},")), "{table}");
 }
 
-fn each(host: &impl Host, trace: &str, key: &str) -> Value {
+pub fn each(host: &impl Host, trace: &str, key: &str) -> Value {
     list(&report(host, trace)["checkpoints"]).iter().map(|checkpoint| checkpoint[key].clone()).collect()
 }
 
@@ -137,60 +135,6 @@ fn a_writer_that_goes_on_alone_finishes_no_save_of_another() {
         let has_it =
             |it: &&Value| list(&it["images"]).iter().any(|it| it["path"].as_str().unwrap().ends_with("a.3.ckpt"));
         assert_eq!(list(&report["checkpoints"]).iter().find(has_it).unwrap()["on_disk"], "damaged", "{death}");
-    }
-}
-
-/// Three ranks start a process for each file. They save in turn, and the last dies before it writes `doomed`.
-fn the_children_of_ranks_make_one_checkpoint() {
-    for (doomed, files, on_disk) in [
-        ("none", json!([6, 6, 6]), json!(["whole", "whole", "whole"])),
-        ("a.3.2", json!([6, 6, 4]), json!(["whole", "whole", "damaged"])),
-        ("b.3.2", json!([6, 6, 5]), json!(["whole", "whole", "damaged"])),
-        ("a.1.2", json!([4]), json!(["unknown"])),
-    ] {
-        let sandbox = Sandbox::new();
-        let rank = format!(
-            "sleep 0.$PMI_RANK
-            for step in 1 2 3; do
-                sleep 1.5
-                for name in a.$step.$PMI_RANK b.$step.$PMI_RANK; do
-                    [ $name != {doomed} ] || exit 1
-                    seq 9999 >$name.ckpt
-                done
-                [ $step = 3 ] || [ {doomed} != a.1.2 ] || exit 1
-            done"
-        );
-        sandbox.write("rank", rank);
-        sandbox.write("job", "for rank in 0 1 2; do PMI_RANK=$rank sh rank & done; wait");
-        sandbox.shell("ckptrace run -o trace --checkpoint-files '*.ckpt' -- sh job");
-        let counts: Value = list(&each(&sandbox, "trace", "images")).iter().map(|images| list(images).len()).collect();
-        assert_eq!((counts, each(&sandbox, "trace", "on_disk")), (files, on_disk), "{doomed}");
-    }
-}
-
-/// The program pipes four saves into gzip, and dies when it has sent `share` of the last.
-fn a_filter_that_outlives_the_program_finishes_no_save() {
-    for (share, is_ok) in [(0.3, false), (0.97, false), (1.0, true)] {
-        let sandbox = Sandbox::new();
-        let program = format!(
-            r#"import os, random, subprocess, time
-for step, size in enumerate([900_000, 1_000_000, 930_000, 980_000]):
-    time.sleep(0.2)
-    gzip = subprocess.Popen("gzip >last.ckpt", shell=True, stdin=subprocess.PIPE, bufsize=0)
-    share = {share} if step == 3 else 1
-    gzip.stdin.write(random.Random(step).randbytes(int(size * share)))
-    if share == 1:
-        gzip.communicate()
-        with open("log", "a") as log:
-            print("saved", file=log)
-os.kill(os.getpid(), 9)
-"#
-        );
-        sandbox.write("program.py", program);
-        sandbox.try_shell("ckptrace run -o trace --checkpoint-files '*.ckpt' -- python3 program.py 2>&1 | cat");
-        let status = judged(&sandbox, "trace");
-        assert_eq!(status["ok"], is_ok, "{share}: {status:#}");
-        assert_eq!(status["last_checkpoint"]["generation"], 4, "{share}: {status:#}");
     }
 }
 

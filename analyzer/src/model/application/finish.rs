@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use ckptrace_shared::metadata::Ending;
-use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
 
+use super::children;
 use super::peers::Signs;
 use super::shares::{JITTER, Share};
 use crate::model::job::{Job, Member};
@@ -20,16 +20,14 @@ use crate::read::Time;
 /// The saves that the last one is set beside.
 const RECENT: usize = 8;
 /// A process that cleans up after an interruption has died by then.
-const CLEANUP: Time = 10_000_000_000;
+pub const CLEANUP: Time = 10_000_000_000;
 /// One that does not clean up has been seen dead by then.
 const PROMPT: Time = 100_000_000;
 /// A launcher that has lost a rank has ended by then. Slurm's takes half a minute.
 const LINGERING: Time = 50_000_000_000;
 
 const DIED_SOON: &str = "may be unfinished: its writer died right afterwards, and no earlier save tells its size";
-const PARENT_DIED: &str =
-    "may be unfinished: the process that started its writer died during the save or right afterwards";
-const SMALLER: &str = "may be unfinished: the save is smaller than those before it";
+pub const SMALLER: &str = "may be unfinished: the save is smaller than those before it";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Finish {
@@ -43,7 +41,7 @@ pub enum Finish {
 
 /// A save's size, beside the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fit {
+pub enum Fit {
     /// They follow a rule, and so does it.
     Exact,
     /// They follow a rule, and it falls short.
@@ -62,7 +60,7 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
         by_part.entry(part(shares[0].member)).or_default().extend(&shares[trusted.saturating_sub(RECENT)..trusted]);
     }
     by_part.values_mut().for_each(|shares| shares.sort_by_key(|share| share.end));
-    let parents = parents_cut_off(job, writers);
+    let (parents, outputs) = (children::parents_cut_off(job, writers), children::outputs_of_ranks(job));
     let finish = |shares: &Vec<Share>| {
         let (last, own) = shares.split_last().expect("a writer has a share");
         let (member, all) = (last.member, &by_part[&part(last.member)]);
@@ -73,7 +71,7 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
         let mut earlier: Vec<_> = own.iter().rev().chain(borrowed.rev()).take(RECENT).collect();
         earlier.reverse();
         match parent {
-            Some(parent) => (of_child(job, last, parent, &earlier), Signs::default()),
+            Some(parent) => (children::finish(job, last, parent, &earlier, &outputs), Signs::default()),
             None => of(job, last, own.len(), earlier),
         }
     };
@@ -91,35 +89,6 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
 /// The same for the processes that take each other's place from run to run.
 fn part(member: &Member) -> (&str, Option<u32>) {
     (&member.identity.program, member.rank)
-}
-
-/// Each process that failed or was killed, by the stream of its last child that made one save and ended well.
-fn parents_cut_off<'a>(job: &'a Job, writers: &[Vec<Share>]) -> FxHashMap<u64, &'a Member> {
-    let ancestors = job.furthest_ancestors(|member, _| member.has_ended_well());
-    let ancestors: FxHashMap<_, _> = job.members.iter().map(|member| member.identity.stream).zip(ancestors).collect();
-    let mut children: Vec<_> = writers.iter().filter(|it| it.len() == 1 && it[0].member.has_ended_well()).collect();
-    children.sort_by_key(|shares| shares[0].end);
-    let streams = children.into_iter().map(|shares| shares[0].member.identity.stream);
-    let last_children: FxHashMap<_, _> = streams.map(|stream| (ancestors[&stream], stream)).collect();
-    let parents = last_children.into_iter().map(|(ancestor, child)| (child, &job.members[ancestor]));
-    parents.filter(|(_, parent)| !parent.has_ended_well() && parent.state != State::Running).collect()
-}
-
-/// A filter such as gzip exits with 0 when the `parent` that feeds it dies, so its own end proves nothing.
-fn of_child(job: &Job, last: &Share, parent: &Member, earlier: &[&Share]) -> Finish {
-    let names = shapes(last);
-    let sizes: Vec<_> = earlier.iter().filter(|share| shapes(share) == names).map(|share| share.bytes()).collect();
-    let death = Death::of(job, parent, last, None);
-    // With no earlier save, nothing says how many ranks were still to come.
-    let is_first = sizes.is_empty() && parent.rank.is_some();
-    let has_outlived_it = !death.may_clean_up && parent.aligned(parent.fate.end) > last.end;
-    let may_have_fed_it = parent.kind == ProgramKind::Application && !has_outlived_it;
-    match fit(&sizes, last.bytes()) {
-        _ if death.after > CLEANUP + death.lingering => Finish::Done,
-        Fit::Short | Fit::Low if !has_outlived_it => Finish::Doubtful(SMALLER),
-        Fit::Untold if is_first || may_have_fed_it => Finish::Doubtful(PARENT_DIED),
-        _ => Finish::Done,
-    }
 }
 
 /// `own` is the number of saves that the process itself made before `last`.
@@ -196,14 +165,14 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Sig
 }
 
 /// How many files of each kind of name a save has.
-fn shapes(share: &Share) -> BTreeMap<String, usize> {
+pub fn shapes(share: &Share) -> BTreeMap<String, usize> {
     let mut shapes = BTreeMap::new();
     share.paths().into_iter().for_each(|path| *shapes.entry(paths::shape(path)).or_default() += 1);
     shapes
 }
 
 /// Sizes follow a rule if they stay the same, or change by the same amount.
-fn fit(earlier: &[u64], bytes: u64) -> Fit {
+pub fn fit(earlier: &[u64], bytes: u64) -> Fit {
     let (sizes, bytes) = (Vec::from_iter(earlier.iter().map(|&size| i128::from(size))), i128::from(bytes));
     let Some((&least, &most)) = sizes.iter().min().zip(sizes.iter().max()) else { return Fit::Untold };
     match sizes[..] {
@@ -228,19 +197,19 @@ fn is_alike(a: &Sequel, b: &Sequel) -> bool {
 }
 
 /// How a process that did not end well went on from its last save.
-struct Death {
+pub struct Death {
     /// It lived this long afterwards.
-    after: Time,
+    pub after: Time,
     /// Or less by this much, if only its launcher's end tells.
-    lingering: Time,
+    pub lingering: Time,
     /// It ended through its own code, which may have closed the file.
-    may_clean_up: bool,
+    pub may_clean_up: bool,
     /// SIGKILL, which gives no time for that.
     is_sudden: bool,
 }
 
 impl Death {
-    fn of(job: &Job, member: &Member, last: &Share, next: Option<&Sequel>) -> Self {
+    pub fn of(job: &Job, member: &Member, last: &Share, next: Option<&Sequel>) -> Self {
         let is_its = |runner: &&Member| {
             runner.host == member.host
                 && (runner.identity.pid == member.identity.pid || member.rank.is_some())

@@ -1,9 +1,10 @@
 //! The checkpoints that an application writes itself, and its restarts from them.
 //!
 //! `names` finds the name that each written file ended up with. `shares` divides each process's writes into its shares
-//! of checkpoints, `savers` gathers those of a rank's children, and `joining` puts them all together. `finish` and
-//! `peers` tell whether the last was finished, and `left` what has become of the files since.
+//! of checkpoints, `savers` gathers those of a rank's children, and `joining` puts them all together. `finish`,
+//! `children` and `peers` tell whether the last was finished, and `left` what has become of the files since.
 
+mod children;
 mod describe;
 mod finish;
 mod joining;
