@@ -5,7 +5,7 @@
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
 
-use super::finish::{CLEANUP, Death, Finish, Fit, SMALLER, fit, shapes};
+use super::finish::{CLEANUP, Death, Finish, Fit, SMALLER, alike, fit};
 use super::shares::Share;
 use crate::model::State;
 use crate::model::job::{Job, Member};
@@ -39,8 +39,7 @@ pub fn outputs_of_ranks(job: &Job) -> Vec<(Time, Time)> {
 
 /// Of the save `last`, by a child of `parent`.
 pub fn finish(job: &Job, last: &Share, parent: &Member, earlier: &[&Share], outputs: &[(Time, Time)]) -> Finish {
-    let names = shapes(last);
-    let sizes: Vec<_> = earlier.iter().filter(|share| shapes(share) == names).map(|share| share.bytes()).collect();
+    let sizes: Vec<_> = alike(last, earlier).into_iter().map(Share::bytes).collect();
     let death = Death::of(job, parent, last, None);
     // With no earlier save, nothing says how many ranks were still to come.
     let is_first = sizes.is_empty() && parent.rank.is_some();
@@ -49,7 +48,7 @@ pub fn finish(job: &Job, last: &Share, parent: &Member, earlier: &[&Share], outp
     let has_a_peer_gone_on = parent.called_mpi && started.last().is_some_and(|&(_, output)| output > last.end);
     let may_have_fed_it = parent.kind == ProgramKind::Application && !has_outlived_it && !has_a_peer_gone_on;
     match fit(&sizes, last.bytes()) {
-        _ if death.after > CLEANUP + death.lingering => Finish::Done,
+        _ if death.has_lasted() => Finish::Done,
         Fit::Short | Fit::Low if !has_outlived_it => Finish::Doubtful(SMALLER),
         Fit::Untold if is_first || may_have_fed_it => Finish::Doubtful(PARENT_DIED),
         _ => Finish::Done,

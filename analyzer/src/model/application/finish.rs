@@ -93,8 +93,7 @@ fn part(member: &Member) -> (&str, Option<u32>) {
 
 /// `own` is the number of saves that the process itself made before `last`.
 fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Signs) {
-    let (member, names) = (last.member, shapes(last));
-    let alike: Vec<_> = earlier.iter().copied().filter(|share| shapes(share) == names).collect();
+    let (member, alike) = (last.member, alike(last, &earlier));
     let sizes: Vec<_> = alike.iter().map(|share| share.bytes()).collect();
     let (fit, next) = (fit(&sizes, last.bytes()), sequel(last));
     let is_habit = alike.last().and_then(|before| sequel(before)).zip(next).is_some_and(|(a, b)| is_alike(a, b));
@@ -111,7 +110,7 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Sig
     let death = Death::of(job, member, last, next);
     let is_as_long = sizes.last().is_some_and(|&before| last.bytes() >= before);
     let length = last.end.saturating_sub(last.start);
-    let (has_lasted, has_paused) = (death.after > CLEANUP + death.lingering, death.after > PROMPT.max(length));
+    let (has_lasted, has_paused) = (death.has_lasted(), death.after > PROMPT.max(length));
     let final_pieces: FxHashMap<_, _> = last.pieces.iter().map(|piece| (&piece.path, piece)).collect();
     let pieces = || final_pieces.values();
     let is_synced = pieces().all(|piece| piece.pass.is_synced);
@@ -164,8 +163,14 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Sig
     (finish, signs)
 }
 
+/// Those of `earlier` that have the same kinds of file as `last`.
+pub fn alike<'a, 'b>(last: &Share, earlier: &[&'a Share<'b>]) -> Vec<&'a Share<'b>> {
+    let names = shapes(last);
+    earlier.iter().copied().filter(|share| shapes(share) == names).collect()
+}
+
 /// How many files of each kind of name a save has.
-pub fn shapes(share: &Share) -> BTreeMap<String, usize> {
+fn shapes(share: &Share) -> BTreeMap<String, usize> {
     let mut shapes = BTreeMap::new();
     share.paths().into_iter().for_each(|path| *shapes.entry(paths::shape(path)).or_default() += 1);
     shapes
@@ -199,9 +204,9 @@ fn is_alike(a: &Sequel, b: &Sequel) -> bool {
 /// How a process that did not end well went on from its last save.
 pub struct Death {
     /// It lived this long afterwards.
-    pub after: Time,
+    after: Time,
     /// Or less by this much, if only its launcher's end tells.
-    pub lingering: Time,
+    lingering: Time,
     /// It ended through its own code, which may have closed the file.
     pub may_clean_up: bool,
     /// SIGKILL, which gives no time for that.
@@ -237,6 +242,11 @@ impl Death {
                 || member.state == State::Killed && has_complained && !is_sudden,
             is_sudden,
         }
+    }
+
+    /// It lived too long afterwards to have been dying during the save.
+    pub fn has_lasted(&self) -> bool {
+        self.after > CLEANUP + self.lingering
     }
 }
 

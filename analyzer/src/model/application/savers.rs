@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::shares::{Share, usual_gap};
-use crate::model::job::{Job, Member, pushed};
+use super::shares::{Share, gaps, usual_gap};
+use crate::model::job::{Job, Member};
 use crate::model::{State, ranks};
 use crate::read::Time;
 
@@ -76,27 +76,17 @@ fn process(shares: Vec<Share>) -> Saver {
 /// A save ends at a long gap between two children, or where a file is written anew.
 fn rank<'a>(family: &Family, mut shares: Vec<Share<'a>>) -> Saver<'a> {
     shares.sort_by_key(|share| share.start);
-    let mut reached = family.life.0;
-    let gap = |share: &Share| {
-        let gap = share.start.saturating_sub(reached);
-        reached = reached.max(share.end);
-        gap
-    };
-    let gaps: Vec<_> = shares.iter().map(gap).collect();
+    let gaps = gaps(family.life.0, shares.iter().map(|share| (share.start, share.end)));
     let long = (usual_gap(&gaps[1..]) / 5).max((gaps[0] / 5).min(HANDOVER));
     let (mut saves, mut written) = (Vec::<Vec<Share>>::new(), FxHashSet::default());
     for (share, gap) in shares.into_iter().zip(gaps) {
         let is_anew = share.pieces.iter().any(|piece| piece.pass.is_fresh && written.contains(&piece.path));
-        if gap > long || is_anew {
+        if saves.is_empty() || gap > long || is_anew {
+            saves.push(Vec::new());
             written.clear();
         }
-        let goes_on = !written.is_empty();
         written.extend(share.pieces.iter().map(|piece| piece.path.clone()));
-        match saves.last_mut().filter(|_| goes_on) {
-            Some(save) => save,
-            None => pushed(&mut saves, Vec::new()),
-        }
-        .push(share);
+        saves.last_mut().expect("the first share began one").push(share);
     }
     let children = saves.last().into_iter().flatten().map(|share| share.member);
     let unfinished = [family.head].into_iter().chain(children).find_map(unfinished);

@@ -119,7 +119,7 @@ fn bounds(pass: &Pass, is_kept_open: bool, resumed: Time) -> (Time, Time) {
 
 /// For each piece, whether it begins a share.
 fn cuts(process_start: Time, pieces: &[Piece]) -> Vec<bool> {
-    let gaps = gaps(process_start, pieces);
+    let gaps = gaps(process_start, pieces.iter().map(|it| it.pass.opened.zip(it.pass.closed).unwrap_or(it.pass.span)));
     let repeats = repeats(pieces);
     // With a single checkpoint, only the time before it shows what a long gap is.
     let lead = gaps.first().filter(|_| repeats.is_empty()).map_or(0, |lead| lead / 200);
@@ -144,16 +144,14 @@ fn cuts(process_start: Time, pieces: &[Piece]) -> Vec<bool> {
     cuts
 }
 
-/// The idle time before each piece.
-fn gaps(process_start: Time, pieces: &[Piece]) -> Vec<Time> {
-    let mut reached = process_start;
-    let gap = |Piece { pass, .. }: &Piece| {
-        let (start, end) = pass.opened.zip(pass.closed).unwrap_or(pass.span);
+/// The idle time before each of `spans`, which are in the order of their starts.
+pub fn gaps(mut reached: Time, spans: impl Iterator<Item = (Time, Time)>) -> Vec<Time> {
+    let gap = |(start, end): (Time, Time)| {
         let gap = start.saturating_sub(reached);
         reached = reached.max(end);
         gap
     };
-    pieces.iter().map(gap).collect()
+    spans.map(gap).collect()
 }
 
 /// Half of all idle time is spent in gaps at least this long.
