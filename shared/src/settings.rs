@@ -10,6 +10,10 @@ pub const SHM_DIR: &str = "CKPTRACE_SHM_DIR";
 pub const CLOCK: &str = "CKPTRACE_CLOCK";
 /// The `ckptrace` binary. `run` sets it, and the tracer then starts `mtcp_restart` through `ckptrace observe`.
 pub const OBSERVER: &str = "CKPTRACE_OBSERVER";
+/// The folder of the `ckptrace job` that has charge of this process.
+pub const JOB: &str = "CKPTRACE_JOB";
+/// `job` sets it unless it is to leave DMTCP as slow as it is.
+pub const FAST: &str = "CKPTRACE_FAST";
 /// What one traced program tells the next. It starts with the sender's stream in hex and a comma.
 pub const LINEAGE: &str = "CKPTRACE_LINEAGE";
 

@@ -12,8 +12,17 @@ use crate::recorder::warn::{self, Topic};
 /// Leaves room for a file's name in the ring's header.
 const MAX_DIRECTORY_BYTES: usize = 1800;
 const ENTRY_BYTES: usize = 4000;
-const OTHERS: [&str; 7] =
-    [names::SHM_DIR, names::OBSERVER, names::RANK_VAR, names::MAX_SIZE, names::CLOCK, names::INCLUDE, names::EXCLUDE];
+const OTHERS: [&str; 9] = [
+    names::SHM_DIR,
+    names::OBSERVER,
+    names::RANK_VAR,
+    names::MAX_SIZE,
+    names::CLOCK,
+    names::INCLUDE,
+    names::EXCLUDE,
+    names::JOB,
+    names::FAST,
+];
 
 pub struct Settings {
     /// Entries of the form `NAME=value`, each ended by a zero byte. The trace directory is first, and absolute.
