@@ -23,6 +23,7 @@ pub mod rings;
 pub mod strace;
 pub mod text;
 pub mod timespan;
+pub mod undo;
 pub mod verify;
 pub mod view;
 pub mod write;

@@ -13,6 +13,7 @@ pub mod clock;
 pub mod codec;
 pub mod descriptors;
 pub mod event;
+pub mod journal;
 pub mod metadata;
 pub mod programs;
 pub mod ranks;

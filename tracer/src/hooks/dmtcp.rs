@@ -7,8 +7,8 @@ use ckptrace_shared::event::Op;
 use crate::os::cells::{Address, Flag};
 use crate::os::patch::{Editor, Redirections};
 use crate::os::symbols::{self, Object};
-use crate::process::checkpoint;
 use crate::process::dmtcp::{REGISTER, SKIP_HOOK, plugin_interface};
+use crate::process::{checkpoint, journal};
 use crate::recorder::restorable;
 
 const INITIALIZE: &CStr = c"dmtcp_initialize_plugin";
@@ -129,15 +129,16 @@ extern "C" fn hear(event: i32, data: usize) {
 }
 
 extern "C" fn time_phases(event: i32, data: usize) {
-    match event {
-        PRECHECKPOINT => checkpoint::mark(Op::Suspended, (0, 0)),
-        _ => time_pause(event, data),
+    if event == PRECHECKPOINT {
+        checkpoint::mark(Op::Suspended, (0, 0));
     }
+    time_pause(event, data);
 }
 
 extern "C" fn time_pause(event: i32, _data: usize) {
     match event {
         PRESUSPEND => checkpoint::mark(Op::Presuspend, (0, 0)),
+        PRECHECKPOINT => _ = journal::current::begin_pause(),
         RESUME => checkpoint::end_pause(),
         _ => {}
     }

@@ -6,6 +6,7 @@ pub mod dmtcp;
 pub mod environment;
 pub mod exec;
 mod held;
+pub mod journal;
 mod launch;
 pub mod life;
 mod lineage;
