@@ -4,11 +4,21 @@
 
 pub mod options;
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use ckptrace_shared::programs::{self, base_name};
 
 pub const LAUNCH: &str = "dmtcp_launch";
 pub const RESTART: &str = "dmtcp_restart";
+pub const COORDINATOR: &str = "dmtcp_coordinator";
+pub const COMMAND: &str = "dmtcp_command";
+/// The major versions whose source ckptrace was written against.
+pub const KNOWN_VERSIONS: [&str; 3] = ["3", "4", "5"];
+/// In seconds.
+pub const INTERVAL_VARIABLE: &str = "DMTCP_CHECKPOINT_INTERVAL";
+/// A coordinator that finds a listening socket on this descriptor opens none of its own.
+pub const LISTENER: i32 = 821;
 /// The static program that [`RESTART`] becomes, and that reads an image's memory.
 pub const LOADER: &str = "mtcp_restart";
 pub const RESTART_SCRIPT: &str = "dmtcp_restart_script.sh";
@@ -96,6 +106,14 @@ pub fn images_in_script(script: &[u8]) -> Option<Vec<&[u8]>> {
         forms.into_iter().find_map(|(start, end)| script.split_once_str(start)?.1.split_once_str(end))?;
     let images = list.fields().filter(|word| has_image_suffix(word) || is_draft(word));
     ["\n  $ckpt_files", "\nwait"].iter().any(|last| rest.trim_end().ends_with_str(last)).then(|| images.collect())
+}
+
+/// The node of each process that a restart script names, but for those of its last node, where the job was launched.
+pub fn other_nodes_in_script(script: &[u8]) -> BTreeMap<String, String> {
+    let lines: Vec<_> = script.lines().filter_map(|line| line.strip_prefix(b" :: ")?.to_str().ok()).collect();
+    let node_of = |line: &str| line.split(' ').next().unwrap_or_default().to_owned();
+    let others = lines.iter().filter(|line| lines.last().is_some_and(|last| node_of(last) != node_of(line)));
+    others.flat_map(|line| line.split(' ').filter_map(process_of_image).map(|it| (it.into(), node_of(line)))).collect()
 }
 
 /// Whether `path` is that of an image that is being written, or never was finished.

@@ -66,6 +66,11 @@ impl Listing {
         self
     }
 
+    /// Those whose writers still run.
+    pub fn rings_in_use(&self) -> Vec<PathBuf> {
+        self.rings().values().map(|ring| ring.path.clone()).filter(|ring| rings::is_alive(ring)).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.rings().is_empty()
     }

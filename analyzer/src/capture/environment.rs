@@ -47,7 +47,7 @@ fn pattern(typed: PathBuf) -> Result<PathBuf, &'static str> {
     (!has_colon).then_some(typed).ok_or("repeat the option for several patterns, and write ? for a colon in a name")
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     settings::parse_size(text.as_bytes()).ok_or("expected a size such as 500M or 2GiB")
 }
 
@@ -67,13 +67,23 @@ pub struct Setup {
 impl Setup {
     /// Gives `command` this process's environment with the variables set.
     pub fn pass_on(&self, command: &mut Command) {
-        set_for(command, &self.variables, Some(&self.library));
+        self.pass_on_without(command, &[]);
+    }
+
+    /// As [`Self::pass_on`], less this process's own values of the variables `dropped`.
+    pub fn pass_on_without(&self, command: &mut Command, dropped: &[&str]) {
+        let is_dropped = |entry: &[u8]| dropped.iter().any(|name| entry.starts_with(format!("{name}=").as_bytes()));
+        let entries = environ::entries().into_iter().filter(|entry| !is_dropped(entry));
+        environ::replace_for(command, with(entries.collect(), &self.variables, Some(&self.library)));
     }
 }
 
 /// Gives `command` this process's environment with `variables` set, each in its place or else at the end.
-pub fn set_for(command: &mut Command, variables: &[(&str, OsString)], tracer: Option<&Library>) {
-    let mut entries = environ::entries();
+pub fn set_for(command: &mut Command, variables: &[(&str, OsString)]) {
+    environ::replace_for(command, with(environ::entries(), variables, None));
+}
+
+fn with(mut entries: Vec<Vec<u8>>, variables: &[(&str, OsString)], tracer: Option<&Library>) -> Vec<Vec<u8>> {
     for (name, value) in variables {
         let start = [name.as_bytes(), b"="].concat();
         let mut is_set = false;
@@ -88,7 +98,7 @@ pub fn set_for(command: &mut Command, variables: &[(&str, OsString)], tracer: Op
         }
         entries.extend((!is_set).then(|| [&start, value.as_bytes()].concat()));
     }
-    environ::replace_for(command, entries);
+    entries
 }
 
 impl Options {

@@ -25,8 +25,6 @@ pub const COORDINATOR_VARIABLE: &str = "DMTCP_COORD_HOST";
 /// Whether all of `command` is plain to see, and makes a job that lives and restarts on this node alone.
 pub fn stays_on_this_node(command: &[OsString]) -> bool {
     let Some(launch) = position(command, dmtcp::LAUNCH) else { return false };
-    // A batch job may get another node for its restart.
-    let is_batch_job = JOB_VARIABLES.split_whitespace().any(|name| variable(name).is_some());
     // Launches on other nodes may join the same coordinator.
     let joins = "-j --join --join-coordinator -h --host --coord-host";
     let has_company = variable(COORDINATOR_VARIABLE).is_some() || position(command, joins).is_some();
@@ -35,7 +33,12 @@ pub fn stays_on_this_node(command: &[OsString]) -> bool {
     };
     let launched = &command[launch..];
     let is_plain = !launched.iter().any(hides_more) && application(launched).is_some_and(|it| !is_script(&it));
-    is_plain && !is_batch_job && !has_company && !spans_nodes(command)
+    // A batch job may get another node for its restart.
+    is_plain && !is_batch_job() && !has_company && !spans_nodes(command)
+}
+
+pub fn is_batch_job() -> bool {
+    JOB_VARIABLES.split_whitespace().any(|name| variable(name).is_some())
 }
 
 fn is_script(program: &Path) -> bool {
@@ -65,7 +68,7 @@ pub fn spans_nodes(command: &[OsString]) -> bool {
 }
 
 /// One on each line, with whatever follows its name.
-fn listed_hosts(command: &[OsString]) -> Option<String> {
+pub fn listed_hosts(command: &[OsString]) -> Option<String> {
     let lines = |list: &OsString| text::from_bytes(list.as_encoded_bytes()).replace([',', ' '], "\n");
     let file = |path: OsString| {
         let mut bytes = Vec::new();
@@ -84,8 +87,11 @@ fn listed_hosts(command: &[OsString]) -> Option<String> {
 fn names_another_node(lines: &str) -> bool {
     let own = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let short = |name: &str| name.split('.').next().unwrap_or_default().to_ascii_lowercase();
-    let names = lines
-        .lines()
-        .filter_map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).split([':', '#', ' ', '\t']).next());
-    names.map(short).any(|name| !["", "localhost", "127", &short(&own)].contains(&name.as_str()))
+    names_in(lines).map(short).any(|name| !["localhost", "127", &short(&own)].contains(&name.as_str()))
+}
+
+/// The hosts of a list that has one at the start of each line.
+pub fn names_in(lines: &str) -> impl Iterator<Item = &str> {
+    let starts = lines.lines().map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']));
+    starts.filter_map(|line| line.split([':', '#', ' ', '\t']).next()).filter(|name| !name.is_empty())
 }

@@ -26,11 +26,6 @@ static INHERITED: OnceLock<Inherited> = OnceLock::new();
 static BEFORE_THE_RUNTIME: extern "C" fn() = remember;
 
 extern "C" fn remember() {
-    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
-    let is_ignored = |signal| unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
-    };
     // SAFETY: this only asks about a descriptor.
     let is_closed = |descriptor| unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0;
     INHERITED.get_or_init(|| Inherited {
@@ -63,6 +58,14 @@ pub fn pass_on(command: &mut Command) {
             Ok(())
         })
     };
+}
+
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Ignores `signal`, or gives it its default action.

@@ -15,10 +15,8 @@ use super::hosts::{COORDINATOR_VARIABLE, restarts_on_several, spans_nodes, stays
 use super::installed::Installed;
 use super::library::{self, Library};
 use super::target::{self, position};
-use crate::{dmtcp, mana, private};
-
-/// The major versions whose source the plugin was written against.
-const KNOWN_VERSIONS: [&str; 3] = ["3", "4", "5"];
+use crate::dmtcp::{self, KNOWN_VERSIONS};
+use crate::{mana, private};
 
 const RISK: &str =
     "this launch spans nodes, where DMTCP alone can stall in a checkpoint, and its images do not restart";

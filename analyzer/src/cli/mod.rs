@@ -13,6 +13,7 @@ mod filters;
 mod image;
 mod import;
 mod interval;
+mod job;
 mod man;
 mod observe;
 mod output;
@@ -42,6 +43,8 @@ enum Command {
     Demo(demo::Args),
     /// Trace a command: mpiexec, dmtcp_launch, dmtcp_restart, a job under MANA, or one rank
     Run(run::Args),
+    /// Run a command to its end under DMTCP: start or resume it, checkpoint it, and trace it
+    Job(crate::job::Options),
     /// Print the export lines that trace whatever a shell starts next
     Env(env::Args),
     /// Move this node's leftover rings into a trace
@@ -75,12 +78,17 @@ enum Command {
     /// Run mtcp_restart under the restart observer; the tracer calls this
     #[command(hide = true)]
     Observe(observe::Args),
+    /// Serve `job` on another of its nodes
+    #[command(hide = true, name = crate::job::agent::COMMAND)]
+    Agent(job::AgentArgs),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args),
+        Command::Job(options) => job::run(options),
+        Command::Agent(args) => job::serve(args),
         Command::Env(args) => env::run(args),
         Command::Collect(args) => collect::run(args),
         Command::Import(args) => import::run(args),

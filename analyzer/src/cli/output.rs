@@ -1,6 +1,5 @@
 //! Results go to stdout or a file; everything else goes to stderr.
 
-use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -8,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+pub use crate::messages::{tell, warn};
 use crate::{private, text};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -15,17 +15,6 @@ pub enum TextOrJson {
     #[default]
     Text,
     Json,
-}
-
-/// One line on stderr.
-pub fn tell(message: impl Display) {
-    let lines: Vec<_> = message.to_string().split('\n').map(text::printable).collect();
-    // With stderr closed there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "ckptrace: {}", lines.join("\n  "));
-}
-
-pub fn warn(message: impl Display) {
-    tell(format_args!("warning: {message}"));
 }
 
 /// Runs `write` on `file`, or on stdout without one. If it fails, a file that was there is left as it was.

@@ -20,6 +20,7 @@ use crate::capture::several_nodes::{self, Plan, Plugin};
 use crate::capture::supervise::{Supervisor, exit_as};
 use crate::capture::target::{self, Obstacle};
 use crate::capture::{inherited, stragglers, stream};
+use crate::messages::some_of;
 use crate::model::{self, CheckpointSource};
 use crate::read::Census;
 use crate::view::restart_outcome;
@@ -27,7 +28,6 @@ use crate::{private, text};
 
 /// A command that ran longer did not fail for its restart, and its end is not held up by a look at the trace.
 const LONGEST_RESTART: Duration = Duration::from_secs(1800);
-const CAUSES_TOLD: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,7 +58,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         Ok(setup) => setup,
         Err(cause) => {
             warn_once(&format!("the command runs untraced: {cause:#}"));
-            environment::set_for(&mut command, &for_nodes, None);
+            environment::set_for(&mut command, &for_nodes);
             return Ok(become_command(command));
         }
     };
@@ -175,13 +175,8 @@ impl Job<'_> {
         report.restarts.drain(..report.restarts.len().saturating_sub(1));
         causes::add_to(&mut report);
         if let Some(restart) = report.restarts.last().filter(|restart| !restart.causes.is_empty()) {
-            let mut lines =
-                vec![format!("the restart went wrong: {}. `ckptrace verify` finds:", restart_outcome(restart))];
-            lines.extend(restart.causes.iter().take(CAUSES_TOLD).map(|cause| text::printable(cause)));
-            if let more @ 1.. = restart.causes.len().saturating_sub(CAUSES_TOLD) {
-                lines.push(format!("and {} more", text::count(more as u64)));
-            }
-            tell(lines.join("\n"));
+            let (outcome, causes) = (restart_outcome(restart), some_of(restart.causes.iter().cloned()));
+            tell(format_args!("the restart went wrong: {outcome}. `ckptrace verify` finds:{causes}"));
         }
     }
 

@@ -88,6 +88,6 @@ impl Identity {
 }
 
 /// A host, a time and a pid, put as in the name of an image.
-fn process_name(id: &[u8]) -> String {
+pub fn process_name(id: &[u8]) -> String {
     format!("{:x}-{}-{:x}", word(id, 0), word(id, 16) as u32, word(id, 8))
 }

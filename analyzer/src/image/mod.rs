@@ -30,7 +30,7 @@ pub use category::Category;
 pub use descriptors::{Descriptor, Kind, OpenFile};
 pub use error::ImageError;
 pub use files::{SurveyedFile, SurveyedFiles, entries_of, image_words};
-pub use identity::Identity;
+pub use identity::{Identity, process_name};
 pub use inspect::{Inspection, Needs, identify};
 pub use launch::{Folders, Version};
 pub use mappings::{Mappings, Shared};

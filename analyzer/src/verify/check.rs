@@ -61,6 +61,40 @@ pub struct Check {
     pub detail: String,
     /// The place of its checkpoint in the verdict.
     pub checkpoint: usize,
+    /// It is of how the job held a file, and so stays whatever is done to that file.
+    #[serde(skip)]
+    pub is_lasting: bool,
+}
+
+impl Check {
+    pub fn line(&self) -> String {
+        format!("{}: {}", self.path, self.detail)
+    }
+
+    /// Whether it finds that the checkpoint's own files are not as they should be.
+    pub fn is_damage(&self) -> bool {
+        use CheckName::*;
+        let is_of_images =
+            matches!(self.name, Image | Content | Complete | OneComputation | OneGeneration | NoTemp | Trace);
+        self.status == CheckStatus::Fail && is_of_images
+    }
+
+    /// Whether it finds that the job held something which DMTCP cannot restore.
+    pub fn is_beyond_mending(&self) -> bool {
+        self.status == CheckStatus::Fail && (self.is_lasting || self.name == CheckName::Descriptor)
+    }
+
+    /// Whether the restart would destroy bytes that may not be the job's to write again.
+    pub fn harms_its_file(&self) -> bool {
+        self.status != CheckStatus::Pass && matches!(self.effect, Some(Effect::Cut | Effect::Delete))
+    }
+
+    #[cfg(test)]
+    pub fn example(name: CheckName, status: CheckStatus, path: &str) -> Self {
+        let mut checks = Checks::of_checkpoint(0);
+        checks.judge(name, Path::new(path), Judgement { status, ..pass("") });
+        checks.list.remove(0)
+    }
 }
 
 /// What a rule says.
@@ -69,14 +103,20 @@ pub struct Judgement {
     pub status: CheckStatus,
     pub effect: Option<Effect>,
     pub detail: String,
+    pub is_lasting: bool,
 }
 
 pub fn pass(detail: impl Into<String>) -> Judgement {
-    Judgement { status: CheckStatus::Pass, effect: None, detail: detail.into() }
+    Judgement { status: CheckStatus::Pass, effect: None, detail: detail.into(), is_lasting: false }
 }
 
 pub fn fail(detail: impl Into<String>) -> Judgement {
     Judgement { status: CheckStatus::Fail, ..pass(detail) }
+}
+
+/// As [`fail`], for what no change to the files can mend.
+pub fn fail_for_good(detail: impl Into<String>) -> Judgement {
+    Judgement { is_lasting: true, ..fail(detail) }
 }
 
 pub fn doubt(detail: impl Into<String>) -> Judgement {
@@ -106,13 +146,31 @@ impl Checks {
 
     pub fn add(&mut self, name: CheckName, status: CheckStatus, path: &Path, detail: impl Into<String>) {
         let (path, detail) = (text::from_path(path), detail.into());
-        self.list.push(Check { name, status, doubt: false, effect: None, path, detail, checkpoint: self.checkpoint });
+        self.list.push(Check {
+            name,
+            status,
+            doubt: false,
+            effect: None,
+            path,
+            detail,
+            checkpoint: self.checkpoint,
+            is_lasting: false,
+        });
     }
 
-    pub fn judge(&mut self, name: CheckName, path: &Path, Judgement { status, effect, detail }: Judgement) {
+    pub fn judge(&mut self, name: CheckName, path: &Path, Judgement { status, effect, detail, is_lasting }: Judgement) {
         let (path, doubt) = (text::from_path(path), status == CheckStatus::NotChecked);
         if self.judged.insert((name, path.clone(), detail.clone())) {
-            self.list.push(Check { name, status, doubt, effect, path, detail, checkpoint: self.checkpoint });
+            self.list.push(Check {
+                name,
+                status,
+                doubt,
+                effect,
+                path,
+                detail,
+                checkpoint: self.checkpoint,
+                is_lasting,
+            });
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use super::check::{CheckName, Checks, Judgement, doubt, fail, pass};
+use super::check::{CheckName, Checks, Judgement, doubt, fail, fail_for_good, pass};
 use super::open_files::can_be_made_with_folders;
 use super::sets::Set;
 use crate::image::Shared;
@@ -67,7 +67,7 @@ fn judge_shared(what: &Shared, sharing: &Sharing) -> Option<Judgement> {
     let name = match what {
         Shared::Anonymous(_) => {
             return (sharing.processes > 1 && sharing.is_writable).then(|| {
-                fail(format!(
+                fail_for_good(format!(
                     "{} processes share memory that has no file. DMTCP gives each a copy of its own, so they would no \
                      longer see each other's changes. Let the program map a file instead.",
                     sharing.processes

@@ -77,7 +77,7 @@ pub fn verify(paths: &[PathBuf], mut traces: Traces) -> Result<Verdict> {
         _ => Vec::new(),
     };
     if verified.is_empty() {
-        let sets = sets::read(found);
+        let sets = sets::read(found, true);
         verified.extend(sets.iter().enumerate().map(|(place, set)| verify_set(set, place, &mut traces)));
     }
     let (checkpoints, checks): (Vec<_>, Vec<_>) = verified.into_iter().unzip();
@@ -98,7 +98,24 @@ pub fn verify(paths: &[PathBuf], mut traces: Traces) -> Result<Verdict> {
 pub fn why_restart_failed(images: &[PathBuf]) -> Vec<String> {
     let checks = verify(images, Traces::named()).map(|verdict| verdict.checks).unwrap_or_default();
     let failed = checks.iter().filter(|check| check.status == CheckStatus::Fail);
-    failed.map(|check| format!("{}: {}", check.path, check.detail)).collect()
+    failed.map(Check::line).collect()
+}
+
+/// Images that have been read once, and can be checked again after the job's files have changed.
+pub struct Examination {
+    sets: Vec<Set>,
+    traces: Traces,
+}
+
+impl Examination {
+    /// `path` is a folder or a restart script.
+    pub fn of(path: &Path, shows_progress: bool) -> Result<Self> {
+        Ok(Self { sets: sets::read(search::find(&[path.into()])?, shows_progress), traces: Traces::named() })
+    }
+
+    pub fn checks(&mut self) -> Vec<Check> {
+        self.sets.iter().enumerate().flat_map(|(place, set)| verify_set(set, place, &mut self.traces).1.list).collect()
+    }
 }
 
 fn verify_set(set: &Set, place: usize, traces: &mut Traces) -> (VerifiedCheckpoint, Checks) {

@@ -160,13 +160,13 @@ impl Set {
 }
 
 /// The newest first.
-pub fn read(mut found: BTreeMap<PathBuf, Found>) -> Vec<Set> {
+pub fn read(mut found: BTreeMap<PathBuf, Found>, shows_progress: bool) -> Vec<Set> {
     let paths = found.values().flat_map(|found| found.images.iter().cloned());
     let mut unread: Vec<_> = paths.map(Image::unread).enumerate().collect();
     // The largest first, so that no thread begins one when the others are nearly done.
     unread.sort_by_key(|(_, image)| Reverse(image.bytes));
-    let progress =
-        Progress::over_bytes("Checking images", unread.iter().fold(0, |sum, it| it.1.bytes.saturating_add(sum)));
+    let bytes = unread.iter().fold(0, |sum, it| it.1.bytes.saturating_add(sum));
+    let progress = if shows_progress { Progress::over_bytes("Checking images", bytes) } else { Progress::unseen() };
     let mut images = parallel::map_on_all_cores(unread, |image| image.read(&progress)).into_iter();
 
     let mut sets = Vec::new();

@@ -7,6 +7,7 @@ mod software;
 use std::ffi::OsString;
 use std::path::Path;
 
+use super::mpi::Mpi;
 use super::target::{self, Obstacle};
 use crate::text;
 
@@ -46,7 +47,7 @@ pub fn examine(dir: &Path, command: &[OsString]) -> Vec<(&'static str, Diagnosis
 
 /// As [`examine`], for a job that may be launched with the plugin for `several_nodes`.
 pub fn examine_launch(dir: &Path, command: &[OsString], several_nodes: bool) -> Vec<(&'static str, Diagnosis)> {
-    let mpi = software::Mpi::find(command);
+    let mpi = Mpi::find(command);
     let checks = [
         ("library", Some(machine::library(dir))),
         ("kernel", Some(kernel::features())),

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::Diagnosis;
 use crate::capture::environment::variable;
 use crate::capture::installed::Installed;
+use crate::capture::mpi::{Family, LAUNCHER_OPTIONS, LAUNCHER_VARIABLES, LAUNCHERS, Mpi};
 use crate::capture::several_nodes::Plan;
 use crate::capture::target::{position, value_of};
 use crate::dmtcp::{LAUNCH, RESTART};
@@ -12,9 +13,6 @@ use crate::{mana, text};
 
 /// The versions of DMTCP that the tests run against.
 const TESTED_DMTCP: [&str; 3] = ["3.2", "4.2", "5.0"];
-const MPI_LAUNCHERS: &str = "mpiexec mpirun mpiexec.hydra mpiexec.mpich mpirun.mpich orterun prterun";
-/// Slurm 23.11 and later put an option of `srun` in these, and Hydra hands them to whatever starts its proxies.
-const LAUNCHER_OPTIONS: [&str; 2] = ["HYDRA_LAUNCHER_EXTRA_ARGS", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"];
 
 pub fn dmtcp(command: &[OsString]) -> Diagnosis {
     match Installed::find(command, &format!("{LAUNCH} {RESTART}")) {
@@ -37,34 +35,8 @@ pub fn mana(command: &[OsString]) -> Option<Diagnosis> {
     Some(Diagnosis::good(format!("in {}", text::path(found.parent()?))))
 }
 
-pub struct Mpi {
-    launcher: Installed,
-    family: Family,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Family {
-    /// MPICH, and those that share its launcher.
-    Hydra,
-    OpenMpi,
-    Other,
-}
-
-impl Mpi {
-    pub fn find(command: &[OsString]) -> Option<Self> {
-        let launcher = Installed::find(command, MPI_LAUNCHERS)?;
-        let mentions = |marks: [&str; 2]| marks.iter().any(|mark| launcher.says.contains(mark));
-        let family = match (mentions(["HYDRA", "Intel(R) MPI"]), mentions(["Open MPI", "OpenRTE"])) {
-            (true, _) => Family::Hydra,
-            (_, true) => Family::OpenMpi,
-            _ => Family::Other,
-        };
-        Some(Self { launcher, family })
-    }
-}
-
 pub fn mpi(mpi: Option<&Mpi>) -> Diagnosis {
-    let Some(Mpi { launcher, family }) = mpi else {
+    let Some(mpi @ Mpi { launcher, family }) = mpi else {
         return Diagnosis::warning(
             "mpiexec not found; other programs can still be traced",
             "for MPI jobs, put it on PATH",
@@ -76,7 +48,7 @@ pub fn mpi(mpi: Option<&Mpi>) -> Diagnosis {
         Family::Other => "mpiexec",
     };
     let found = format!("{name} {}", launcher.described());
-    if launcher.says.contains("--with-device=ch4:ucx") {
+    if mpi.uses_ucx() {
         let cure = "to checkpoint, use an MPICH that is built without UCX";
         return Diagnosis::warning(format!("{found} uses UCX, with which DMTCP can hang, traced or not"), cure);
     }
@@ -95,13 +67,13 @@ pub fn slurm(mpi: Option<&Mpi>, command: &[OsString]) -> Option<Diagnosis> {
     let (options, variables, cure) = match mpi?.family {
         Family::Hydra => (
             "-launcher --launcher -bootstrap --bootstrap",
-            ["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP"].as_slice(),
+            LAUNCHER_VARIABLES.as_slice(),
             "use `mpiexec -launcher ssh`, or `-launcher fork` on one node",
         ),
         Family::OpenMpi => ("plm", ["PRTE_MCA_plm", "OMPI_MCA_plm"].as_slice(), "use `mpiexec --mca plm ^slurm`"),
         Family::Other => return None,
     };
-    let mpiexec = position(command, MPI_LAUNCHERS);
+    let mpiexec = position(command, LAUNCHERS);
     let wraps_each_rank =
         launch.or(position(command, &mana::commands())).zip(mpiexec).is_some_and(|(launch, mpiexec)| mpiexec < launch);
     let chosen = value_of(command, options).cloned();

@@ -5,7 +5,7 @@ use std::fs;
 
 use super::{Case, can_be_made, is_writable_folder};
 use crate::text;
-use crate::verify::check::{CheckName, Checks, Effect, Judgement, doubt, fail, pass};
+use crate::verify::check::{CheckName, Checks, Effect, Judgement, doubt, fail, fail_for_good, pass};
 use crate::verify::restart::Restart;
 
 pub const MADE_ANEW: &str = "It had been deleted. DMTCP makes it anew, and deletes it again.";
@@ -29,14 +29,14 @@ pub fn judge_namesake(case: &Case) -> Option<Judgement> {
 
 pub fn judge_unsaved(case: &Case) -> Judgement {
     judge_namesake(case).unwrap_or_else(|| match () {
-        _ if !case.file.is_written() => fail(
+        _ if !case.file.is_written() => fail_for_good(
             "A process was reading it after it had been deleted, and DMTCP did not save it. The restart would fail.",
         ),
         _ if !can_be_made(&case.path) => fail(
             "A process had it open after it had been deleted. DMTCP must make it anew, and its folder is gone or \
              closed to you. The restart would fail. Make the folder again.",
         ),
-        _ if !case.file.is_write_only() && case.file.size > 0 => fail(format!(
+        _ if !case.file.is_write_only() && case.file.size > 0 => fail_for_good(format!(
             "A process had it open after it had been deleted, and DMTCP did not save it. The job would read {} zeros.",
             text::count(case.file.size)
         )),
@@ -50,11 +50,11 @@ pub fn judge_nameless(case: &Case) -> Judgement {
     let cure = "DMTCP cannot restart that, with any flag. Use a checkpoint taken while it was closed, and let the \
                 program use a named temporary file.";
     match case.file {
-        file if file.may_overwrite => {
-            fail(format!("{cause} The restart would rename the whole folder, and put a file in its place. {cure}"))
-                .with(Effect::Replace)
-        }
-        file if file.size > 0 || file.offset > 0 || file.is_write_only() => fail(format!("{cause} {cure}")),
+        file if file.may_overwrite => fail_for_good(format!(
+            "{cause} The restart would rename the whole folder, and put a file in its place. {cure}"
+        ))
+        .with(Effect::Replace),
+        file if file.size > 0 || file.offset > 0 || file.is_write_only() => fail_for_good(format!("{cause} {cure}")),
         _ if !is_writable_folder(&case.path) => fail(format!("{cause} The restart would fail. Make the folder again.")),
         _ => pass("A process had an empty file without a name open in this folder, and gets another."),
     }
@@ -71,7 +71,7 @@ pub fn check_shared_names(restart: &Restart, checks: &mut Checks) {
         if differ && !files.iter().all(|file| file.is_deleted && file.is_write_only()) {
             let detail = "The job had several files of this name open, since it deleted or replaced one that it still \
                           held. DMTCP would take them for one, and delete it. Restart from another checkpoint.";
-            checks.judge(CheckName::OpenFile, &path, fail(detail));
+            checks.judge(CheckName::OpenFile, &path, fail_for_good(detail));
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::image::{Kind, OpenFile};
 use crate::judge::times::modified;
 use crate::text;
 use crate::verify::change::{Change, Since};
-use crate::verify::check::{CheckName, CheckStatus, Checks, Effect, Judgement, doubt, fail, pass};
+use crate::verify::check::{CheckName, CheckStatus, Checks, Effect, Judgement, doubt, fail, fail_for_good, pass};
 use crate::verify::restart::Restart;
 use crate::verify::sets::Image;
 
@@ -36,7 +36,7 @@ pub fn judge_copy(file: &OpenFile, copy: &Path, image: &Path) -> Option<Judgemen
         }
         Some(_) => return None,
     };
-    Some(fail(format!("The saved copy of {of} {cause}. {cure}")))
+    Some(fail_for_good(format!("The saved copy of {of} {cause}. {cure}")))
 }
 
 /// For a file whose copy is in order. `image_time` is when its image was last modified.
@@ -54,7 +54,7 @@ pub fn judge(case: &Case, copy: &Path, image_time: Option<i64>) -> Judgement {
     });
     let instead = match () {
         _ if judgement.status != CheckStatus::Pass => return judgement,
-        _ if file.offset > file.size && !file.is_appended() => fail(
+        _ if file.offset > file.size && !file.is_appended() => fail_for_good(
             "A process had sought past its end. DMTCP would not notice, and the job would go on from the file's start. \
              Restart from another checkpoint.",
         ),

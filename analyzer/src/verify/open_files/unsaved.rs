@@ -11,7 +11,7 @@ use crate::judge::times::modified;
 use crate::model::paths;
 use crate::text;
 use crate::verify::change::Change;
-use crate::verify::check::{Effect, Judgement, doubt, fail, pass};
+use crate::verify::check::{Effect, Judgement, doubt, fail, fail_for_good, pass};
 use crate::verify::history::Use;
 
 /// They have no state that a restart could lose.
@@ -112,7 +112,7 @@ fn judge_position(case: &Case, now: &Metadata) -> Option<Judgement> {
         _ if length < file.size => {
             doubt(format!("It had {then} bytes and has {now}. The job may have yet to read the rest."))
         }
-        _ if file.offset > file.size && !file.is_appended() => fail(
+        _ if file.offset > file.size && !file.is_appended() => fail_for_good(
             "A process had sought past its end. DMTCP would not notice, and the job would go on from the file's start. \
              Restart from another checkpoint.",
         ),

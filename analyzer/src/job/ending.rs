@@ -1,0 +1,72 @@
+//! Tells a program that has ended from one that was killed. A launcher gives a status for both.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use ckptrace_shared::programs::ProgramKind;
+
+use crate::model::{self, Process, State};
+
+/// A program that dies of one of these would do so again.
+const OWN_FAULTS: [i32; 6] = [libc::SIGILL, libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGSEGV, libc::SIGPIPE];
+
+/// As a shell gives it.
+pub fn code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// Whether the run that began at `start`, in seconds since the Unix epoch, came to `status` by a kill from outside.
+pub fn is_by_kill(status: ExitStatus, trace: &Path, start: f64) -> bool {
+    if status.success() {
+        return false;
+    }
+    let report = model::analyze(&[trace], &model::Options::default()).unwrap_or_default();
+    let is_of_run =
+        |process: &&Process| process.start_s.zip(report.started_at).is_none_or(|(its, all)| all + its >= start);
+    judge(status, &report.processes.iter().filter(is_of_run).collect::<Vec<_>>())
+}
+
+fn judge(status: ExitStatus, processes: &[&Process]) -> bool {
+    if let Some(signal) = status.signal() {
+        return !OWN_FAULTS.contains(&signal);
+    }
+    let code = code(status);
+    // When one rank gives up, its launcher kills the others.
+    let gave_it = |process: &&Process| match ProgramKind::of(process.program.as_bytes()) {
+        ProgramKind::Application => process.exit_status == Some(code),
+        ProgramKind::Wrapper => process.exit_status == Some(code) && code < 128,
+        _ => false,
+    };
+    let any_killed = processes.iter().any(|process| matches!(process.state, State::Killed | State::Incomplete));
+    // A shell adds 128 to a signal's number, and mpiexec does not.
+    any_killed && !processes.iter().any(gave_it) && !OWN_FAULTS.contains(&i32::from(code % 128))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kill_is_told_from_a_failure() {
+        let (exit, signal) = (|code: i32| ExitStatus::from_raw(code << 8), ExitStatus::from_raw);
+        for (status, ends, due) in [
+            (signal(libc::SIGKILL), &[][..], true),
+            (signal(libc::SIGSEGV), &[("app", None)], false),
+            (exit(9), &[("app", Some(9))], false),
+            (exit(9), &[("mpiexec", Some(9)), ("app", None), ("app", None)], true),
+            (exit(11), &[("mpiexec", Some(11)), ("app", None), ("app", None)], false),
+            (exit(3), &[("mpiexec", Some(3)), ("app", Some(3)), ("app", None)], false),
+            (exit(3), &[("mpiexec", Some(3)), ("sh", Some(3)), ("app", None)], false),
+            (exit(137), &[("sh", Some(137)), ("app", None)], true),
+            (exit(255), &[("mpiexec", Some(255))], false),
+        ] {
+            let process = |&(program, exit_status): &(&str, Option<u8>)| {
+                let state = if exit_status.is_some() { State::Exited } else { State::Killed };
+                Process { program: program.into(), exit_status, state, ..Process::default() }
+            };
+            let processes: Vec<_> = ends.iter().map(process).collect();
+            assert_eq!(judge(status, &Vec::from_iter(&processes)), due, "{status} {ends:?}");
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! Stands between the job's processes and DMTCP's coordinator, which nobody else can reach.
+//!
+//! It admits only the job's own processes, tells the supervisor how a checkpoint or a restart stands, and holds the job
+//! still while the supervisor prepares a checkpoint. When it goes, so do the processes: DMTCP ends those that lose
+//! their coordinator.
+
+mod message;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
+
+use crossbeam_channel::Sender;
+use nix::errno::Errno;
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::socket::{Backlog, listen};
+
+use self::message::{Barrier, Garbled, Message};
+
+const LISTENER: u64 = u64::MAX;
+const CLOSING: u64 = u64::MAX - 1;
+
+#[derive(Debug)]
+pub enum News {
+    /// A checkpoint has begun to stop the job.
+    Pausing,
+    /// All processes stand still, and write nothing until this is dropped.
+    Suspended(Sender<()>),
+    /// Every process has handed over its image. Each comes with its node, unless it is on this one.
+    Written(Vec<(String, Option<String>)>),
+    /// All processes run again, after a checkpoint or a restart.
+    Running,
+    /// The job's first process is being restored under this pid.
+    Root(i32),
+    /// A process has ended or died, and so many remain.
+    Left(usize),
+    Joined(usize),
+    /// The gate cannot serve the job, for this reason.
+    Broken(String),
+}
+
+/// Who may come in, and the way on from there.
+pub trait Porter: Send + 'static {
+    /// `None` turns the peer away. Otherwise its node, unless that is this one.
+    fn admit(&mut self, peer: SocketAddr, own: SocketAddr) -> Option<Option<String>>;
+    /// A connection that the coordinator takes to come from `peer`.
+    fn connect(&self, peer: Ipv4Addr) -> io::Result<UnixStream>;
+}
+
+pub struct Gate {
+    pub port: u16,
+    messages: Arc<AtomicU64>,
+    closer: Option<(UnixStream, JoinHandle<()>)>,
+}
+
+impl Gate {
+    /// With `is_fast`, no message waits for a delayed acknowledgement.
+    pub fn open(
+        address: Ipv4Addr,
+        porter: impl Porter,
+        is_fast: bool,
+        tell: impl Fn(News) + Send + 'static,
+    ) -> io::Result<Self> {
+        let listener = TcpListener::bind((address, 0))?;
+        // All processes of a restart call at once.
+        listen(&listener, Backlog::MAXALLOWABLE)?;
+        listener.set_nonblocking(true)?;
+        let (port, messages) = (listener.local_addr()?.port(), Arc::<AtomicU64>::default());
+        let ((closer, closing), epoll) = (UnixStream::pair()?, Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
+        epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
+        epoll.add(&closing, EpollEvent::new(EpollFlags::EPOLLIN, CLOSING))?;
+        let job = Computation { tell: Box::new(tell), ..Computation::default() };
+        let mut relay = Relay {
+            listener,
+            epoll,
+            porter,
+            is_fast,
+            links: HashMap::new(),
+            count: 0,
+            job,
+            messages: messages.clone(),
+        };
+        let thread = thread::Builder::new().spawn(move || {
+            if let Err(cause) = relay.serve() {
+                (relay.job.tell)(News::Broken(format!("cannot relay DMTCP's messages: {cause}")));
+            }
+            drop(closing);
+        })?;
+        Ok(Self { port, messages, closer: Some((closer, thread)) })
+    }
+
+    /// How many messages the job's processes have sent.
+    pub fn messages(&self) -> u64 {
+        // Relaxed: it is only compared with an earlier value of itself.
+        self.messages.load(Relaxed)
+    }
+}
+
+impl Drop for Gate {
+    /// No [`News::Suspended`] may still be held.
+    fn drop(&mut self) {
+        if let Some((mut closer, thread)) = self.closer.take() {
+            // The thread may have ended by itself.
+            _ = closer.write(&[0]);
+            _ = thread.join();
+        }
+    }
+}
+
+struct Link {
+    peer: TcpStream,
+    coordinator: UnixStream,
+    node: Option<String>,
+    /// What has come from each, and is no whole message yet.
+    from_peer: Vec<u8>,
+    from_coordinator: Vec<u8>,
+}
+
+struct Relay<P> {
+    listener: TcpListener,
+    epoll: Epoll,
+    porter: P,
+    is_fast: bool,
+    /// Link `n` has the tokens `2n` for its peer and `2n + 1` for the coordinator.
+    links: HashMap<u64, Link>,
+    count: u64,
+    job: Computation,
+    messages: Arc<AtomicU64>,
+}
+
+impl<P: Porter> Relay<P> {
+    fn serve(&mut self) -> io::Result<()> {
+        let (mut events, mut buffer) = ([EpollEvent::empty(); 256], vec![0; 1 << 16]);
+        loop {
+            let ready = match self.epoll.wait(&mut events, EpollTimeout::NONE) {
+                Err(Errno::EINTR) => continue,
+                ready => ready?,
+            };
+            for token in events[..ready].iter().map(EpollEvent::data) {
+                match token {
+                    CLOSING => return Ok(()),
+                    LISTENER => self.accept()?,
+                    _ if self.pass_on(token, &mut buffer).is_ok() => {}
+                    _ => self.close(token / 2),
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self) -> io::Result<()> {
+        let (peer, from) = match self.listener.accept() {
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted) => return Ok(()),
+            accepted => accepted?,
+        };
+        let (Some(node), SocketAddr::V4(from)) = (self.porter.admit(from, peer.local_addr()?), from) else {
+            return Ok(());
+        };
+        // The supervisor hears of a dead coordinator as its parent.
+        let Ok(coordinator) = self.porter.connect(*from.ip()) else { return Ok(()) };
+        peer.set_nodelay(self.is_fast)?;
+        self.count += 1;
+        self.epoll.add(&peer, EpollEvent::new(EpollFlags::EPOLLIN, 2 * self.count))?;
+        self.epoll.add(&coordinator, EpollEvent::new(EpollFlags::EPOLLIN, 2 * self.count + 1))?;
+        let link = Link { peer, coordinator, node, from_peer: Vec::new(), from_coordinator: Vec::new() };
+        self.links.insert(self.count, link);
+        Ok(())
+    }
+
+    fn close(&mut self, id: u64) {
+        // A child that the supervisor is starting may hold copies for a moment, which would keep them in the set.
+        if let Some(link) = self.links.remove(&id) {
+            [link.peer.as_fd(), link.coordinator.as_fd()].into_iter().for_each(|end| _ = self.epoll.delete(end));
+        }
+        self.job.leave(id);
+    }
+
+    /// Only whole messages go on: the coordinator would wait for the rest of one, and serve nobody else.
+    fn pass_on(&mut self, token: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let (id, is_from_peer) = (token / 2, token.is_multiple_of(2));
+        let Some(link) = self.links.get_mut(&id) else { return Ok(()) };
+        let (length, pending) = match is_from_peer {
+            true => (link.peer.read(buffer)?, &mut link.from_peer),
+            false => (link.coordinator.read(buffer)?, &mut link.from_coordinator),
+        };
+        if length == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        pending.extend(&buffer[..length]);
+        while let Some(message) = Message::first_in(pending).map_err(|Garbled| ErrorKind::InvalidData)? {
+            if is_from_peer {
+                // Relaxed: as in `Gate::messages`.
+                self.messages.fetch_add(self.job.hear(id, &link.node, message).into(), Relaxed);
+                link.coordinator.write_all(&pending[..message.length()])?;
+            } else {
+                message.lifted().into_iter().for_each(|barrier| self.job.lift(barrier));
+                // In two writes, as the coordinator itself sends it, unless that delay is to be cured.
+                let first = if self.is_fast { message.length() } else { message.header.len() };
+                let (first, second) = pending[..message.length()].split_at(first);
+                link.peer.write_all(first).and_then(|()| link.peer.write_all(second))?;
+            }
+            pending.drain(..message.length());
+        }
+        if is_from_peer && self.is_fast {
+            acknowledge_now(&link.peer);
+        }
+        Ok(())
+    }
+}
+
+/// DMTCP sends a message in several writes, and TCP holds back each until the last is acknowledged.
+#[allow(unsafe_code)]
+fn acknowledge_now(peer: &TcpStream) {
+    let on: libc::c_int = 1;
+    // SAFETY: the kernel reads one integer.
+    unsafe { libc::setsockopt(peer.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_QUICKACK, (&raw const on).cast(), 4) };
+}
+
+/// What the messages tell of the job.
+struct Computation {
+    /// By their links.
+    processes: HashMap<u64, Process>,
+    stopped: usize,
+    is_pausing: bool,
+    /// The last that was lifted, until all processes run again.
+    lifted: Option<Barrier>,
+    tell: Box<dyn Fn(News) + Send>,
+}
+
+struct Process {
+    name: String,
+    node: Option<String>,
+    is_running: bool,
+}
+
+impl Default for Computation {
+    fn default() -> Self {
+        Self { processes: HashMap::new(), stopped: 0, is_pausing: false, lifted: None, tell: Box::new(drop) }
+    }
+}
+
+impl Computation {
+    /// Returns whether `message` is from a process of the job.
+    fn hear(&mut self, link: u64, node: &Option<String>, message: Message) -> bool {
+        if message.joins() && !self.processes.contains_key(&link) {
+            self.processes.insert(link, Process { name: String::new(), node: node.clone(), is_running: true });
+            message.restored_root().filter(|_| node.is_none()).into_iter().for_each(|pid| (self.tell)(News::Root(pid)));
+            (self.tell)(News::Joined(self.processes.len()));
+        }
+        let Some(process) = self.processes.get_mut(&link) else { return false };
+        self.stopped = self.stopped + usize::from(process.is_running) - usize::from(message.is_running());
+        (process.name, process.is_running) = (message.sender(), message.is_running());
+        if message.is_in_checkpoint() && !std::mem::replace(&mut self.is_pausing, true) {
+            (self.tell)(News::Pausing);
+        }
+        self.see_if_all_run();
+        true
+    }
+
+    /// The coordinator tells each process, and the first time counts.
+    fn lift(&mut self, barrier: Barrier) {
+        match barrier {
+            _ if self.lifted.replace(barrier) == Some(barrier) => {}
+            Barrier::Suspended => {
+                let (hold, released) = crossbeam_channel::bounded(0);
+                (self.tell)(News::Suspended(hold));
+                _ = released.recv();
+            }
+            Barrier::Written => {
+                let places = self.processes.values().map(|process| (process.name.clone(), process.node.clone()));
+                (self.tell)(News::Written(places.collect()));
+            }
+            Barrier::Restored => {}
+        }
+    }
+
+    fn leave(&mut self, link: u64) {
+        if let Some(process) = self.processes.remove(&link) {
+            self.stopped -= usize::from(!process.is_running);
+            (self.tell)(News::Left(self.processes.len()));
+            self.see_if_all_run();
+        }
+    }
+
+    fn see_if_all_run(&mut self) {
+        let is_over = matches!(self.lifted, Some(Barrier::Written | Barrier::Restored));
+        if is_over && self.stopped == 0 && !self.processes.is_empty() {
+            (self.lifted, self.is_pausing) = (None, false);
+            (self.tell)(News::Running);
+        }
+    }
+}

@@ -1,0 +1,403 @@
+//! Sees a job through from one launch or restart to its end, its stop or its failure.
+
+use std::collections::HashMap;
+use std::fs;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossbeam_channel::select_biased;
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+
+use super::computation::Computation;
+use super::folder::{bytes_in, contents};
+use super::gate::News;
+use super::slurm::Stop;
+use super::state::Saved;
+use super::store::{Draft, Written};
+use super::{Job, adopt, ending, processes, streams};
+use crate::capture::stream;
+use crate::capture::supervise::wait_for_any;
+use crate::messages::warn;
+use crate::{dmtcp, text};
+
+const TICK: Duration = Duration::from_millis(50);
+/// A scheduler signals all processes within this time, and what a death sets off has happened.
+const AFTERMATH: Duration = Duration::from_millis(200);
+/// A job that goes on for this long after a checkpoint was not dying in it.
+const PROOF_OF_LIFE: Duration = Duration::from_secs(3);
+/// DMTCP loses connections that are half made. So early in a launch, a checkpoint waits until no process has joined
+/// for a while.
+const LAUNCHING: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(1));
+/// For what a program leaves running when it ends.
+const STRAGGLING: Duration = Duration::from_secs(60);
+/// What other nodes read cannot be seen here, so their restart gets the time that a slow file system would take.
+const SLOWEST_BYTES_PER_S: f64 = 10e6;
+
+#[derive(Debug, PartialEq)]
+pub enum End {
+    Ended(u8),
+    /// From outside. With the status that the command gave.
+    Killed(u8),
+    /// As it was told, or since an adopted job must restart to get a new folder.
+    Stopped {
+        is_all_saved: bool,
+    },
+    /// Through no fault of the program's, so a restart may cure it.
+    Failed(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Restarting,
+    Running,
+    Asking,
+    Pausing,
+    /// The last checkpoint is written, and the processes end.
+    Leaving,
+}
+
+pub struct Life<'a> {
+    job: &'a mut Job,
+    computation: Computation,
+    phase: Phase,
+    /// When the phase began.
+    since: Instant,
+    /// When the job was launched, if it was not restarted.
+    launched: Option<Instant>,
+    /// The process whose status is the job's.
+    root: Pid,
+    /// The restarts on other nodes.
+    remote: Vec<Pid>,
+    /// The `dmtcp_command` that is under way, or to which DMTCP has agreed.
+    asker: Option<Pid>,
+    /// Of the root, and of whatever else has ended during a restart.
+    statuses: HashMap<Pid, ExitStatus>,
+    is_coordinator_dead: bool,
+    processes: usize,
+    last_join: Instant,
+    last_leave: Option<Instant>,
+    /// When the last checkpoint was taken or put off.
+    counted_from: Instant,
+    draft: Option<Draft>,
+    /// The checkpoint that was asked for is to end the job.
+    is_last: bool,
+    written: Option<Written>,
+    /// Something is wrong that will end this life, once its aftermath is known.
+    trouble: Option<(Instant, String)>,
+    root_ended: Option<Instant>,
+    movement: (Instant, Instant, [u64; 3]),
+    patience: Duration,
+}
+
+/// `from` is the checkpoint to restart from. It took `checking` to get ready for that.
+pub fn live(job: &mut Job, from: Option<&Saved>, checking: Duration) -> Result<End> {
+    let start = stream::now() as f64 / 1e9;
+    let mut life = Life::begin(job, from)?;
+    let watched = life.watch(checking);
+    let Life { computation, draft, .. } = life;
+    drop(computation);
+    draft.into_iter().for_each(|draft| job.discard(draft.number));
+    Ok(match watched {
+        Watched::Over(end) => end,
+        Watched::Exited(status) => {
+            let noted = job.state.is_adopted.then(|| adopt::take_status(&job.folder)).flatten();
+            match ending::is_by_kill(status, &job.folder.trace(), start) {
+                true => End::Killed(ending::code(status)),
+                false => End::Ended(noted.unwrap_or(ending::code(status))),
+            }
+        }
+    })
+}
+
+enum Watched {
+    Over(End),
+    Exited(ExitStatus),
+}
+
+impl<'a> Life<'a> {
+    fn begin(job: &'a mut Job, from: Option<&Saved>) -> Result<Self> {
+        let computation = Computation::open(job)?;
+        let (port, now) = (computation.gate.port, Instant::now());
+        job.begin_journal()?;
+        let draft = job.state.is_adopted.then(|| job.draft()).transpose()?;
+        let commands = match from {
+            Some(saved) => {
+                let images = draft.as_ref().map_or_else(|| job.folder.stray(), |it| job.folder.checkpoint(it.number));
+                job.commands.restart(saved, &job.nodes, port, &images)?
+            }
+            None => vec![job.commands.launch(port)?],
+        };
+        let mut remote = commands.into_iter().map(|command| computation.start(command)).collect::<Result<Vec<_>>>()?;
+        anyhow::ensure!(!remote.is_empty(), "the checkpoint has no images");
+        let unseen_bytes = from.filter(|_| !job.nodes.others.is_empty()).map_or(0, |saved| saved.bytes);
+        Ok(Self {
+            patience: job.options.patience() + Duration::from_secs_f64(unseen_bytes as f64 / SLOWEST_BYTES_PER_S),
+            job,
+            computation,
+            phase: if from.is_some() { Phase::Restarting } else { Phase::Running },
+            since: now,
+            launched: from.is_none().then_some(now),
+            root: remote.remove(0),
+            remote,
+            asker: None,
+            statuses: HashMap::new(),
+            is_coordinator_dead: false,
+            processes: 0,
+            last_join: now,
+            last_leave: None,
+            counted_from: now,
+            draft,
+            is_last: false,
+            written: None,
+            trouble: None,
+            root_ended: None,
+            movement: (now, now, [0; 3]),
+        })
+    }
+
+    fn watch(&mut self, checking: Duration) -> Watched {
+        loop {
+            let (signals, checks) = (self.job.signals.clone(), self.job.store.reports.clone());
+            select_biased! {
+                recv(signals) -> signal => signal.into_iter().for_each(|signal| self.hear(signal)),
+                recv(self.computation.news) -> news => match news {
+                    Ok(news) => self.learn(news, checking),
+                    Err(_) => self.computation.news = crossbeam_channel::never(),
+                },
+                recv(checks) -> report => report.into_iter().for_each(|report| self.job.take(report)),
+                default(TICK) => {}
+            }
+            if let Some(watched) = self.step() {
+                return watched;
+            }
+        }
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        (self.phase, self.since, self.movement.0) = (phase, Instant::now(), Instant::now());
+    }
+
+    fn fail(&mut self, cause: String) {
+        self.trouble.get_or_insert((Instant::now(), cause));
+    }
+
+    fn hear(&mut self, signal: Signal) {
+        self.job.hear(signal);
+        if signal == Signal::SIGTSTP {
+            self.movement.0 = Instant::now();
+        }
+        while let Ok(Some((pid, status))) = wait_for_any(libc::WNOHANG) {
+            if self.asker == Some(pid) {
+                // DMTCP refuses while a process starts, and is then asked again.
+                self.asker.take_if(|_| !status.success());
+            } else if pid == self.computation.coordinator.pid {
+                self.is_coordinator_dead = true;
+                self.fail(format!("DMTCP's coordinator ended with {status}"));
+            } else if self.phase == Phase::Restarting && self.remote.contains(&pid) && !status.success() {
+                self.fail(format!("the restart on another node ended with {status}"));
+            } else if pid == self.root || self.phase == Phase::Restarting {
+                self.statuses.insert(pid, status);
+            }
+        }
+    }
+
+    fn learn(&mut self, news: News, checking: Duration) {
+        match news {
+            News::Joined(processes) => (self.processes, self.last_join) = (processes, Instant::now()),
+            News::Left(processes) => (self.processes, self.last_leave) = (processes, Some(Instant::now())),
+            // DMTCP may restore it beside its own process. Under MANA the launcher gives the status.
+            News::Root(pid) if !self.job.commands.is_manas() => self.root = Pid::from_raw(pid),
+            News::Root(_) => {}
+            News::Pausing => self.enter(Phase::Pausing),
+            News::Suspended(_hold) => {
+                // One that the user or the program asked for has no folder yet.
+                let draft = self.draft.take().map_or_else(|| self.job.draft(), Ok);
+                if let Err(cause) = draft.and_then(|draft| self.job.activate(self.draft.insert(draft))) {
+                    processes::kill_all();
+                    self.fail(format!("{cause:#}"));
+                }
+                let may_be_dying = self.last_leave.is_some_and(|time| time + 5 * AFTERMATH > self.since);
+                self.written =
+                    Some(Written { may_be_dying, input_offset: streams::input_offset(), ..Written::default() });
+            }
+            News::Written(processes) => {
+                self.written.iter_mut().for_each(|written| written.processes.clone_from(&processes));
+                if self.is_last && self.asker.is_some() {
+                    self.written.iter_mut().for_each(|written| written.pause = self.since.elapsed());
+                    self.enter(Phase::Leaving);
+                }
+            }
+            News::Running if self.phase == Phase::Restarting => {
+                self.job.note_restart(self.since.elapsed(), checking);
+                self.patience = self.job.options.patience();
+                self.go_on();
+            }
+            News::Running if self.phase == Phase::Pausing && self.job.state.is_adopted => {
+                self.written.iter_mut().for_each(|written| written.pause = self.since.elapsed());
+                self.enter(Phase::Leaving);
+                self.processes = 0;
+            }
+            News::Running if self.phase == Phase::Pausing => {
+                if let Some((draft, written)) = self.draft.take().zip(self.written.take()) {
+                    self.job.check(
+                        draft,
+                        Written { pause: self.since.elapsed(), ..written },
+                        !self.is_coordinator_dead,
+                    );
+                }
+                self.go_on();
+            }
+            // A process that joined during the last checkpoint was not told to end.
+            News::Running => self.processes = 0,
+            News::Broken(cause) => self.fail(cause),
+        }
+    }
+
+    fn go_on(&mut self) {
+        self.enter(Phase::Running);
+        (self.counted_from, self.asker) = (Instant::now(), None);
+    }
+
+    fn step(&mut self) -> Option<Watched> {
+        self.job.look_at_time_limit(self.phase == Phase::Running);
+        let over = |end| Some(Watched::Over(end));
+        if self.job.is_impatient || self.job.stop.is_some() && self.phase == Phase::Restarting {
+            return over(End::Stopped { is_all_saved: self.phase == Phase::Restarting });
+        }
+        if self.phase == Phase::Leaving && (self.processes == 0 || self.is_coordinator_dead) {
+            return over(End::Stopped { is_all_saved: self.keep_last() });
+        }
+        let status = self.statuses.get(&self.root).copied().filter(|_| self.phase != Phase::Leaving);
+        self.root_ended = status.map(|_| self.root_ended.unwrap_or_else(Instant::now));
+        if let Some((time, cause)) = &self.trouble {
+            return (time.elapsed() > AFTERMATH).then(|| Watched::Over(self.failure(cause.clone())));
+        }
+        if let Some((status, time)) = status.zip(self.root_ended) {
+            return self.judge_exit(status, time.elapsed());
+        }
+        let is_stuck = self.phase != Phase::Running && self.is_stuck();
+        match self.phase {
+            Phase::Running => self.compute(),
+            _ if is_stuck => {
+                let what = if self.phase == Phase::Restarting { "restart" } else { "checkpoint" };
+                let time = text::seconds(self.patience.as_secs_f64());
+                return over(self.failure(format!("DMTCP hangs in a {what}: nothing has moved for {time}")));
+            }
+            Phase::Asking if self.asker.is_none() && self.since.elapsed() > TICK => self.ask(),
+            _ => {}
+        }
+        None
+    }
+
+    fn failure(&self, cause: String) -> End {
+        match self.job.stop {
+            Some(_) if self.is_coordinator_dead => {
+                warn("the signal went to the job's own processes too, so there is no last checkpoint")
+            }
+            Some(_) => warn(cause),
+            None => return End::Failed(cause),
+        }
+        End::Stopped { is_all_saved: false }
+    }
+
+    /// For a command that ended so long `ago`.
+    fn judge_exit(&self, status: ExitStatus, ago: Duration) -> Option<Watched> {
+        let waits = status.success() && self.processes > 0 && self.job.stop.is_none();
+        if ago < if waits { STRAGGLING } else { AFTERMATH } {
+            return None;
+        }
+        if waits {
+            warn(format_args!(
+                "ending {} that the program left running",
+                text::counted(self.processes as u64, "process")
+            ));
+        }
+        Some(match self.phase {
+            Phase::Restarting if !status.success() => {
+                Watched::Over(self.failure(format!("the restart ended with {status}")))
+            }
+            Phase::Pausing if !status.success() => {
+                Watched::Over(self.failure(format!("the job ended in a checkpoint, with {status}")))
+            }
+            _ => Watched::Exited(status),
+        })
+    }
+
+    /// Asks for a checkpoint when one is due.
+    fn compute(&mut self) {
+        if self.since.elapsed() > PROOF_OF_LIFE {
+            self.job.trust_checkpoints();
+        }
+        let is_due = match self.job.stop {
+            Some((Stop::Told, time)) => time.elapsed() > AFTERMATH,
+            Some((Stop::Warned, _)) => true,
+            None => {
+                self.counted_from.elapsed().as_secs_f64() >= self.job.state.interval_s()
+                    && !self.job.store.is_checking()
+            }
+        };
+        let is_launching =
+            self.launched.is_some_and(|time| time.elapsed() < LAUNCHING.0) && self.last_join.elapsed() < LAUNCHING.1;
+        if !is_due || is_launching {
+            return;
+        }
+        match self.draft.take().map_or_else(|| self.job.draft(), Ok) {
+            Ok(draft) => {
+                self.draft = Some(draft);
+                self.enter(Phase::Asking);
+                self.ask();
+            }
+            Err(cause) if self.job.stop.is_some() => self.fail(format!("{cause:#}")),
+            Err(cause) => {
+                warn(format_args!("a checkpoint is left out, and the job goes on: {cause:#}"));
+                self.counted_from = Instant::now();
+            }
+        }
+    }
+
+    fn ask(&mut self) {
+        (self.is_last, self.since) = (self.job.stop.is_some() || self.job.state.is_adopted, Instant::now());
+        match self.computation.start(self.job.commands.ask_for_checkpoint(self.computation.gate.port, self.is_last)) {
+            Ok(pid) => self.asker = Some(pid),
+            Err(cause) => warn(format_args!("{cause:#}")),
+        }
+    }
+
+    /// Returns whether the last checkpoint is sound.
+    fn keep_last(&mut self) -> bool {
+        let Some((draft, written)) = self.draft.take().zip(self.written.take()) else { return false };
+        // A launcher outside DMTCP kills the other ranks when the first has ended, some before they rename their images.
+        for (path, _) in contents(&self.job.folder.checkpoint(draft.number)) {
+            let name = path.file_name().and_then(|name| dmtcp::final_path(name.to_str()?));
+            name.into_iter().for_each(|name| _ = fs::rename(&path, path.with_file_name(name)));
+        }
+        let number = draft.number;
+        self.job.check(draft, written, !self.is_coordinator_dead);
+        self.job.await_checks();
+        self.job.state.find(number).is_some_and(|saved| saved.has_passed)
+    }
+
+    /// Whether no message has come, and no byte was written or read, for longer than there is patience.
+    fn is_stuck(&mut self) -> bool {
+        let (moved, looked, counts) = &mut self.movement;
+        // A look lists folders on a shared file system, so the usual short pause gets none.
+        if looked.max(moved).elapsed() < self.patience / 10 {
+            return false;
+        }
+        let folders = self.draft.iter().map(|draft| self.job.folder.checkpoint(draft.number));
+        let written = folders
+            .chain([self.job.folder.path.join(ckptrace_shared::journal::FOLDER)])
+            .map(|folder| bytes_in(&folder))
+            .sum();
+        // In a checkpoint that hangs, a thread of the job may still be polling.
+        let read = if self.phase == Phase::Restarting { processes::bytes_read() } else { 0 };
+        let now = [self.computation.gate.messages(), written, read];
+        *looked = Instant::now();
+        if std::mem::replace(counts, now) != now {
+            *moved = Instant::now();
+        }
+        moved.elapsed() > self.patience
+    }
+}
