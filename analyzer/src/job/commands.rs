@@ -88,10 +88,9 @@ impl Commands {
         self.untraced(dmtcp::COORDINATOR)
     }
 
-    /// With `is_last`, each process ends as soon as its image is written.
-    pub fn ask_for_checkpoint(&self, port: u16, is_last: bool) -> Command {
+    pub fn ask_for_checkpoint(&self, port: u16) -> Command {
         let mut command = self.untraced(dmtcp::COMMAND);
-        command.args(joining(LOOPBACK, port)).arg(if is_last { "--kcheckpoint" } else { "--checkpoint" });
+        command.args(joining(LOOPBACK, port)).arg("--checkpoint");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command
     }

@@ -36,8 +36,9 @@ impl Coordinator {
         let door = Door(File::options().read(true).custom_flags(libc::O_PATH).open(&name)?);
         std::fs::remove_file(&name)?;
 
-        program.args(["--quiet", "--quiet", "--ckptdir"]).arg(scratch.path()).current_dir(scratch.path());
-        program.stdin(Stdio::null()).stdout(Stdio::null());
+        program.arg("--ckptdir").arg(scratch.path()).current_dir(scratch.path());
+        // It notes every process that comes or goes, however quiet it is told to be.
+        program.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let listener_number = listener.as_raw_fd();
         // SAFETY: the closure makes one call, which is async-signal-safe, and `listener` outlives the spawn.
         unsafe {

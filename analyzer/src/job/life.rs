@@ -81,8 +81,6 @@ pub struct Life<'a> {
     /// When the last checkpoint was taken or put off.
     counted_from: Instant,
     draft: Option<Draft>,
-    /// The checkpoint that was asked for is to end the job.
-    is_last: bool,
     written: Option<Written>,
     /// Something is wrong that will end this life, once its aftermath is known.
     trouble: Option<(Instant, String)>,
@@ -121,6 +119,7 @@ impl<'a> Life<'a> {
         let computation = Computation::open(job)?;
         let (port, now) = (computation.gate.port, Instant::now());
         job.begin_journal()?;
+        job.state.is_adopted.then(|| computation.gate.make_next_last());
         let draft = job.state.is_adopted.then(|| job.draft()).transpose()?;
         let commands = match from {
             Some(saved) => {
@@ -149,7 +148,6 @@ impl<'a> Life<'a> {
             last_leave: None,
             counted_from: now,
             draft,
-            is_last: false,
             written: None,
             trouble: None,
             root_ended: None,
@@ -224,7 +222,7 @@ impl<'a> Life<'a> {
             }
             News::Written(processes) => {
                 self.written.iter_mut().for_each(|written| written.processes.clone_from(&processes));
-                if self.is_last && self.asker.is_some() {
+                if self.computation.gate.is_last() {
                     self.written.iter_mut().for_each(|written| written.pause = self.since.elapsed());
                     self.enter(Phase::Leaving);
                 }
@@ -233,11 +231,6 @@ impl<'a> Life<'a> {
                 self.job.note_restart(self.since.elapsed(), checking);
                 self.patience = self.job.options.patience();
                 self.go_on();
-            }
-            News::Running if self.phase == Phase::Pausing && self.job.state.is_adopted => {
-                self.written.iter_mut().for_each(|written| written.pause = self.since.elapsed());
-                self.enter(Phase::Leaving);
-                self.processes = 0;
             }
             News::Running if self.phase == Phase::Pausing => {
                 if let Some((draft, written)) = self.draft.take().zip(self.written.take()) {
@@ -249,7 +242,7 @@ impl<'a> Life<'a> {
                 }
                 self.go_on();
             }
-            // A process that joined during the last checkpoint was not told to end.
+            // Someone else had asked for that checkpoint, just before it was made the last.
             News::Running => self.processes = 0,
             News::Broken(cause) => self.fail(cause),
         }
@@ -358,8 +351,9 @@ impl<'a> Life<'a> {
     }
 
     fn ask(&mut self) {
-        (self.is_last, self.since) = (self.job.stop.is_some() || self.job.state.is_adopted, Instant::now());
-        match self.computation.start(self.job.commands.ask_for_checkpoint(self.computation.gate.port, self.is_last)) {
+        self.job.stop.inspect(|_| self.computation.gate.make_next_last());
+        self.since = Instant::now();
+        match self.computation.start(self.job.commands.ask_for_checkpoint(self.computation.gate.port)) {
             Ok(pid) => self.asker = Some(pid),
             Err(cause) => warn(format_args!("{cause:#}")),
         }

@@ -14,6 +14,7 @@ const STATE: usize = 100;
 const SENDER: usize = 104;
 const COMPUTATION: usize = 128;
 const REAL_PID: usize = 156;
+const EXIT_AFTER_CHECKPOINT: usize = 204;
 /// A host, a time and a virtual pid.
 const ID_BYTES: usize = 20;
 
@@ -98,6 +99,11 @@ impl<'a> Message<'a> {
             _ => None,
         }
     }
+}
+
+/// If `message` calls for a checkpoint, its process will end as soon as its image is written. No other heeds this.
+pub fn make_last(message: &mut [u8]) {
+    message[EXIT_AFTER_CHECKPOINT..][..4].copy_from_slice(&1u32.to_ne_bytes());
 }
 
 /// A message as DMTCP sends it.

@@ -14,7 +14,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::Sender;
@@ -54,9 +54,16 @@ pub trait Porter: Send + 'static {
     fn connect(&self, peer: Ipv4Addr) -> io::Result<UnixStream>;
 }
 
+/// Relaxed, both: each stands alone, and guards no other memory.
+#[derive(Default)]
+struct Shared {
+    messages: AtomicU64,
+    is_last: AtomicBool,
+}
+
 pub struct Gate {
     pub port: u16,
-    messages: Arc<AtomicU64>,
+    shared: Arc<Shared>,
     closer: Option<(UnixStream, JoinHandle<()>)>,
 }
 
@@ -72,34 +79,35 @@ impl Gate {
         // All processes of a restart call at once.
         listen(&listener, Backlog::MAXALLOWABLE)?;
         listener.set_nonblocking(true)?;
-        let (port, messages) = (listener.local_addr()?.port(), Arc::<AtomicU64>::default());
+        let (port, shared) = (listener.local_addr()?.port(), Arc::<Shared>::default());
         let ((closer, closing), epoll) = (UnixStream::pair()?, Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
         epoll.add(&closing, EpollEvent::new(EpollFlags::EPOLLIN, CLOSING))?;
         let job = Computation { tell: Box::new(tell), ..Computation::default() };
-        let mut relay = Relay {
-            listener,
-            epoll,
-            porter,
-            is_fast,
-            links: HashMap::new(),
-            count: 0,
-            job,
-            messages: messages.clone(),
-        };
+        let mut relay =
+            Relay { listener, epoll, porter, is_fast, links: HashMap::new(), count: 0, job, shared: shared.clone() };
         let thread = thread::Builder::new().spawn(move || {
             if let Err(cause) = relay.serve() {
                 (relay.job.tell)(News::Broken(format!("cannot relay DMTCP's messages: {cause}")));
             }
             drop(closing);
         })?;
-        Ok(Self { port, messages, closer: Some((closer, thread)) })
+        Ok(Self { port, shared, closer: Some((closer, thread)) })
     }
 
     /// How many messages the job's processes have sent.
     pub fn messages(&self) -> u64 {
-        // Relaxed: it is only compared with an earlier value of itself.
-        self.messages.load(Relaxed)
+        self.shared.messages.load(Relaxed)
+    }
+
+    /// From now on each process ends as soon as it has written an image, before its threads go on. DMTCP's own
+    /// `--kcheckpoint` misses a process that joins late, and never says whether it has worked.
+    pub fn make_next_last(&self) {
+        self.shared.is_last.store(true, Relaxed);
+    }
+
+    pub fn is_last(&self) -> bool {
+        self.shared.is_last.load(Relaxed)
     }
 }
 
@@ -132,7 +140,7 @@ struct Relay<P> {
     links: HashMap<u64, Link>,
     count: u64,
     job: Computation,
-    messages: Arc<AtomicU64>,
+    shared: Arc<Shared>,
 }
 
 impl<P: Porter> Relay<P> {
@@ -194,18 +202,21 @@ impl<P: Porter> Relay<P> {
         }
         pending.extend(&buffer[..length]);
         while let Some(message) = Message::first_in(pending).map_err(|Garbled| ErrorKind::InvalidData)? {
+            let length = message.length();
             if is_from_peer {
-                // Relaxed: as in `Gate::messages`.
-                self.messages.fetch_add(self.job.hear(id, &link.node, message).into(), Relaxed);
-                link.coordinator.write_all(&pending[..message.length()])?;
+                self.shared.messages.fetch_add(self.job.hear(id, &link.node, message).into(), Relaxed);
+                link.coordinator.write_all(&pending[..length])?;
             } else {
                 message.lifted().into_iter().for_each(|barrier| self.job.lift(barrier));
                 // In two writes, as the coordinator itself sends it, unless that delay is to be cured.
-                let first = if self.is_fast { message.length() } else { message.header.len() };
-                let (first, second) = pending[..message.length()].split_at(first);
+                let first = if self.is_fast { length } else { message.header.len() };
+                if self.shared.is_last.load(Relaxed) {
+                    message::make_last(pending);
+                }
+                let (first, second) = pending[..length].split_at(first);
                 link.peer.write_all(first).and_then(|()| link.peer.write_all(second))?;
             }
-            pending.drain(..message.length());
+            pending.drain(..length);
         }
         if is_from_peer && self.is_fast {
             acknowledge_now(&link.peer);
