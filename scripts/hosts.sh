@@ -4,6 +4,7 @@
 # Makes N test hosts, node1 to nodeN, and runs COMMAND on node1 as an ordinary user who can ssh to each of them.
 # They are joined only to each other. Each has its own network, name, process ids and /dev/shm, and all share the
 # other files. The user's home and keys are made for the occasion, and isolate.sh ends and removes everything.
+# If root started it, `hosts.sh --as-other NODE LINE` within COMMAND runs a shell line there as a second user.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 site=/run/test-hosts
@@ -16,6 +17,16 @@ start_sshd() {
     "$(command -v sshd)" -f $site/sshd_config -E "$site/sshd-$(hostname).log"
 }
 
+# Only real root can become a second user, and the ordinary one cannot, so each host has a shell that waits for lines.
+start_other_user() {
+    local pipe
+    pipe=$site/$(hostname).other
+    mkfifo -m 666 "$pipe".{in,out}
+    # shellcheck disable=SC2016
+    setpriv --reuid 1001 --regid 1001 --clear-groups \
+        bash -c 'cd / && while read -r line <"$0.in"; do bash -c "$line" &>"$0.out"; done' "$pipe" </dev/null &>/dev/null &
+}
+
 # on_new_host NUMBER: the first process of that host. It never polls, so every host uses up the same process ids.
 on_new_host() {
     hostname "node$1"
@@ -25,6 +36,7 @@ on_new_host() {
     ip address add "192.0.2.$1/24" dev eth0
     ip link set eth0 up
     sleep infinity &
+    start_other_user
     "${as_user[@]}" bash "$0" --sshd true
     # Bash reaps the host's orphans while it waits.
     wait
@@ -54,7 +66,7 @@ describe_site() {
     printf '%s\n' "HostKey $site/host_key" "SetEnv \"PATH=$PATH\"" "Port $port" 'PidFile none' 'StrictModes no' \
         'AuthenticationMethods publickey' >$site/sshd_config
     printf '%s\n' 'BatchMode yes' "Port $port" | replace /etc/ssh/ssh_config
-    replace /etc/passwd <<<"root:x:0:0::/:/bin/sh"$'\n'"$user:x:1000:1000::$site/home:/bin/sh"
+    replace /etc/passwd <<<"root:x:0:0::/:/bin/sh"$'\n'"$user:x:1000:1000::$site/home:/bin/sh"$'\n'"other:x:1001:1001::/:/bin/sh"
     replace /etc/group <<<"root:x:0:"$'\n'"$user:x:1000:"
     printf '%s: files\n' passwd group hosts services protocols | replace /etc/nsswitch.conf
     { echo 127.0.0.1 localhost && seq "$1" | sed 's/.*/192.0.2.& node&/'; } | replace /etc/hosts
@@ -62,6 +74,7 @@ describe_site() {
 
 case ${1-} in
 --host) on_new_host "$2" ;;
+--as-other) echo "$3" >"$site/$2.other.in" && cat "$site/$2.other.out" ;;
 --sshd) start_sshd && exec "${@:2}" ;;
 [1-9])
     if [[ $(hostname) != localhost || $(ip -brief link | wc -l) != 1 ]]; then
@@ -76,6 +89,7 @@ case ${1-} in
         add_host "$number"
         until (: <>"/dev/tcp/node$number/$port") 2>/dev/null; do sleep 0.02; done
     done
+    start_other_user
     HOME=$site/home USER=$user LOGNAME=$user exec "${as_user[@]}" bash "$0" --sshd "${@:2}"
     ;;
 *)

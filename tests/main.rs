@@ -6,17 +6,19 @@
 #[macro_use]
 mod support;
 
+#[macro_use]
+mod dmtcp;
+
 mod advice;
 mod capture;
 mod cluster;
 mod coverage;
-#[macro_use]
-mod dmtcp;
 mod export;
 mod formats;
 mod html;
 mod image;
 mod import;
+mod job;
 mod layers;
 mod mana;
 mod manual;
@@ -40,6 +42,7 @@ fn main() -> std::process::ExitCode {
         html::tests(),
         image::tests(),
         import::tests(),
+        job::tests(),
         layers::tests(),
         mana::tests(),
         manual::tests(),

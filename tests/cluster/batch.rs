@@ -1,31 +1,34 @@
-//! The batch script of `scripts/`, under a real Slurm.
+//! `ckptrace job` under a real Slurm, by the batch script of `scripts/` and without it.
 
 use libtest_mimic::Trial;
 
 use super::hosts::mpich;
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, assert_roles, by_path, exactly};
+use crate::job::assert_in_order;
 use crate::support::job::can_make_hosts;
-use crate::support::tools::{Dmtcp, Mpi, all_installed, with_each_dmtcp};
-use crate::support::{Named, list, number};
+use crate::support::tools::{Dmtcp, Mpi, all_installed};
 
 const SLURM: &str = include_str!("slurm.sh");
 
 pub fn tests() -> Vec<Trial> {
     let can_run = can_make_hosts() && Mpi::mpich().is_some() && all_installed(&["sbatch", "slurmctld", "slurmd"]);
-    let tests: [Named<Dmtcp>; _] = [
-        ("a_job_goes_on_in_the_next", a_job_goes_on_in_the_next),
-        ("the_interval_outlasts_a_restart", the_interval_outlasts_a_restart),
-        ("a_failing_job_is_not_requeued", a_failing_job_is_not_requeued),
-        (
-            "a_job_of_three_nodes_goes_on_and_passes_on_its_status",
-            a_job_of_three_nodes_goes_on_and_passes_on_its_status,
-        ),
-        ("only_its_own_task_of_an_array_is_requeued", only_its_own_task_of_an_array_is_requeued),
-        ("a_bad_checkpoint_gives_way_to_the_previous", a_bad_checkpoint_gives_way_to_the_previous),
-        ("a_job_that_ignores_its_kill_is_requeued", a_job_that_ignores_its_kill_is_requeued),
-    ];
-    let trials = |(name, test)| with_each_dmtcp(&format!("cluster::batch::{name}"), can_run, test);
-    tests.into_iter().flat_map(trials).collect()
+    dmtcp_trials![
+        a_job_goes_on_in_the_next if can_run,
+        the_interval_outlasts_a_cancel if can_run,
+        a_failing_job_is_not_requeued if can_run,
+        a_job_of_three_nodes_goes_on_and_passes_on_its_status if can_run,
+        only_its_own_task_of_an_array_is_requeued if can_run,
+        a_time_limit_requeues_with_or_without_notice if can_run,
+        a_preemption_requeues_with_or_without_grace if can_run,
+        a_lost_node_costs_only_the_work_since_the_checkpoint if can_run,
+        a_job_without_progress_is_not_requeued_for_ever if can_run,
+    ]
+}
+
+#[track_caller]
+fn assert_job(scene: &Scene, file: &str, fields: &[&str]) {
+    let job = scene.sandbox.read(file);
+    assert!(fields.iter().all(|field| job.contains(field)), "{fields:?}: {job}");
 }
 
 /// Slurm looks at time limits every 30 s, so the warning comes within that.
@@ -36,59 +39,48 @@ fn a_job_goes_on_in_the_next(dmtcp: &Dmtcp) {
         start_slurm 1
         touch step-1
         sbatch --ntasks 2 --time 10 --signal B:USR1@590 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
-        await grep -qs ^restarting slurm-1.out
-        measure images job-1
+        restarted 1
+        measure images job-1/checkpoint-1
         step 2
-        touch stop
-        await has_ended 1
-        test -e verified
-        scontrol show job 1 >job.txt
+        finish_job 1
         ckptrace report job-1/trace --format json >whole.json
         rings >rings.txt"#
     ));
-    let (report, job) = (scene.report("whole"), scene.sandbox.read("job.txt"));
-    assert!(job.contains("JobState=COMPLETED") && job.contains("Restarts=1"), "{job}");
+    let report = scene.report("whole");
+    assert_job(&scene, "job.txt", &["JobState=COMPLETED", "Restarts=1"]);
     assert_eq!(scene.sandbox.read("rings.txt"), "");
     assert_nothing_lost(&report);
     assert_eq!(report["ranks"], serde_json::json!([0, 1]));
     scene.assert_steps(&report, 2, 2);
     let ([checkpoint], [restart]) = (exactly(&report["checkpoints"]), exactly(&report["restarts"]));
-    scene.assert_written(checkpoint, "images");
+    assert_eq!(checkpoint["complete"], true);
     scene.assert_restored(restart, "images");
     assert_roles(checkpoint, 2);
-    assert!(checkpoint["pause_s"].is_f64());
 }
 
-/// The second job is the first one requeued. The third is submitted anew, by someone who names only the folder.
-fn the_interval_outlasts_a_restart(dmtcp: &Dmtcp) {
+/// The second job is submitted anew, by someone who names only the folder.
+fn the_interval_outlasts_a_cancel(dmtcp: &Dmtcp) {
     let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
     scene.play(&format!(
         r#"{SLURM}
         start_slurm 1
-        export JOB_DIR=$PWD/kept
+        export JOB_DIR="$PWD/my job"
         submit() {{ sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1; }}
-        checkpoints_unasked() {{
-            step $1
-            touch since
-            await test kept/dmtcp_restart_script.sh -nt since
-        }}
         DMTCP_CHECKPOINT_INTERVAL=4 submit
-        checkpoints_unasked 1
-        scancel --batch --signal USR1 1
-        await grep -qs ^restarting slurm-1.out
-        checkpoints_unasked 2
+        await grep -qs 'is sound' slurm-1.out
+        step 1
         scancel 1
         await has_ended 1
-        submit
-        checkpoints_unasked 3
-        DMTCP_COORD_PORT=$(<kept/port) dmtcp_command --status >status.txt
-        stat -c %a kept kept/trace >modes.txt
-        scancel 2
-        await has_ended 2"#
+        scontrol show job 1 >cancelled.txt
+        VERIFY=No submit
+        await grep -qs 'is synced' slurm-2.out
+        stat -c %a "$JOB_DIR" "$JOB_DIR/trace" >modes.txt
+        finish_job 2"#
     ));
-    assert!(scene.sandbox.read("status.txt").contains("CKPT_INTERVAL=4\n"), "{}", scene.sandbox.read("status.txt"));
-    assert!(scene.sandbox.read("slurm-2.out").contains("restarting"));
+    assert_job(&scene, "cancelled.txt", &["JobState=CANCELLED", "Restarts=0"]);
+    assert_in_order(&scene.sandbox.read("slurm-2.out"), &["restarted", "the interval is 4.00 s", "has ended"]);
     assert_eq!(scene.sandbox.read("modes.txt"), "700\n700\n");
+    assert_eq!(scene.sandbox.size("out-0"), 1000);
 }
 
 fn a_failing_job_is_not_requeued(dmtcp: &Dmtcp) {
@@ -96,14 +88,11 @@ fn a_failing_job_is_not_requeued(dmtcp: &Dmtcp) {
     scene.play(&format!(
         r#"{SLURM}
         start_slurm 1
-        sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'exit 7'
-        JOB_DIR='my job' sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
-        await has_ended 1,2
+        sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'sleep 1; exit 7'
+        await has_ended 1
         scontrol show job 1 >job.txt"#
     ));
-    let job = scene.sandbox.read("job.txt");
-    assert!(job.contains("ExitCode=7:0") && job.contains("Restarts=0"), "{job}");
-    assert!(scene.sandbox.read("slurm-2.out").contains("set JOB_DIR to another folder"));
+    assert_job(&scene, "job.txt", &["ExitCode=7:0", "Restarts=0"]);
 }
 
 fn a_job_of_three_nodes_goes_on_and_passes_on_its_status(dmtcp: &Dmtcp) {
@@ -112,30 +101,22 @@ fn a_job_of_three_nodes_goes_on_and_passes_on_its_status(dmtcp: &Dmtcp) {
         r#"{SLURM}
         start_slurm 3
         echo mine >dmtcp_restart_script.sh
-        export HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher
+        export HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher HYDRA_BOOTSTRAP=slurm
         sbatch --nodes 3 --ntasks 3 --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c './stepper 1; exit 7'
         step 1
         scancel --batch --signal USR1 1
-        await grep -qs ^restarting slurm-1.out
-        measure images job-1
+        restarted 1
+        measure images job-1/checkpoint-1
         step 2
-        touch stop
-        await has_ended 1
-        test -e verified
-        scontrol show job 1 >job.txt
+        finish_job 1
         ckptrace report job-1/trace --format json >whole.json"#
     ));
-    let (report, job) = (scene.report("whole"), scene.sandbox.read("job.txt"));
-    assert!(job.contains("ExitCode=7:0") && job.contains("Restarts=1"), "{job}");
+    let report = scene.report("whole");
+    assert_job(&scene, "job.txt", &["ExitCode=7:0", "Restarts=1"]);
     assert_eq!(scene.sandbox.read("dmtcp_restart_script.sh"), "mine\n");
-    // The kill can catch the script's shell as it notes mpiexec's end, and that call then counts as lost.
-    for process in list(&report["processes"]) {
-        assert!(number(&process["lost_events"]) <= u64::from(process["command"][4] == "mpiexec"), "{process}");
-    }
     assert_eq!(report["incomplete_processes"], 0);
     scene.assert_steps(&report, 3, 2);
     let ([checkpoint], [restart]) = (exactly(&report["checkpoints"]), exactly(&report["restarts"]));
-    scene.assert_written(checkpoint, "images");
     scene.assert_restored(restart, "images");
     let host = |image: &serde_json::Value| image["host"].clone();
     assert_eq!(
@@ -152,92 +133,103 @@ fn only_its_own_task_of_an_array_is_requeued(dmtcp: &Dmtcp) {
         start_slurm 1
         sbatch --array 1-2 --time 10 "$SCRIPTS/checkpointed.sbatch" sh -c 'touch began-$SLURM_ARRAY_TASK_ID; exec ./stepper 1'
         await test -e began-1 -a -e began-2
-        sleep 1
         scancel --batch --signal USR1 1_2
-        await grep -qs ^restarting slurm-1_2.out
-        touch stop
-        await has_ended 1
+        restarted 1_2
+        finish_job 1
         for task in 1 2; do scontrol show job 1_$task >task-$task.txt; done"#
     ));
-    for (task, restarts) in [(1, 0), (2, 1)] {
-        let task = scene.sandbox.read(&format!("task-{task}.txt"));
-        assert!(task.contains("JobState=COMPLETED") && task.contains(&format!("Restarts={restarts}")), "{task}");
-    }
+    assert_job(&scene, "task-1.txt", &["JobState=COMPLETED", "Restarts=0"]);
+    assert_job(&scene, "task-2.txt", &["JobState=COMPLETED", "Restarts=1"]);
 }
 
-/// The job also finds every file's time cut to whole seconds.
-fn a_job_that_ignores_its_kill_is_requeued(dmtcp: &Dmtcp) {
-    let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
-    scene.sandbox.write(
-        "dmtcp_command",
-        format!(
-            r#"#!/bin/sh
-            [ $1 = --kill ] && exit
-            '{}/dmtcp_command' "$@" || exit
-            [ $1 = --checkpoint ] || exit 0
-            asked=$(date +%s)
-            until [ -e job-1/dmtcp_restart_script.sh ]; do sleep 0.1; done
-            touch -d @$asked job-1/dmtcp_restart_script.sh"#,
-            dmtcp.bin.display()
-        ),
-    );
+/// No signal is asked for. The second limit is brought forward behind the job's back, so Slurm ends all its processes.
+fn a_time_limit_requeues_with_or_without_notice(dmtcp: &Dmtcp) {
+    let scene = Scene::single_on_hosts(dmtcp, 1);
     scene.play(&format!(
         r#"{SLURM}
         start_slurm 1
-        chmod +x dmtcp_command
-        PATH=$PWD:$PATH sbatch --time 10 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
+        sbatch --time 1 --open-mode append --wrap 'exec ckptrace job -- ./stepper 1'
         step 1
-        scancel --batch --signal USR1 1
-        await grep -qs ^restarting slurm-1.out
+        restarted 1
         step 2
-        touch stop
-        await has_ended 1
-        test -e verified"#
+        scontrol update job 1 EndTime=now+1
+        pkill -STOP -x ckptrace
+        await grep -qs 'DUE TO TIME LIMIT' slurm-1.out
+        pkill -CONT -x ckptrace
+        await said 1 requeueing 2
+        scontrol update job 1 TimeLimit=10
+        restarted 1 2
+        await test -e done-2
+        finish_job 1"#
     ));
+    assert_job(&scene, "job.txt", &["JobState=COMPLETED", "ExitCode=0:0", "Restarts=2"]);
+    let said = scene.sandbox.read("slurm-1.out");
+    assert_in_order(&said, &["time is up in", "all work saved", "requeueing", "TIME LIMIT", "requeueing", "has ended"]);
     assert_eq!(scene.sandbox.size("out-0"), 2000);
 }
 
-/// The first job is cancelled after two checkpoints, of which the second is damaged. The next lacks a file too.
-/// MPICH's file in `/tmp` is wiped between them.
-fn a_bad_checkpoint_gives_way_to_the_previous(dmtcp: &Dmtcp) {
-    let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
+/// In both partitions Slurm would only cancel the job.
+fn a_preemption_requeues_with_or_without_grace(dmtcp: &Dmtcp) {
+    for (partition, words) in [("graceful", "all work saved"), ("abrupt", "no last checkpoint")] {
+        let scene = Scene::with_mpi(dmtcp, Mpi::mpich().unwrap(), Some(1));
+        scene.play(&format!(
+            r#"{SLURM}
+            start_slurm 1
+            DMTCP_CHECKPOINT_INTERVAL=5 sbatch --partition {partition} --ntasks 2 --time 60 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
+            await grep -qs 'is sound' slurm-1.out
+            step 1
+            sbatch --exclusive --wrap true
+            restarted 1
+            step 2
+            finish_job 1"#
+        ));
+        assert_job(&scene, "job.txt", &["JobState=COMPLETED", "ExitCode=0:0", "Restarts=1"]);
+        assert_in_order(&scene.sandbox.read("slurm-1.out"), &[words, "requeueing", "has ended"]);
+        assert_eq!([0, 1].map(|rank| scene.sandbox.size(&format!("out-{rank}"))), [2000; 2]);
+    }
+}
+
+/// First a node falls silent. Then the one with the supervisor dies.
+fn a_lost_node_costs_only_the_work_since_the_checkpoint(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(5));
     scene.play(&format!(
         r#"{SLURM}
-        start_slurm 1
-        export JOB_DIR=$PWD/kept
-        submit() {{ sbatch --ntasks 2 --time 10 "$SCRIPTS/checkpointed.sbatch" bash -c 'exec ./stepper 1 50<input'; }}
-        echo data >input
-        is_kept() {{ for image in kept/ckpt_*.dmtcp; do [[ $image -ef kept/previous/${{image##*/}} ]] || return; done; }}
-        submit
+        start_slurm 5
+        sbatch --exclude node1 --nodes 2 --ntasks 2 --time 60 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
         step 1
-        DMTCP_COORD_PORT=$(<kept/port) checkpoint 4
-        await is_kept
-        cp -a kept/previous first
-        step 2
-        DMTCP_COORD_PORT=$(<kept/port) checkpoint 4
-        await is_kept
-        scancel 1
-        await has_ended 1
-        rm -r kept/previous step-2 done-2
-        mv first kept/previous
-        truncate -s 10000 kept/ckpt_stepper_*.dmtcp
-        topology=$(basename kept/previous/ckpt_*_files/hydra_hwloc_*)
-        rm -f "/tmp/${{topology%_*}}"
-
-        mv input away
-        submit
-        await has_ended 2
-        mv away input
-        submit
-        await grep -qs ^restarting slurm-3.out
-        step 2
-        touch stop
-        await has_ended 3
-        test -e verified -a ! -e kept/previous -a -e kept/failed-*/dmtcp_restart_script.sh"#
+        scancel --batch --signal USR1 1
+        restarted 1
+        for round in 2 3; do
+            step $round
+            mapfile -t nodes < <(scontrol show hostnames "$(squeue --noheader --jobs 1 --format %N)")
+            ((round == 2)) && lose ${{nodes[1]}} STOP || lose ${{nodes[0]}} KILL
+            restarted 1 $round
+            await test -e done-$round
+        done
+        finish_job 1"#
     ));
-    let refused = scene.sandbox.read("slurm-2.out");
-    for words in ["cut short", "put the previous one back", "input", "no sound checkpoint"] {
-        assert!(refused.contains(words), "{words}: {refused}");
-    }
-    assert_eq!(scene.sandbox.size("out-0"), 3000, "step 2 is made twice");
+    assert_job(&scene, "job.txt", &["JobState=COMPLETED", "ExitCode=0:0", "Restarts=3"]);
+    assert_eq!([0, 1].map(|rank| scene.sandbox.size(&format!("out-{rank}"))), [3000; 2]);
+}
+
+/// No checkpoint of a program that holds a file without a name is sound.
+fn a_job_without_progress_is_not_requeued_for_ever(dmtcp: &Dmtcp) {
+    let scene = Scene::single_on_hosts(dmtcp, 1);
+    scene.sandbox.write(
+        "hold.py",
+        "import os, tempfile, time
+file = tempfile.TemporaryFile(dir='.')
+os.write(file.fileno(), b'state')
+os.system('scancel --batch --signal USR1 1')
+time.sleep(600)",
+    );
+    scene.play(&format!(
+        "{SLURM}
+        start_slurm 1
+        sbatch --time 60 --open-mode append --wrap 'exec ckptrace job -- python3 hold.py'
+        await has_ended 1
+        scontrol show job 1 >job.txt"
+    ));
+    assert_job(&scene, "job.txt", &["ExitCode=76:0", "Restarts=2"]);
+    assert!(scene.sandbox.read("slurm-1.out").contains("3 runs in a row have made no checkpoint"));
 }

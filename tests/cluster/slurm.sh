@@ -27,7 +27,12 @@ SlurmdLogFile=$PWD/slurmd-%n.log
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 NodeName=node[1-$1] CPUs=4
-PartitionName=test Nodes=ALL Default=YES State=UP
+SlurmdTimeout=20
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PartitionName=test Nodes=ALL PriorityTier=2 Default=YES State=UP
+PartitionName=graceful Nodes=ALL PriorityTier=1 GraceTime=120 State=UP
+PartitionName=abrupt Nodes=ALL PriorityTier=1 State=UP
 END
     slurmctld
     for number in $(seq "$1"); do
@@ -37,10 +42,34 @@ END
 }
 
 is_idle() {
-    [[ $(sinfo --noheader --format %T) == idle ]]
+    [[ $(sinfo --partition test --noheader --format %T) == idle ]]
 }
 
 # has_ended ID
 has_ended() {
     [[ -z $(squeue --noheader --jobs "$1") ]]
+}
+
+# said ID WORDS TIMES
+said() {
+    (($(grep -cs "$2" "slurm-$1.out" || true) + 0 >= $3))
+}
+
+# restarted ID [TIMES]: waits for that.
+restarted() {
+    await said "$1" 'restarted in' "${2:-1}" || { cat "slurm-$1.out" >&2 && false; }
+}
+
+# finish_job ID: lets the stepper end, and leaves Slurm's record of the job in job.txt.
+finish_job() {
+    touch stop
+    await has_ended "$1"
+    test -e verified
+    scontrol show job "$1" >job.txt
+}
+
+# lose NODE SIGNAL: every process there gets it, and the node's rings go.
+lose() {
+    # shellcheck disable=SC2029
+    ssh -n "$1" "rm -f /dev/shm/ckptrace-*; kill -$2 -1" </dev/null &>/dev/null &
 }

@@ -33,6 +33,10 @@ impl<'a> Scene<'a> {
         Self { sandbox, bins: vec![&dmtcp.bin], hosts: None }
     }
 
+    pub fn single_on_hosts(dmtcp: &'a Dmtcp, hosts: u32) -> Self {
+        Self { hosts: Some(hosts), ..Self::single(dmtcp) }
+    }
+
     /// With MPICH, and a `./stepper` that uses it.
     pub fn parallel(dmtcp: &'a Dmtcp) -> Self {
         Self::with_mpi(dmtcp, Mpi::mpich().unwrap(), None)

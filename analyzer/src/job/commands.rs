@@ -14,7 +14,7 @@ use super::folder::{Folder, images_in};
 use super::nodes::Nodes;
 use super::setup::Checkpointer;
 use super::state::Saved;
-use super::{Options, agent};
+use super::{Options, agent, log};
 use crate::capture::environment::{self, Setup, variable};
 use crate::capture::hosts::is_batch_job;
 use crate::capture::mpi::{LAUNCHER_OPTIONS, LAUNCHER_VARIABLES};
@@ -50,6 +50,7 @@ impl Commands {
         setup.library.warning.iter().for_each(warn);
         setup.variables.push((settings::OBSERVER, std::env::current_exe()?.into()));
         setup.variables.push((settings::JOB, folder.path.clone().into()));
+        setup.variables.push((log::VARIABLE, folder.log().into()));
         setup.variables.extend((!options.stock).then(|| (settings::FAST, "1".into())));
         setup.variables.extend(environment::lineage_of_shell());
         let spans_nodes = !nodes.others.is_empty();

@@ -38,6 +38,10 @@ impl Folder {
         self.path.join("trace")
     }
 
+    pub fn log(&self) -> PathBuf {
+        self.path.join("dmtcp.log")
+    }
+
     pub fn lock(&self) -> PathBuf {
         self.path.join("job.lock")
     }

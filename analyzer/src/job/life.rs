@@ -13,6 +13,7 @@ use nix::unistd::Pid;
 use super::computation::Computation;
 use super::folder::{bytes_in, contents};
 use super::gate::News;
+use super::log::Log;
 use super::slurm::Stop;
 use super::state::Saved;
 use super::store::{Draft, Written};
@@ -92,14 +93,20 @@ pub struct Life<'a> {
 /// `from` is the checkpoint to restart from. It took `checking` to get ready for that.
 pub fn live(job: &mut Job, from: Option<&Saved>, checking: Duration) -> Result<End> {
     let start = stream::now() as f64 / 1e9;
+    let log = Log::from_now(&job.folder);
     let mut life = Life::begin(job, from)?;
     let watched = life.watch(checking);
-    let Life { computation, draft, .. } = life;
+    let (Life { computation, draft, .. }, error) = (life, log.error());
     drop(computation);
     draft.into_iter().for_each(|draft| job.discard(draft.number));
-    Ok(match watched {
-        Watched::Over(end) => end,
-        Watched::Exited(status) => {
+    Ok(match (watched, error) {
+        (Watched::Over(End::Failed(cause)), Some(error)) => End::Failed(format!("{cause}\n{error}")),
+        (Watched::Over(end), _) => end,
+        (Watched::Exited(status), Some(error)) if !status.success() => {
+            End::Failed(format!("the job ended with {status}\n{error}"))
+        }
+        (Watched::Exited(status), error) => {
+            error.into_iter().for_each(warn);
             let noted = job.state.is_adopted.then(|| adopt::take_status(&job.folder)).flatten();
             match ending::is_by_kill(status, &job.folder.trace(), start) {
                 true => End::Killed(ending::code(status)),

@@ -17,6 +17,7 @@ mod gate;
 mod keeper;
 mod life;
 mod lock;
+mod log;
 mod nodes;
 mod options;
 mod owner;
@@ -202,7 +203,7 @@ impl Job {
             if self.failures == MOST_TRIES {
                 let trace = text::shell_path(&self.folder.named.join("trace"));
                 bail!(
-                    "{cause}; giving up after {MOST_TRIES} failures in a row. The checkpoints stay; see: ckptrace report {trace}"
+                    "{cause}\nGiving up after {MOST_TRIES} failures in a row. The checkpoints stay; see: ckptrace report {trace}"
                 );
             }
             warn(cause);
