@@ -40,7 +40,7 @@ fn a_restart_that_always_hangs_is_given_up(dmtcp: &Dmtcp) {
         stop
         DMTCP_RESTART_PAUSE=1 start --patience 1s -- ../stepper 1
         ends_with 1
-        ! pgrep mtcp_restart
+        pgrep mtcp_restart && false
         touch work/stop
         start -- ../stepper 1
         ends_with 0

@@ -176,7 +176,7 @@ fn a_folder_of_the_earlier_batch_script_goes_on(dmtcp: &Dmtcp) {
         touch work/stop
         ends_with 0
         test -e work/verified -a ! -e was-run -a ! -e job/previous -a -e job/failed-*/dmtcp_restart_script.sh
-        ! compgen -G 'job/ckpt_*'"#,
+        compgen -G 'job/ckpt_*' && false"#,
     );
     assert_in_order(
         &said,
