@@ -17,6 +17,7 @@ mod formats;
 mod html;
 mod image;
 mod import;
+mod job;
 mod layers;
 mod mana;
 mod manual;
@@ -29,6 +30,7 @@ mod status;
 mod verify;
 
 fn main() -> std::process::ExitCode {
+    job::undo::serve_if_asked();
     let suites = [
         advice::tests(),
         capture::tests(),
@@ -40,6 +42,7 @@ fn main() -> std::process::ExitCode {
         html::tests(),
         image::tests(),
         import::tests(),
+        job::tests(),
         layers::tests(),
         mana::tests(),
         manual::tests(),

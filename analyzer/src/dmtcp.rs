@@ -49,7 +49,7 @@ pub fn is_shared_area(path: &str) -> bool {
 
 /// Whether `path` lies in DMTCP's temporary folder, `dmtcp-USER@HOST`.
 pub fn is_scratch(path: &str) -> bool {
-    path.split('/').any(|part| part.starts_with("dmtcp-") && part.contains('@'))
+    programs::is_dmtcp_scratch(path.as_bytes())
 }
 
 /// Whether `path` has the name that DMTCP gives an image, finished or not.

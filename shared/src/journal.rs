@@ -187,9 +187,9 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Ended by a zero byte. `reads`: the job opened the file for reading too.
-    pub fn text(self, reads: bool) -> [u8; 3] {
-        [self as u8, if reads { b'r' } else { b'w' }, 0]
+    /// `reads`: the job opened the file for reading too.
+    pub fn text(self, reads: bool) -> [u8; 2] {
+        [self as u8, if reads { b'r' } else { b'w' }]
     }
 
     pub fn parse(text: &[u8]) -> (Self, bool) {

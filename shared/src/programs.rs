@@ -59,6 +59,29 @@ pub fn base_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
+/// Whether `path` is `folder`, or lies in it.
+pub fn is_under(path: &[u8], folder: &[u8]) -> bool {
+    matches!(path.strip_prefix(folder), Some([] | [b'/', ..]))
+}
+
+/// Whether every node has its own file at `path`, on any cluster.
+pub fn is_node_local(path: &[u8]) -> bool {
+    ["/proc", "/sys", "/dev", "/tmp", "/var/tmp", "/run"].iter().any(|folder| is_under(path, folder.as_bytes()))
+}
+
+/// Whether `path` lies in DMTCP's temporary folder, `dmtcp-USER@HOST`.
+pub fn is_dmtcp_scratch(path: &[u8]) -> bool {
+    path.split(|&byte| byte == b'/').any(|part| part.starts_with(b"dmtcp-") && part.contains(&b'@'))
+}
+
+/// Whether a node-local `path` is named as the files and folders are through which MPI's processes talk to each other.
+pub fn is_mpi_scratch(path: &[u8]) -> bool {
+    const STARTS: &[u8] = b"mpich_shar_tmp hydra_hwloc_xmlfile_ vader_segment. sm_segment. ucx_shm_posix_ psm2_shm. \
+                            psm3_shm. ompi. prte. pmix_";
+    let is_scratch = |part: &[u8]| STARTS.split(|&byte| byte == b' ').any(|start| part.starts_with(start));
+    path.split(|&byte| byte == b'/').any(is_scratch)
+}
+
 /// Whether `path` is a DMTCP image, finished or not.
 pub fn is_image(path: &[u8]) -> bool {
     let name = base_name(path);

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+use ckptrace_shared::programs;
 
 use super::FileClass;
 use crate::dmtcp;
@@ -50,19 +51,6 @@ const SOFTWARE_PARTS: [&str; 15] = [
 /// One pass over a path. `contains` for each part would be half of a report on a million files.
 static ANY_SOFTWARE_PART: LazyLock<AhoCorasick> =
     LazyLock::new(|| AhoCorasick::new(SOFTWARE_PARTS).expect("a few short patterns are within its limits"));
-/// How the names begin of the files, and of the folders, through which MPI's processes talk to each other.
-const MPI_SCRATCH: [&str; 10] = [
-    "mpich_shar_tmp",
-    "hydra_hwloc_xmlfile_",
-    "vader_segment.",
-    "sm_segment.",
-    "ucx_shm_posix_",
-    "psm2_shm.",
-    "psm3_shm.",
-    "ompi.",
-    "prte.",
-    "pmix_",
-];
 /// Other MPI libraries size their shared memory with a write or two. More than this is a user's data.
 const SHARED_MEMORY_SETUP_BYTES: u64 = 4096;
 
@@ -72,12 +60,12 @@ pub fn base(path: &str) -> &str {
 
 /// Whether `path` is `folder`, or lies in it.
 pub fn is_under(path: &str, folder: &str) -> bool {
-    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    programs::is_under(path.as_bytes(), folder.as_bytes())
 }
 
 /// Whether every node has its own file at `path`, on any cluster.
 pub fn is_node_local(path: &str) -> bool {
-    KERNEL_FOLDERS.iter().chain(&["/tmp", "/var/tmp", "/run"]).any(|folder| is_under(path, folder))
+    programs::is_node_local(path.as_bytes())
 }
 
 /// Whether `path` is a file that another node would lack. MPI's own count, since DMTCP opens those again too.
@@ -116,8 +104,7 @@ pub fn class(path: &str, is_device: bool, is_program: bool, bytes_read: u64, byt
         || is_program
         || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
         || ANY_SOFTWARE_PART.is_match(path);
-    let is_mpi_scratch =
-        is_node_local(path) && path.split('/').any(|part| MPI_SCRATCH.iter().any(|start| part.starts_with(start)));
+    let is_mpi_scratch = is_node_local(path) && programs::is_mpi_scratch(path.as_bytes());
     let is_system = match is_under(path, "/dev/shm") {
         true => path.starts_with("/dev/shm/sem.") || bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
         false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),

@@ -2,13 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use ckptrace_shared::journal::{self as format, Entry};
+use ckptrace_shared::journal::{self as format, Entry, WHOLE};
 
+use super::disk::remove_if_there;
 use crate::private;
 
 pub type Record = format::Record<PathBuf>;
@@ -30,12 +31,12 @@ impl Journal {
         self.folder.join(OsStr::from_bytes(&entry.name(key)[..17]))
     }
 
-    /// Oldest first. One that was cut short is left out, since its call was never made.
-    pub fn records(&self) -> io::Result<Vec<Stored>> {
+    /// The records in the entries of one sort, oldest first. One that was cut short is left out, since its call was never made.
+    pub fn read(&self, sort: Entry) -> io::Result<Vec<Stored>> {
         let mut records = Vec::new();
         for found in fs::read_dir(&self.folder)? {
             let found = found?;
-            if found.file_name().as_bytes().first() != Some(&(Entry::Record as u8)) {
+            if found.file_name().as_bytes().first() != Some(&(sort as u8)) {
                 continue;
             }
             let entry = found.path();
@@ -48,6 +49,10 @@ impl Journal {
         }
         records.sort_by_key(|stored| stored.record.time);
         Ok(records)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.folder.join(WHOLE).exists()
     }
 
     /// It stops being a journal at once, so that a kill leaves no part of one.
@@ -72,8 +77,4 @@ impl Stored {
         }
         fs::rename(draft, &self.entry)
     }
-}
-
-pub fn remove_if_there(path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -1,18 +1,28 @@
 //! Brings a job's files back to their state at a checkpoint, from the journals that its processes keep.
 
+mod disk;
+mod file;
 mod journal;
+mod kept;
+mod ledger;
+mod rollback;
+mod shared_logs;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use ckptrace_shared::journal::{CURRENT, Current, Entry, FOLDER, Kind, SPENT, WHOLE, path_key};
 
 use self::journal::{GONE, Journal};
-use crate::private;
+use self::kept::Kept;
+use self::ledger::Ledger;
+use self::rollback::Rollback;
+use crate::{private, text};
 
 /// The file that holds the number of the next journal.
 const NEXT: &str = "next";
@@ -128,7 +138,7 @@ impl Journals {
                 continue;
             }
             let mut named = BTreeSet::new();
-            for record in journal.records()?.into_iter().map(|stored| stored.record) {
+            for record in journal.read(Entry::Record)?.into_iter().map(|stored| stored.record) {
                 if matches!(record.kind, Kind::FolderMoved | Kind::FolderExchanged) {
                     let within = named.range(record.path.clone()..);
                     let within = within.map_while(|path: &PathBuf| path.strip_prefix(&record.path).ok());
@@ -140,7 +150,7 @@ impl Journals {
             paths.extend(named.iter().filter_map(|path| path.parent()).map(PathBuf::from));
             paths.extend(named);
         }
-        paths.iter().try_for_each(|path| sync_if_there(path))
+        paths.iter().try_for_each(|path| disk::sync_if_there(path))
     }
 
     pub fn discard_before(&self, number: u64) -> io::Result<()> {
@@ -152,8 +162,8 @@ impl Journals {
     /// The paths that the journals from `since` on name.
     pub fn paths(&self, since: u64) -> io::Result<BTreeSet<PathBuf>> {
         let mut paths = BTreeSet::new();
-        for journal in self.all()?.iter().filter(|journal| journal.number >= since) {
-            for record in journal.records()?.into_iter().map(|stored| stored.record) {
+        for journal in self.since(since)? {
+            for record in journal.read(Entry::Record)?.into_iter().map(|stored| stored.record) {
                 paths.extend(matches!(record.kind, Kind::FolderMoved | Kind::FolderExchanged).then_some(record.other));
                 paths.insert(record.path);
             }
@@ -161,29 +171,42 @@ impl Journals {
         Ok(paths)
     }
 
+    fn since(&self, since: u64) -> io::Result<Vec<Journal>> {
+        Ok(self.all()?.into_iter().filter(|journal| journal.number >= since).collect())
+    }
+
+    fn rollback(&self) -> Result<Rollback> {
+        let ledger = self.all().and_then(|journals| Ledger::read(&journals));
+        let ledger = ledger.with_context(|| format!("cannot read the journals in {}", text::path(&self.folder())))?;
+        Ok(Rollback::new(ledger, Kept::in_job(&self.job_dir)))
+    }
+
     /// Brings files back to their state when journal `since` began. It can be killed, and run again.
-    pub fn undo(&self, since: u64, _trace: &Path) -> anyhow::Result<Undone> {
-        self.give_up(since)
+    ///
+    /// No process of the job may be left. A journal stays while it has a stuck file, or if it is not whole.
+    pub fn undo(&self, since: u64, trace: &Path) -> Result<Undone> {
+        let (journals, mut rollback) = (self.since(since)?, self.rollback()?);
+        rollback.drop_other_hosts(since)?;
+        let shared = shared_logs::drop_records(&mut rollback.ledger, &journals, trace)?;
+        rollback.run(since)?;
+        let ledger = &rollback.ledger;
+        let unfinished: BTreeSet<_> = ledger.stuck.iter().map(|(at, _)| ledger.items[*at].journal.number).collect();
+        let is_whole = journals.iter().all(Journal::is_whole);
+        let mut finished = journals.iter().filter(|it| it.is_whole() && !unfinished.contains(&it.number));
+        finished.try_for_each(Journal::remove)?;
+        Ok(rollback.finish(shared, is_whole))
     }
 
     /// Gives up on what [`Self::undo`] left: cuts the files that grew, and drops the journals from `since` on.
-    pub fn give_up(&self, since: u64) -> anyhow::Result<Undone> {
-        anyhow::ensure!(self.paths(since)?.is_empty(), "this build cannot undo changes");
-        self.all()?.iter().filter(|journal| journal.number >= since).try_for_each(Journal::remove)?;
-        Ok(Undone { is_whole: true, ..Undone::default() })
-    }
-}
-
-/// The job runs meanwhile, so a path may be gone, or lead to anything.
-fn sync_if_there(path: &Path) -> io::Result<()> {
-    if !fs::symlink_metadata(path).is_ok_and(|found| found.is_file() || found.is_dir()) {
-        return Ok(());
-    }
-    let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path);
-    match opened.map(|file| file.sync_all()) {
-        Ok(Err(error)) if !matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EROFS | libc::ESTALE)) => {
-            Err(error)
+    pub fn give_up(&self, since: u64) -> Result<Undone> {
+        let (journals, mut rollback) = (self.since(since)?, self.rollback()?);
+        rollback.drop_other_hosts(since)?;
+        for at in rollback.ledger.left(since).into_iter().rev() {
+            let path = rollback.ledger.record(at).path.clone();
+            rollback.cut_if_grown(at).with_context(|| format!("cannot cut {}", text::path(&path)))?;
         }
-        _ => Ok(()),
+        let is_whole = journals.iter().all(Journal::is_whole);
+        journals.iter().rev().try_for_each(Journal::remove)?;
+        Ok(rollback.finish(Vec::new(), is_whole))
     }
 }

@@ -2,6 +2,7 @@
 
 use ckptrace_shared::event::{Event, unseen};
 
+use super::journal;
 use super::libraries::mark_unseen;
 use super::request::{Request, form, int_outcome, outcome};
 use crate::files::stdio::StdioRequests;
@@ -70,6 +71,8 @@ pub extern "C" fn fcntl(request: &Request) -> isize {
 
 /// A call that may turn `O_APPEND` on or off.
 fn change_flags(request: &Request) -> isize {
+    let stops_appending = request.argument(2) as i32 & libc::O_APPEND == 0;
+    let _guard = journal::before_more_than_appending(request.argument(0) as i32, stops_appending);
     let returned = request.forward();
     files::recheck_appending(request.argument(0) as i32);
     returned
@@ -133,6 +136,7 @@ pub extern "C" fn map(request: &Request) -> isize {
     if flags as i32 & libc::MAP_ANONYMOUS != 0 || (fd as i32) < 0 {
         return request.forward();
     }
+    let _guard = journal::before_more_than_appending(fd as i32, flags as i32 & libc::MAP_SHARED != 0);
     let can_write = flags as i32 & libc::MAP_SHARED != 0 && protection as i32 & libc::PROT_WRITE != 0;
     request.on_descriptor(&|_, _, returned| {
         let result = if returned == -1 { outcome(returned) } else { 0 };

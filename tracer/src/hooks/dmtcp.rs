@@ -103,6 +103,7 @@ pub fn come_before_plugins(object: &Object, redirections: &mut Redirections) {
 #[inline(never)]
 fn register(hear: extern "C" fn(i32, usize)) {
     if let Some((register, interface)) = symbols::first(REGISTER).zip(plugin_interface()) {
+        journal::expect_checkpoints();
         let texts = [interface, c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
         // SAFETY: it has this signature in DMTCP 3, 4 and 5.
         unsafe {
@@ -138,8 +139,12 @@ extern "C" fn time_phases(event: i32, data: usize) {
 extern "C" fn time_pause(event: i32, _data: usize) {
     match event {
         PRESUSPEND => checkpoint::mark(Op::Presuspend, (0, 0)),
-        PRECHECKPOINT => _ = journal::current::begin_pause(),
-        RESUME => checkpoint::end_pause(),
+        PRECHECKPOINT => journal::begin_pause(),
+        RESUME => {
+            journal::end_pause(false);
+            checkpoint::end_pause();
+        }
+        RESTART => journal::end_pause(true),
         _ => {}
     }
 }

@@ -6,6 +6,7 @@ mod characters;
 mod descriptor;
 mod dmtcp;
 mod exec;
+mod journal;
 mod libraries;
 mod mana;
 mod mpi;

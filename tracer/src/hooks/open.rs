@@ -4,6 +4,7 @@ use core::ffi::CStr;
 
 use ckptrace_shared::event::{Event, Op};
 
+use super::journal;
 use super::request::{Request, form, int_outcome, outcome};
 use crate::files::stdio::StdioStream;
 use crate::files::{self, File, Opening, names};
@@ -20,12 +21,13 @@ pub const REOPENS: u8 = form::FIRST_CHOICE;
 pub const TEMPORARY: u8 = form::SECOND_CHOICE;
 
 pub extern "C" fn by_path(request: &Request) -> isize {
-    let Some(thread) = process::enter() else { return request.forward() };
-    let (call, returned) = request.timed(thread);
     let flags = match request.slot.has(CREATES) {
         true => libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC,
         false => request.indexed(1 + usize::from(request.slot.has(form::AT))) as i32,
     };
+    let _guard = journal::before_open(request.path(), || flags);
+    let Some(thread) = process::enter() else { return request.forward() };
+    let (call, returned) = request.timed(thread);
     finish(&call, request.path(), flags, int_outcome(returned));
     returned
 }
@@ -39,9 +41,14 @@ pub extern "C" fn unnamed(request: &Request) -> isize {
 }
 
 pub extern "C" fn stream(request: &Request) -> isize {
-    let Some(thread) = process::enter() else { return request.forward() };
     let [path, mode, reopened, ..] = request.arguments;
     let reopened = request.slot.has(REOPENS).then(|| StdioStream(reopened).descriptor()).flatten();
+    let _guard = match reopened {
+        _ if request.slot.has(TEMPORARY) => None,
+        Some(fd) if path == 0 => journal::before_reopening(fd, || read_mode(mode, false).0),
+        _ => journal::before_open((libc::AT_FDCWD, path), || read_mode(mode, false).0),
+    };
+    let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
     // glibc has closed or replaced it by calls of its own.
     reopened.inspect(|&fd| files::forget(thread, fd));

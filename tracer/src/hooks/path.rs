@@ -4,6 +4,7 @@ use core::ffi::CStr;
 
 use ckptrace_shared::event::Event;
 
+use super::journal;
 use super::request::{Request, form, int_outcome};
 use crate::files::{self, File, names};
 use crate::os::foreign::Reader;
@@ -34,6 +35,7 @@ pub extern "C" fn stat(request: &Request) -> isize {
 }
 
 pub extern "C" fn truncate(request: &Request) -> isize {
+    let _guard = journal::before_open(request.path(), || libc::O_WRONLY);
     let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
     let event = Event { size: request.argument(1) as u64, ..request.event(0, int_outcome(returned)) };
@@ -42,6 +44,7 @@ pub extern "C" fn truncate(request: &Request) -> isize {
 }
 
 pub extern "C" fn unlink(request: &Request) -> isize {
+    let _guard = journal::before_removing(request);
     let Some(thread) = process::enter() else { return request.forward() };
     let (call, returned) = request.timed(thread);
     files::paths_changed();
@@ -51,6 +54,10 @@ pub extern "C" fn unlink(request: &Request) -> isize {
 }
 
 pub extern "C" fn rename(request: &Request) -> isize {
+    let [_, second, third, fourth, flags, _] = request.arguments;
+    let new_path = if request.slot.has(form::AT) { (third as i32, fourth) } else { (libc::AT_FDCWD, second) };
+    let flags = if request.slot.has(WITH_FLAGS) { flags as u32 } else { 0 };
+    let _guard = journal::before_renaming(request.path(), new_path, flags);
     let Some(thread) = process::enter() else { return request.forward() };
     // Whoever sees an image's final name may kill the job at once, and its shared memory may go with it.
     if checkpoint::is_under_way() {
@@ -59,10 +66,8 @@ pub extern "C" fn rename(request: &Request) -> isize {
     let (call, returned) = request.timed(thread);
     files::paths_changed();
     let result = int_outcome(returned);
-    let [_, second, third, fourth, flags, _] = request.arguments;
-    let new_path = if request.slot.has(form::AT) { (third as i32, fourth) } else { (libc::AT_FDCWD, second) };
     let [old, new] = [request.path(), new_path].map(|path| entry(thread, path, result));
-    let exchanged = request.slot.has(WITH_FLAGS) && flags as u32 & libc::RENAME_EXCHANGE != 0;
+    let exchanged = flags & libc::RENAME_EXCHANGE != 0;
     call.finish(&old, &Event { size: exchanged.into(), aux: new.key, ..request.event(0, result) });
     if new.is_vital() {
         flush_now();

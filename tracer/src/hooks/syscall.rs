@@ -4,7 +4,7 @@ use ckptrace_shared::event::{Op, unseen};
 
 use super::libraries::mark_unseen;
 use super::request::{Handler, Request, Slot, form::AT};
-use super::{descriptor, exec, open, path, transfer};
+use super::{descriptor, exec, journal, open, path, transfer};
 use crate::os::arch::{legacy, stub};
 use crate::process::{children, life};
 
@@ -33,7 +33,8 @@ system_calls! {
     open::by_path, Open, 0 => legacy::SYS_open;
     open::by_path, Open, AT => libc::SYS_openat;
     open::by_path, Open, open::CREATES => legacy::SYS_creat;
-    open::unnamed, Open, 0 => libc::SYS_openat2, libc::SYS_memfd_create;
+    journal::open_by_structure, Open, 0 => libc::SYS_openat2;
+    open::unnamed, Open, 0 => libc::SYS_memfd_create;
     open::pipe, Pipe, 0 => legacy::SYS_pipe, libc::SYS_pipe2;
     descriptor::close, Close, 0 => libc::SYS_close;
     descriptor::close_range, Close, 0 => libc::SYS_close_range;
@@ -43,14 +44,22 @@ system_calls! {
     descriptor::seek, Seek, 0 => libc::SYS_lseek;
     descriptor::plain, Fsync, 0 => libc::SYS_fsync;
     descriptor::plain, Fdatasync, 0 => libc::SYS_fdatasync;
-    descriptor::truncate, Truncate, 0 => libc::SYS_ftruncate;
-    descriptor::allocate, Allocate, 0 => libc::SYS_fallocate;
+    journal::truncate, Truncate, 0 => libc::SYS_ftruncate;
+    journal::allocate, Allocate, 0 => libc::SYS_fallocate;
     path::stat, Stat, AT => libc::SYS_statx;
     path::rename, Rename, 0 => legacy::SYS_rename;
     path::rename, Rename, AT => libc::SYS_renameat;
     path::rename, Rename, AT | path::WITH_FLAGS => libc::SYS_renameat2;
     path::unlink, Unlink, 0 => legacy::SYS_unlink;
     path::unlink, Unlink, AT => libc::SYS_unlinkat;
+    path::truncate, Truncate, 0 => libc::SYS_truncate;
+    journal::remove_folder, Stat, journal::FOLDER => legacy::SYS_rmdir;
+    journal::make, Stat, journal::FOLDER => legacy::SYS_mkdir;
+    journal::make, Stat, journal::FOLDER | AT => libc::SYS_mkdirat;
+    journal::make, Stat, 1 => legacy::SYS_symlink;
+    journal::make, Stat, 1 | AT => libc::SYS_symlinkat;
+    journal::link, Stat, 0 => legacy::SYS_link;
+    journal::link, Stat, AT => libc::SYS_linkat;
     path::change_meaning, Stat, 0 => libc::SYS_chdir, libc::SYS_fchdir;
     exec::exec, Exec, 0 => libc::SYS_execve;
     exec::exec, Exec, AT => libc::SYS_execveat;

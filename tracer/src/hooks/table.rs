@@ -6,7 +6,7 @@ use ckptrace_shared::event::{Op, unseen};
 
 use super::request::form::AT;
 use super::stdio::STANDARD;
-use super::{aio, characters, descriptor, exec, libraries, open, path, process, stdio, syscall, transfer};
+use super::{aio, characters, descriptor, exec, journal, libraries, open, path, process, stdio, syscall, transfer};
 use crate::os::arch::stub;
 
 macro_rules! hook {
@@ -67,9 +67,11 @@ hooks! {
     around open::by_path, Open, 0 => open open64 __open __open64 __open_2 __open64_2;
     around open::by_path, Open, AT => openat openat64 __openat_2 __openat64_2;
     around open::by_path, Open, open::CREATES => creat creat64;
-    around open::unnamed, Open, 0 =>
-        mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64
-        shm_open memfd_create open_by_handle_at openat2;
+    around journal::make_temporary, Open, 0 =>
+        mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64;
+    around journal::shared_memory, Open, 0 => shm_open;
+    around journal::open_by_structure, Open, 0 => openat2;
+    around open::unnamed, Open, 0 => memfd_create open_by_handle_at;
     around open::stream, Open, 0 => fopen fopen64;
     around open::stream, Open, open::REOPENS => freopen freopen64;
     around open::stream, Open, open::TEMPORARY => tmpfile tmpfile64;
@@ -92,9 +94,9 @@ hooks! {
     around descriptor::sync_everything, SyncAll, 0 => sync;
     around descriptor::plain, Stat, 0 => fstat fstat64;
     around descriptor::plain, Stat, 1 => __fxstat __fxstat64;
-    around descriptor::truncate, Truncate, 0 => ftruncate ftruncate64;
-    around descriptor::allocate, Allocate, 0 => fallocate fallocate64;
-    around descriptor::allocate, Allocate, descriptor::PORTABLE => posix_fallocate posix_fallocate64;
+    around journal::truncate, Truncate, 0 => ftruncate ftruncate64;
+    around journal::allocate, Allocate, 0 => fallocate fallocate64;
+    around journal::allocate, Allocate, descriptor::PORTABLE => posix_fallocate posix_fallocate64;
     around descriptor::map, Map, 4 => mmap mmap64;
     around descriptor::ioctl, Unseen, 0 => ioctl;
 
@@ -106,9 +108,23 @@ hooks! {
     around path::rename, Rename, 0 => rename;
     around path::rename, Rename, AT => renameat;
     around path::rename, Rename, AT | path::WITH_FLAGS => renameat2;
-    around path::unlink, Unlink, 0 => unlink remove;
+    around path::unlink, Unlink, 0 => unlink;
+    around path::unlink, Unlink, journal::ANY_KIND => remove;
     around path::unlink, Unlink, AT => unlinkat;
-    around path::change_meaning, Stat, 0 => chdir fchdir chroot rmdir shm_unlink;
+    around path::change_meaning, Stat, 0 => chdir fchdir chroot;
+
+    around journal::remove_folder, Stat, journal::FOLDER => rmdir;
+    around journal::shared_memory, Stat, journal::REMOVES => shm_unlink;
+    around journal::make, Stat, journal::FOLDER => mkdir;
+    around journal::make, Stat, journal::FOLDER | AT => mkdirat;
+    around journal::make_temporary, Stat, journal::FOLDER => mkdtemp;
+    around journal::make, Stat, 0 => mkfifo;
+    around journal::make, Stat, AT => mkfifoat;
+    around journal::make, Stat, 1 => symlink;
+    around journal::make, Stat, 1 | AT => symlinkat;
+    around journal::link, Stat, 0 => link;
+    around journal::link, Stat, AT => linkat;
+    around journal::open_for_child, Stat, 0 => posix_spawn_file_actions_addopen;
 
     direct stdio::items, StdioWrite, 1 => fwrite fwrite_unlocked;
     direct stdio::items, StdioRead, 1 => fread fread_unlocked;

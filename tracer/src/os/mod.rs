@@ -21,6 +21,7 @@ pub mod signals;
 pub mod symbols;
 pub mod task;
 pub mod text;
+pub mod tree;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Errno(pub i32);

@@ -30,6 +30,10 @@ pub mod legacy {
     pub const SYS_pipe: i64 = i64::MIN + 4;
     pub const SYS_rename: i64 = i64::MIN + 5;
     pub const SYS_unlink: i64 = i64::MIN + 6;
+    pub const SYS_link: i64 = i64::MIN + 7;
+    pub const SYS_mkdir: i64 = i64::MIN + 8;
+    pub const SYS_rmdir: i64 = i64::MIN + 9;
+    pub const SYS_symlink: i64 = i64::MIN + 10;
 }
 
 /// Returns the result, or the negated error.

@@ -20,7 +20,10 @@ pub fn capabilities() -> u64 {
 
 /// System calls that newer CPUs do without.
 pub mod legacy {
-    pub use libc::{SYS_creat, SYS_dup2, SYS_fork, SYS_open, SYS_pipe, SYS_rename, SYS_unlink};
+    pub use libc::{
+        SYS_creat, SYS_dup2, SYS_fork, SYS_link, SYS_mkdir, SYS_open, SYS_pipe, SYS_rename, SYS_rmdir, SYS_symlink,
+        SYS_unlink,
+    };
 }
 
 /// Returns the result, or the negated error.
