@@ -31,6 +31,7 @@ mod status;
 mod verify;
 
 fn main() -> std::process::ExitCode {
+    job::undo::serve_if_asked();
     let suites = [
         advice::tests(),
         capture::tests(),

@@ -1,5 +1,7 @@
 //! Chooses the checkpoint to go on from, and brings the job's files back to what they were then.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
 use super::state::{Saved, State};
@@ -85,11 +87,13 @@ fn bring_files_back(job: &Job, saved: Option<&Saved>, examined: Option<Examinati
     if !doubts.is_empty() {
         warn(format_args!("not all is as it was at {moment}:{}", some_of(doubts)));
     }
-    let at_risk = checks
-        .iter()
-        .flatten()
-        .filter(|check| check.harms_its_file())
-        .map(|check| std::path::PathBuf::from(&check.path));
+    // What is stuck is cut below, which keeps its tail.
+    let at_risk = checks.iter().flatten().filter(|check| check.harms_its_file()).map(|check| PathBuf::from(&check.path));
+    let at_risk: Vec<_> = at_risk.filter(|path| undone.stuck.iter().all(|file| file.path != *path)).collect();
+    if let Some(kept) = job.journals.keep(&at_risk)? {
+        let files = some_of(at_risk.iter().map(|path| text::from_path(path)));
+        warn(format_args!("DMTCP will cut or delete these, so {} has copies:{files}", text::path(&kept)));
+    }
     tell_of(&job.journals.give_up(since)?, &moment);
     Ok(())
 }
