@@ -195,6 +195,7 @@ fn a_killed_rank_is_no_end_but_a_failing_one_is(dmtcp: &Dmtcp) {
             await test -e work/done-0
             pkill -$signal -n stepper
             wait $job || echo $? >>statuses
+            rm work/done-0
         done
         [[ $(xargs <statuses) == '76 '@(11|139) ]]",
     );

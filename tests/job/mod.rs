@@ -4,7 +4,7 @@ mod failures;
 mod kills;
 mod refusals;
 mod stops;
-mod undo;
+pub mod undo;
 
 use crate::dmtcp::scene::Scene;
 use crate::support::in_repository;

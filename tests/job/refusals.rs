@@ -27,8 +27,8 @@ fn a_mistaken_line_makes_no_folder() {
         ("--every 0s -- true", 2, "more than zero"),
         ("--every 1h --mtbf 1h -- true", 2, "cannot be used with"),
     ] {
-        let outcome = sandbox.try_shell(&format!("ckptrace job {line}")).failed_with(cause);
-        assert_eq!(outcome.status.code(), Some(status), "{line}");
+        let outcome = sandbox.try_shell(&format!("ckptrace job {line}"));
+        assert!(outcome.status.code() == Some(status) && outcome.stderr.contains(cause), "{line}: {outcome:?}");
     }
     assert!(!sandbox.path("ckptrace-job").exists());
 }

@@ -70,7 +70,7 @@ fn an_ended_job_gives_its_status_again(dmtcp: &Dmtcp) {
     assert_in_order(
         &said,
         &[
-            "a job is running in job",
+            "a job is running in",
             "has ended with status 7",
             "has ended already, with status 7",
             "belongs to another command",

@@ -17,7 +17,7 @@ use super::folder::Folder;
 use super::gate::{Gate, News};
 use super::{Job, processes};
 use crate::messages::warn;
-use crate::text;
+use crate::{private, text};
 
 /// Dropping it ends them all, on every node.
 pub struct Computation {
@@ -49,6 +49,7 @@ impl Computation {
         let gate =
             Gate::open(address, Admission::new(door, questions), !job.options.stock, move |it| _ = sender.send(it));
         let gate = gate.context("cannot open a port for the coordinator")?;
+        private::create_dir_all(&job.folder.stray()).with_context(|| job.folder.cannot_write())?;
         // Only the user's own dmtcp_command needs it.
         _ = fs::write(job.folder.port(), gate.port.to_string());
         Ok(Self { news, gate, coordinator, agents, folder: job.folder.clone(), descriptor_limits })

@@ -34,6 +34,10 @@ impl Folder {
         Ok(Self { path: made.with_context(|| format!("cannot make {}", text::path(named)))?, named: named.into() })
     }
 
+    pub fn cannot_write(&self) -> String {
+        format!("cannot write in {}", text::path(&self.named))
+    }
+
     pub fn trace(&self) -> PathBuf {
         self.path.join("trace")
     }

@@ -66,7 +66,7 @@ impl Job {
     /// For the changes that follow a launch or a restart.
     pub(super) fn begin_journal(&self) -> Result<()> {
         let begin = |number| self.journals.activate(number, Folder::STRAY, self.options.max_copies);
-        let cannot = || format!("cannot write in {}", text::path(&self.folder.named));
+        let cannot = || self.folder.cannot_write();
         self.journals.prepare(&streams::logs()).and_then(begin).with_context(cannot)
     }
 
@@ -78,7 +78,7 @@ impl Job {
             let (needed, left) = (text::bytes(newest.bytes), text::bytes(free));
             ensure!(free > newest.bytes + newest.bytes / 10, "it needs about {needed}, and the disk has {left} free");
         }
-        let cannot = || format!("cannot write in {}", text::path(&self.folder.named));
+        let cannot = || self.folder.cannot_write();
         let journal = self.journals.prepare(&streams::logs()).with_context(cannot)?;
         let number = self.folder.make_checkpoint(self.state.last_number).with_context(cannot)?;
         self.state.last_number = number;
@@ -89,7 +89,7 @@ impl Job {
     /// The job must stand still.
     pub(super) fn activate(&self, draft: &Draft) -> Result<()> {
         let activated = self.journals.activate(draft.journal, &Folder::name_of(draft.number), self.options.max_copies);
-        activated.with_context(|| format!("cannot write in {}", text::path(&self.folder.named)))
+        activated.with_context(|| self.folder.cannot_write())
     }
 
     /// Starts to sync and verify it. One that `is_whole` denies may hold signals that would end the restored job.
