@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    ckptrace::cli::main()
+    ckptrace_gzip::stand_in::run_if_called().unwrap_or_else(ckptrace::cli::main)
 }

@@ -33,7 +33,7 @@ const KINDS: [(ProgramKind, &str); 8] = [
     (ProgramKind::Proxy, "hydra_pmi_proxy hydra_bstrap_proxy pmi_proxy mpispawn orted prted slurmstepd"),
     (ProgramKind::Ssh, "ssh rsh dmtcp_ssh"),
     (ProgramKind::Sshd, "sshd dmtcp_sshd"),
-    (ProgramKind::Compressor, "gzip pigz unpigz igzip"),
+    (ProgramKind::Compressor, "gzip pigz unpigz igzip ckptrace-gzip"),
     (ProgramKind::Restarter, "dmtcp_restart mtcp_restart"),
     (ProgramKind::Coordinator, "dmtcp_coordinator dmtcp_command"),
 ];
@@ -64,6 +64,9 @@ pub fn is_image(path: &[u8]) -> bool {
     let name = base_name(path);
     name.starts_with(b"ckpt_") && name.strip_suffix(b".temp").unwrap_or(name).ends_with(b".dmtcp")
 }
+
+/// Under this name the `ckptrace` binary is the gzip of an image.
+pub const GZIP_STAND_IN: &core::ffi::CStr = c"ckptrace-gzip";
 
 /// The program that every rank is under MANA, and that reads its image at a restart.
 pub const MANA_LOADER: &str = "lower-half";

@@ -16,6 +16,7 @@ macro_rules! dmtcp_trials {
 
 mod busy;
 mod causes;
+mod fast;
 mod held;
 mod history;
 mod interrupted;
@@ -40,6 +41,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         phases::tests,
         reading::tests,
         variants::tests,
+        fast::tests,
         busy::tests,
         trace_files::tests,
     ];

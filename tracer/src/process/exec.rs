@@ -7,7 +7,7 @@ use ckptrace_shared::event::{Event, Op};
 
 use super::children::{self, Leftover};
 pub use super::launch::{Command, Launch};
-use super::{enter, environment, life};
+use super::{enter, environment, gzip, life};
 use crate::files::{File, names};
 use crate::os::memory::Scratch;
 use crate::os::text::Text;
@@ -52,6 +52,7 @@ impl Program<'_> {
 /// Replaces this process by `program`, which `exec` does. Returns only what that returned on failure.
 pub fn exec(thread: &'static Thread, program: &Program, given: Command, exec: &dyn Fn(&Command) -> isize) -> isize {
     let (file, may_run) = program.find(thread);
+    let may_run = may_run || gzip::may_stand_in_for(program.name);
     let (is_vfork_child, pid) = (children::is_vfork_child(), task::process_id());
     let launch = may_run.then(|| Launch::prepare(program.name, given, if is_vfork_child { 0 } else { pid })).flatten();
 
@@ -65,7 +66,7 @@ pub fn exec(thread: &'static Thread, program: &Program, given: Command, exec: &d
             if is_vfork_child {
                 Leftover::current().0.set(launch.memory());
             }
-            launch.observed.inspect(|through_observer| _ = exec(through_observer));
+            launch.preferred.inspect(|preferred| _ = exec(preferred));
             let mut returned = exec(&launch.command);
             // What tracing adds may be all that is too much.
             if foreign::errno() == libc::E2BIG {

@@ -2,12 +2,12 @@
 
 use core::ffi::CStr;
 
-use ckptrace_shared::programs::{base_name, is_among};
+use ckptrace_shared::programs::{GZIP_STAND_IN, base_name, is_among};
 use ckptrace_shared::settings as names;
 use ckptrace_shared::several_nodes::{PLUGINS_VARIABLE, place_for_plugin, plugin_among};
 
 use super::environment::{self, PRELOAD};
-use super::{lineage, mana, remote, settings};
+use super::{gzip, lineage, mana, remote, settings};
 use crate::os::foreign::{Reader, Strings};
 use crate::os::memory::Mapping;
 use crate::os::text::{Text, value_of};
@@ -46,8 +46,8 @@ impl Command {
 
 pub struct Launch {
     pub command: Command,
-    /// To be tried first: the same, by way of the restart observer.
-    pub observed: Option<Command>,
+    /// To be tried first: the `ckptrace` binary, as the restart observer or in place of gzip.
+    pub preferred: Option<Command>,
     mapping: Mapping,
 }
 
@@ -103,7 +103,7 @@ impl Launch {
             write_environment(&mut new_variables, &mut text, variables, library, heir)?;
         }
 
-        let (mut command, mut observed) = (Command { variables: new_variables.address(), ..given }, None);
+        let (mut command, mut preferred) = (Command { variables: new_variables.address(), ..given }, None);
         let rewritten = match (remote_command, displaced_plugin) {
             (Some(remote), _) => remote.with_variables(&mut text, library).map(|command| (remote.index, command)),
             (_, Some((index, plugin))) => {
@@ -115,16 +115,17 @@ impl Launch {
             let replace = |(index, argument)| if index == place { rewritten } else { argument };
             arguments.iter().enumerate().map(replace).for_each(|argument| new_arguments.push(argument));
             command.arguments = new_arguments.address();
-        } else if let Some(observer) = settings::get().value(names::OBSERVER)
-            && (name == b"mtcp_restart" || restores_under_mana)
+        } else if let Some(ckptrace) = settings::get().value(names::OBSERVER)
+            && let is_gzip = gzip::stands_in_for(program, arguments)
+            && (is_gzip || name == b"mtcp_restart" || restores_under_mana)
             && heir != 0
         {
-            let words = [c"ckptrace", c"observe", c"--", program].into_iter().chain(arguments.iter().skip(1));
-            words.for_each(|argument| new_arguments.push(argument));
-            let other_program = Some(observer.as_ptr() as usize);
-            observed = Some(Command { other_program, arguments: new_arguments.address(), ..command });
+            let first: &[&CStr] = if is_gzip { &[GZIP_STAND_IN] } else { &[c"ckptrace", c"observe", c"--", program] };
+            first.iter().copied().chain(arguments.iter().skip(1)).for_each(|argument| new_arguments.push(argument));
+            let other_program = Some(ckptrace.as_ptr() as usize);
+            preferred = Some(Command { other_program, arguments: new_arguments.address(), ..command });
         }
-        Some(Self { command, observed, mapping })
+        Some(Self { command, preferred, mapping })
     }
 
     pub fn memory(&self) -> (usize, usize) {

@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char};
 
 use ckptrace_shared::block::hash;
 use ckptrace_shared::metadata::{MAX_TEXT_BYTES, Note, Origin, Process, Standing};
-use ckptrace_shared::programs::{Ancestor, ProgramKind, base_name, claim_rank, rank_in_environment};
+use ckptrace_shared::programs::{Ancestor, GZIP_STAND_IN, ProgramKind, base_name, claim_rank, rank_in_environment};
 use ckptrace_shared::settings as names;
 
 use super::lineage::{IDENTITY, Identity, Lineage};
@@ -73,6 +73,10 @@ unsafe fn start_program(variables: Strings) {
     let is_upper_half = unsafe {
         settings::load(&|name| variables.variable(name));
         PROGRAM.change(|program| read_program(program, c"/proc/self/exe"));
+        if invocation_name() == GZIP_STAND_IN {
+            // The kernel names `ckptrace`, and a compressor is known by its name.
+            PROGRAM.change(|program| _ = Text::new(program).push(GZIP_STAND_IN.to_bytes()).c_str());
+        }
         let is_upper_half = mana::is_either_half(before_zero(PROGRAM.get())) && mana::is_loaded();
         if is_upper_half {
             PROGRAM.change(name_upper_half);

@@ -5,6 +5,7 @@ pub mod children;
 pub mod dmtcp;
 pub mod environment;
 pub mod exec;
+mod gzip;
 mod held;
 mod launch;
 pub mod life;

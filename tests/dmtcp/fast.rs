@@ -1,0 +1,117 @@
+//! What the tracer and the plugin speed up in a job that has `CKPTRACE_FAST`.
+
+use libtest_mimic::Trial;
+use serde_json::Value;
+
+use super::scene::{Scene, assert_nothing_lost, assert_roles, exactly};
+use crate::support::list;
+use crate::support::tools::{Dmtcp, Mpi};
+
+pub fn tests() -> Vec<Trial> {
+    dmtcp_trials![
+        the_stand_in_is_traced_as_gzip_is if Mpi::mpich().is_some(),
+        plain_dmtcp_restarts_the_stand_ins_image,
+        a_restart_needs_no_gzip_and_refuses_a_wrong_checksum,
+        the_systems_gzip_serves_the_job_and_when_the_stand_in_is_gone,
+    ]
+}
+
+/// Also puts a gzip on `PATH` that notes each of its calls in `gzip-calls`.
+const FAST: &str = r#"
+    export CKPTRACE_JOB=$PWD CKPTRACE_FAST=1
+    mkdir noting
+    printf '#!/bin/sh\necho "$*" >>%q/gzip-calls\nexec %q "$@"\n' "$PWD" "$(command -v gzip)" >noting/gzip
+    chmod +x noting/gzip
+    touch gzip-calls
+    noting() { PATH=$PWD/noting:$PATH "$@"; }
+    coordinator"#;
+
+fn stand_ins(report: &Value) -> usize {
+    list(&report["processes"]).iter().filter(|process| process["program"] == "ckptrace-gzip").count()
+}
+
+fn the_stand_in_is_traced_as_gzip_is(dmtcp: &Dmtcp) {
+    let scene = Scene::parallel(dmtcp);
+    scene.play(&format!(
+        "{FAST}
+        noting traced dmtcp_launch --gzip mpiexec -n 2 ./stepper 16
+        step 1
+        checkpoint 4
+        measure 1
+        ckptrace verify .
+        crash
+        noting traced dmtcp_restart ckpt_*.dmtcp
+        step 2
+        finish
+        report whole"
+    ));
+    let report = scene.report("whole");
+    assert_nothing_lost(&report);
+    scene.assert_steps(&report, 2, 2);
+    let ([checkpoint], [restart]) = (exactly(&report["checkpoints"]), exactly(&report["restarts"]));
+    scene.assert_written(checkpoint, "1");
+    scene.assert_restored(restart, "1");
+    assert_roles(checkpoint, 2);
+    assert_eq!(checkpoint["compressed"], true);
+    assert_eq!((scene.sandbox.read("gzip-calls").as_str(), stand_ins(&report)), ("", 8));
+}
+
+fn plain_dmtcp_restarts_the_stand_ins_image(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        "{FAST}
+        noting traced dmtcp_launch --gzip ./stepper 16
+        step 1
+        checkpoint 1
+        measure 1
+        crash
+        report whole
+        noting in_background dmtcp_restart ckpt_*.dmtcp
+        step 2
+        finish"
+    ));
+    scene.assert_written(&scene.report("whole")["checkpoints"][0], "1");
+    assert_eq!(scene.sandbox.read("gzip-calls"), "-d -\n");
+}
+
+fn a_restart_needs_no_gzip_and_refuses_a_wrong_checksum(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        r#"{FAST}
+        traced dmtcp_launch --gzip ./stepper 16
+        step 1
+        checkpoint 1
+        crash
+        image=$(echo ckpt_*.dmtcp)
+        mkdir damaged
+        {{ head -c -8 $image; printf 1234; tail -c 4 $image; }} >damaged/$image
+        if ckptrace run -o damaged/trace -- dmtcp_restart damaged/$image 2>complaint; then exit 1; fi
+        await peers 0
+        traced env PATH=/nowhere "$(command -v dmtcp_restart)" $image
+        step 2
+        finish"#
+    ));
+    let complaint = scene.sandbox.read("complaint");
+    assert!(
+        complaint.contains("ckptrace: gzip: cannot decompress") && complaint.contains("damaged/ckpt_"),
+        "{complaint}"
+    );
+}
+
+fn the_systems_gzip_serves_the_job_and_when_the_stand_in_is_gone(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!(
+        r#"{FAST}
+        noting ckptrace run -o own -- dmtcp_launch sh -c 'echo words | gzip -1 - | cat >words.gz; gzip -d - <words.gz >words'
+        mv gzip-calls own-calls
+        noting traced env CKPTRACE_OBSERVER=$PWD/gone dmtcp_launch --gzip ./stepper 16
+        step 1
+        checkpoint 1
+        measure 1
+        finish
+        report whole"#
+    ));
+    assert_eq!([scene.sandbox.read("own-calls"), scene.sandbox.read("words")], ["-1 -\n-d -\n", "words\n"]);
+    assert_eq!(scene.sandbox.read("gzip-calls"), "-1 -\n");
+    scene.assert_written(&scene.report("whole")["checkpoints"][0], "1");
+}
