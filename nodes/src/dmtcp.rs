@@ -41,6 +41,10 @@ functions! {
     IS_RUNNING: extern "C" fn() -> i32 = [names::IS_RUNNING], None;
     BIND: extern "C" fn(*mut c_void, *const libc::sockaddr_in, i32) -> bool = [names::BIND], None;
     LAUNCH_OPTIONS: extern "C" fn() -> *mut *const c_char = [names::LAUNCH_OPTIONS], None;
+    DRAIN: extern "C" fn(*mut c_void, f64) = [c"_ZN5jalib19JMultiSocketProgram14monitorSocketsEd"], None;
+    SET_TIMER: extern "C" fn(*mut c_void, f64) = [c"_ZN5jalib19JMultiSocketProgram18setTimeoutIntervalEd"], None;
+    LOOK_AT_SOCKETS: extern "C" fn(*mut c_void) = [c"_ZN5dmtcp19KernelBufferDrainer17onTimeoutIntervalEv"], None;
+    LOOK_AT_SSH: extern "C" fn(*mut c_void) = [c"_ZN5dmtcp10SSHDrainer17onTimeoutIntervalEv"], None;
     FORK: extern "C" fn() -> libc::pid_t = [c"fork"], None;
     // DMTCP's own `syscall` would turn a fork back into its `fork`.
     SYSCALL: unsafe extern "C" fn(i64, ...) -> i64 = [c"syscall"], Some(c"libc.so");
@@ -62,6 +66,12 @@ impl<F: Copy> Function<F> {
             // SAFETY: `F` is the type of the function at that address.
             address => unsafe { core::mem::transmute_copy(&address) },
         }
+    }
+
+    /// It does not look, and so is fit for a checkpoint.
+    pub fn exists(&self) -> bool {
+        // Relaxed: the constructor has stored it, before there was a second thread.
+        self.address.load(Relaxed) != 0
     }
 
     /// 0 if there is none.

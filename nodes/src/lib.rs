@@ -1,6 +1,6 @@
 //! `libckptrace-nodes.so`: a DMTCP plugin with which a job of several nodes checkpoints and restarts.
 //!
-//! It is loaded before DMTCP's own libraries, and stands in for five of their functions. It needs nothing of the tracer.
+//! It is loaded before DMTCP's own libraries, and stands in for a few of their functions. It needs nothing of the tracer.
 //! `docs/reference/clusters.md` lists the faults that it cures.
 
 // Only the `tracer` profile makes a library that is fit to load; the others build it to check it.
@@ -11,6 +11,7 @@ mod dmtcp;
 mod drain;
 mod sockets;
 mod store;
+mod timer;
 
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -43,6 +44,7 @@ extern "C" fn meet_dmtcp() {
             tell([risk, missing.to_bytes()]);
         }
     }
+    timer::read_setting();
     dmtcp::find_all();
 }
 
