@@ -7,7 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 use crate::fill::fill;
 
 const PIECE_BYTES: usize = 256 << 10;
-/// DMTCP never asks how gzip ended. It notices damage only if the end of the image, which is a page, does not come.
+/// DMTCP never asks how gzip ended. Without the page that ends an image, it cannot let a damaged job go on.
 const HELD_BACK: usize = 4096;
 
 /// The last bytes are written only once the checksum has proved right.

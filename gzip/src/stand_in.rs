@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::process::ExitCode;
 use std::{env, panic};
 
@@ -54,8 +55,18 @@ fn read_image(image: &File, pipe: &File) -> bool {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => false,
         Err(error) => {
             let path = std::fs::read_link("/proc/self/fd/0").unwrap_or_else(|_| "an image".into());
-            complain(&format!("cannot decompress {}", path.display()), error)
+            complain(&format!("cannot decompress {}", path.display()), error);
+            stop_reader(pipe);
+            false
         }
+    }
+}
+
+/// `mtcp_restart` takes the end of its pipe for success, and may then restore the last area again for ever. It does
+/// give up at an area whose address cannot be mapped.
+fn stop_reader(mut pipe: &File) {
+    if pipe.metadata().is_ok_and(|pipe| pipe.file_type().is_fifo()) {
+        _ = io::copy(&mut io::repeat(0x80), &mut pipe);
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::scene::{Scene, assert_nothing_lost, assert_roles, exactly};
 use crate::support::list;
-use crate::support::tools::{Dmtcp, Mpi};
+use crate::support::tools::{Dmtcp, Mpi, all_installed};
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Trial> {
         plain_dmtcp_restarts_the_stand_ins_image,
         a_restart_needs_no_gzip_and_refuses_a_wrong_checksum,
         the_systems_gzip_serves_the_job_and_when_the_stand_in_is_gone,
+        the_drain_looks_after_a_millisecond_only_if_asked if Mpi::mpich().is_some() && all_installed(&["strace"]),
     ]
 }
 
@@ -53,6 +54,7 @@ fn the_stand_in_is_traced_as_gzip_is(dmtcp: &Dmtcp) {
     scene.assert_restored(restart, "1");
     assert_roles(checkpoint, 2);
     assert_eq!(checkpoint["compressed"], true);
+    assert!(list(&checkpoint["images"]).iter().all(|image| image["fsync_s"] == 0.0 && image["synced"] == false));
     assert_eq!((scene.sandbox.read("gzip-calls").as_str(), stand_ins(&report)), ("", 8));
 }
 
@@ -85,12 +87,13 @@ fn a_restart_needs_no_gzip_and_refuses_a_wrong_checksum(dmtcp: &Dmtcp) {
         image=$(echo ckpt_*.dmtcp)
         mkdir damaged
         {{ head -c -8 $image; printf 1234; tail -c 4 $image; }} >damaged/$image
-        if ckptrace run -o damaged/trace -- dmtcp_restart damaged/$image 2>complaint; then exit 1; fi
+        timeout -s KILL 60 ckptrace run -o damaged/trace -- dmtcp_restart damaged/$image 2>complaint || echo $? >status
         await peers 0
         traced env PATH=/nowhere "$(command -v dmtcp_restart)" $image
         step 2
         finish"#
     ));
+    assert_ne!(scene.sandbox.read("status"), "137\n");
     let complaint = scene.sandbox.read("complaint");
     assert!(
         complaint.contains("ckptrace: gzip: cannot decompress") && complaint.contains("damaged/ckpt_"),
@@ -114,4 +117,26 @@ fn the_systems_gzip_serves_the_job_and_when_the_stand_in_is_gone(dmtcp: &Dmtcp) 
     assert_eq!([scene.sandbox.read("own-calls"), scene.sandbox.read("words")], ["-1 -\n-d -\n", "words\n"]);
     assert_eq!(scene.sandbox.read("gzip-calls"), "-1 -\n");
     scene.assert_written(&scene.report("whole")["checkpoints"][0], "1");
+}
+
+fn the_drain_looks_after_a_millisecond_only_if_asked(dmtcp: &Dmtcp) {
+    for (fast, first_timer) in [("1", "1"), ("", "100")] {
+        let scene = Scene::parallel(dmtcp);
+        scene.play(&format!(
+            "coordinator
+            CKPTRACE_FAST={fast} in_background strace -f -qq -e trace=poll -o polls \\
+                ckptrace run --several-nodes -o trace -- dmtcp_launch --no-gzip mpiexec -n 2 ./stepper 1
+            step 1
+            checkpoint 4
+            crash
+            traced dmtcp_restart ckpt_*.dmtcp
+            step 2
+            finish"
+        ));
+        // Only a drain waits to write its marker, and then with its first timer.
+        let polls = scene.sandbox.read("polls");
+        let first = polls.lines().find(|line| line.contains("events=POLLOUT}")).unwrap();
+        let timer = first.split_once("}], ").unwrap().1.split([' ', ')']).nth(1);
+        assert_eq!(timer, Some(first_timer), "{first}");
+    }
 }

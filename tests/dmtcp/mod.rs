@@ -17,6 +17,7 @@ macro_rules! dmtcp_trials {
 mod busy;
 mod causes;
 mod fast;
+mod full_disk;
 mod held;
 mod history;
 mod interrupted;
@@ -42,6 +43,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         reading::tests,
         variants::tests,
         fast::tests,
+        full_disk::tests,
         busy::tests,
         trace_files::tests,
     ];

@@ -1,12 +1,14 @@
 //! Calls on an open descriptor that move no data.
 
+use core::mem::ManuallyDrop;
+
 use ckptrace_shared::event::{Event, unseen};
 
 use super::libraries::mark_unseen;
 use super::request::{Request, form, int_outcome, outcome};
 use crate::files::stdio::StdioRequests;
 use crate::files::{self, File};
-use crate::process;
+use crate::process::{self, checkpoint, images};
 use crate::recorder::LIVE;
 
 /// `posix_fallocate`, which returns its error and takes no mode.
@@ -15,6 +17,18 @@ pub const PORTABLE: u8 = form::FIRST_CHOICE;
 pub const TO_THE_END: u8 = form::FIRST_CHOICE;
 
 pub extern "C" fn close(request: &Request) -> isize {
+    let image = if checkpoint::is_under_way() { images::keep_through_close(request.descriptor()) } else { None };
+    // No frame may have a destructor while the program's call is made.
+    let image = ManuallyDrop::new(image);
+    let returned = record_close(request);
+    match ManuallyDrop::into_inner(image) {
+        Some(image) if returned as i32 != 0 && images::absorb_failure(image.0) => 0,
+        _ => returned,
+    }
+}
+
+#[inline(always)]
+fn record_close(request: &Request) -> isize {
     let Some(thread) = process::enter() else { return request.forward() };
     let fd = request.descriptor();
     if request.slot.has(form::STREAM) {
@@ -105,6 +119,14 @@ pub extern "C" fn seek(request: &Request) -> isize {
 /// A call of which only the result is recorded.
 pub extern "C" fn plain(request: &Request) -> isize {
     request.on_descriptor(&|_, fd, returned| request.event(fd, int_outcome(returned)))
+}
+
+pub extern "C" fn sync(request: &Request) -> isize {
+    if images::is_synced_later(request.descriptor()) {
+        return 0;
+    }
+    let returned = plain(request);
+    if returned as i32 != 0 && images::absorb_failure(request.descriptor()) { 0 } else { returned }
 }
 
 pub extern "C" fn truncate(request: &Request) -> isize {

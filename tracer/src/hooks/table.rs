@@ -85,7 +85,7 @@ hooks! {
     around descriptor::replace_some, Dup, 0 => login_tty daemon;
     around descriptor::take_over, Dup, 0 => pidfd_getfd;
     around descriptor::seek, Seek, 0 => lseek lseek64 __lseek;
-    around descriptor::plain, Fsync, 0 => fsync;
+    around descriptor::sync, Fsync, 0 => fsync;
     around descriptor::plain, Fdatasync, 0 => fdatasync;
     around descriptor::plain, SyncRange, 0 => sync_file_range;
     around descriptor::plain, SyncAll, 0 => syncfs;

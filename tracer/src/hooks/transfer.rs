@@ -5,7 +5,7 @@ use ckptrace_shared::event::{Direction, Event, Op};
 use super::request::{self, Request, Slot, form, outcome};
 use crate::files::File;
 use crate::os::foreign::Reader;
-use crate::process;
+use crate::process::{self, images};
 
 /// The flags of `preadv2` and `pwritev2` are the fifth argument, or the sixth of the system call.
 pub const WITH_FLAGS: u8 = form::FIRST_CHOICE;
@@ -23,7 +23,10 @@ fn directly(arguments: [usize; 5], slot: &Slot, place: impl FnOnce(&File, i32, i
 }
 
 pub extern "C" fn at_position(fd: usize, buffer: usize, size: usize, d: usize, e: usize, slot: &Slot) -> isize {
-    directly([fd, buffer, size, d, e], slot, File::advance)
+    match directly([fd, buffer, size, d, e], slot, File::advance) {
+        ..0 if slot.op == Op::Write && images::absorb_failure(fd as i32) => size as isize,
+        returned => returned,
+    }
 }
 
 pub extern "C" fn at_offset(fd: usize, buffer: usize, size: usize, offset: usize, e: usize, slot: &Slot) -> isize {

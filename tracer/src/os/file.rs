@@ -20,6 +20,17 @@ impl Fd {
         Self::open_at(libc::AT_FDCWD, path, flags, mode)
     }
 
+    pub fn copy_of(fd: i32) -> Result<Self> {
+        // SAFETY: takes no pointer.
+        unsafe { raw!(SYS_fcntl, fd, libc::F_DUPFD_CLOEXEC, 0) }.map(|fd| Self(fd as i32))
+    }
+
+    /// Makes `fd`, which is not the tracer's, stand for this file.
+    pub fn replace(&self, fd: i32) -> Result<()> {
+        // SAFETY: takes no pointer.
+        unsafe { raw!(SYS_dup3, self.0, fd, 0) }.map(drop)
+    }
+
     /// Signals must be blocked.
     pub fn truncate(&self, length: u64) -> Result<()> {
         // SAFETY: takes no pointer.
@@ -64,6 +75,12 @@ pub fn read_from_start(fd: i32, buffer: &mut [u8]) -> &[u8] {
 #[inline(never)]
 pub fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
     Fd::open(path, libc::O_RDONLY, 0).map_or(&[], |file| read_from_start(file.0, buffer))
+}
+
+/// Cuts a file to no bytes.
+pub fn empty(fd: i32) {
+    // SAFETY: takes no pointer.
+    _ = unsafe { raw!(SYS_ftruncate, fd, 0) };
 }
 
 pub fn seek(fd: i32, whence: i32) -> Result<u64> {

@@ -24,7 +24,7 @@ impl Drop for SignalsBlocked {
 }
 
 /// Two errors come with a signal, which would kill the program once it is unblocked.
-pub(super) fn discard_signal_for(error: &Errno) {
+pub fn discard_signal_for(error: &Errno) {
     let signal = match error.0 {
         libc::EPIPE => libc::SIGPIPE,
         libc::EFBIG => libc::SIGXFSZ,

@@ -8,14 +8,19 @@ use crate::files::names;
 use crate::os::file::{self, Fd};
 use crate::recorder::{Thread, record};
 
-#[inline(never)]
 pub fn mark_all(thread: &Thread) {
+    for_each(&mut |fd| mark(thread, fd));
+}
+
+/// Leaves out the descriptors that DMTCP keeps for itself.
+#[inline(never)]
+pub fn for_each(visit: &mut dyn FnMut(i32)) {
     // Linux has the first from 3.17 on. The second is empty once the main thread has ended.
     let open = |path| Fd::open(path, libc::O_RDONLY | libc::O_DIRECTORY, 0);
     let Ok(folder) = open(c"/proc/thread-self/fd").or_else(|_| open(c"/proc/self/fd")) else { return };
     let mut buffer = [0; 1024];
     while let entries @ [_, ..] = file::read_folder(folder.0, &mut buffer) {
-        numbers_in(entries).filter(|fd| *fd != folder.0 && !DMTCPS.contains(fd)).for_each(|fd| mark(thread, fd));
+        numbers_in(entries).filter(|fd| *fd != folder.0 && !DMTCPS.contains(fd)).for_each(&mut *visit);
     }
 }
 

@@ -7,6 +7,7 @@ pub mod environment;
 pub mod exec;
 mod gzip;
 mod held;
+pub mod images;
 mod launch;
 pub mod life;
 mod lineage;

@@ -139,6 +139,8 @@ pub struct Follower {
     restorer: Option<u32>,
     sample_room: usize,
     writing: Option<Writing>,
+    /// The errno of a failed write to a saved file, which spoils the image that follows it.
+    saving_error: Option<u64>,
     /// The image that `dmtcp_restart` opened last, until it makes a pipe for it.
     opened_to_read: Option<String>,
     /// The place of each key's channel in its list.
@@ -175,6 +177,7 @@ impl Follower {
             sample_room,
             restorer: None,
             writing: None,
+            saving_error: None,
             opened_to_read: None,
             written,
             read,
@@ -248,6 +251,11 @@ impl Follower {
         match (event.op, event.op.direction()) {
             (_, Some(Direction::Write)) => self.write(call, target),
             (Op::Fsync | Op::Fdatasync, _) => self.sync(call),
+            (Op::Close, _) if self.writing.as_ref().is_some_and(|writing| writing.file == event.file) => {
+                if let Some(image) = self.found.images.last_mut() {
+                    (image.closed, image.error) = (Some((call.start(), call.end())), image.error.or(failure(call)));
+                }
+            }
             _ if event.result < 0 => {}
             (_, Some(Direction::Read)) if self.restarts && target.interest != Interest::SideFile => {
                 let is_header = self.reads_header_too && event.offset < HEADER_BYTES;
@@ -263,12 +271,13 @@ impl Follower {
                 self.written.remove(&event.file);
                 if let Some(path) = dmtcp::final_path(target.path).filter(|_| is_image) {
                     let image = ImageWrite { path: path.into(), opened: call.start(), is_first_io, ..<_>::default() };
-                    self.found.images.push(ImageWrite { open_busy: event.duration, ..image });
+                    self.found.images.push(ImageWrite {
+                        open_busy: event.duration,
+                        error: self.saving_error.take(),
+                        ..image
+                    });
                     self.writing = Some(Writing { thread: call.thread, file: event.file, pipe: None });
                 }
-            }
-            (Op::Close, _) if self.writing.as_ref().is_some_and(|writing| writing.file == event.file) => {
-                self.found.images.last_mut().into_iter().for_each(|it| it.closed = Some((call.start(), call.end())));
             }
             (Op::Open, _) if self.restarts && matches!(target.interest, Interest::Image | Interest::None) => {
                 channel(&mut self.found.reads, &mut self.read, call, target);
@@ -309,6 +318,9 @@ impl Follower {
                 return image.add(call, self.sample_room);
             }
         }
+        if target.interest == Interest::SideFile && self.is_in_pause(call) {
+            self.saving_error = self.saving_error.or(failure(call));
+        }
         let channels = match target.interest {
             Interest::Image => &mut self.found.feeds,
             Interest::SideFile => &mut self.found.side_files,
@@ -333,6 +345,11 @@ impl Follower {
     }
 }
 
+/// The errno of `call`, unless DMTCP tries again after it.
+fn failure(call: &Call) -> Option<u64> {
+    call.event.errno().filter(|errno| ![libc::EINTR, libc::EAGAIN].map(|retried| retried as u64).contains(errno))
+}
+
 /// DMTCP prints its warnings through a copy of stderr, which lies among its own descriptors.
 fn is_stderr(descriptor: u64) -> bool {
     descriptor == 2 || OWN_DESCRIPTORS.contains(&descriptor)
@@ -354,10 +371,8 @@ fn channel<'a>(
 
 impl ImageWrite {
     fn add(&mut self, call: &Call, sample_room: usize) {
-        if let Some(errno) = call.event.errno() {
-            if ![libc::EINTR, libc::EAGAIN].map(|retried| retried as u64).contains(&errno) {
-                self.error = Some(errno);
-            }
+        if call.event.errno().is_some() {
+            self.error = failure(call).or(self.error);
             return;
         }
         self.samples.add(sample_room, call, Some(self.logical_bytes()), true);
