@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char, c_void};
 
 use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, HYDRA_TOPOLOGY, RESTARTED};
 
-use crate::{dmtcp, drain, is_curing, is_ssh, tell};
+use crate::{blas, dmtcp, drain, is_curing, is_ssh, tell};
 
 /// The working directory at the last checkpoint; empty if it had none. Only DMTCP's checkpoint thread uses it.
 static mut DIRECTORY: [c_char; libc::PATH_MAX as usize] = [0; _];
@@ -62,6 +62,7 @@ pub unsafe extern "C" fn bind(socket: *mut c_void, address: *mut libc::sockaddr_
 #[unsafe(no_mangle)]
 pub extern "C" fn fork() -> libc::pid_t {
     if !is_curing() || !is_ssh() || dmtcp::IS_RUNNING.get()() != 0 {
+        blas::end_threads();
         return dmtcp::FORK.get()();
     }
     // SAFETY: with these arguments `clone` is a plain fork. The child only moves descriptors and starts ssh.

@@ -6,6 +6,7 @@
 // Only the `tracer` profile makes a library that is fit to load; the others build it to check it.
 #![cfg_attr(panic = "abort", no_std)]
 
+mod blas;
 mod cures;
 mod dmtcp;
 mod drain;
