@@ -36,8 +36,8 @@ impl Computation {
         // The coordinator has a descriptor for each process, and the gate has two.
         let descriptor_limits @ (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
         _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-        let (coordinator, door) =
-            Coordinator::start(job.commands.coordinator()).context("cannot start DMTCP's coordinator")?;
+        let (coordinator, door) = Coordinator::start(job.commands.coordinator(), &job.folder.path)
+            .context("cannot start DMTCP's coordinator")?;
         let (mut agents, mut questions) = (Vec::new(), HashMap::new());
         for node in &job.nodes.others {
             let (agent, its_questions) = Agent::start(node, &job.folder.trace()).context("cannot run ssh")?;

@@ -1,17 +1,19 @@
 //! DMTCP's coordinator, on a socket that has no name, so that only the gate can reach it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, bind, connect, socket};
 use nix::unistd::Pid;
 use tempfile::TempDir;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::processes;
 use crate::{dmtcp, private};
@@ -27,14 +29,20 @@ pub struct Door(File);
 
 impl Coordinator {
     #[allow(unsafe_code)]
-    pub fn start(mut program: Command) -> io::Result<(Self, Door)> {
-        let scratch = private::tempdir_in(&std::env::temp_dir(), "ckptrace-job-")?;
+    pub fn start(mut program: Command, job: &Path) -> io::Result<(Self, Door)> {
+        let (place, job) = (std::env::temp_dir(), xxh3_64(job.as_os_str().as_encoded_bytes()));
+        let prefix = format!("ckptrace-job-{job:016x}-");
+        // Those of this job's runs that were killed.
+        let entries = fs::read_dir(&place).into_iter().flatten().flatten();
+        let earlier = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
+        earlier.for_each(|entry| _ = fs::remove_dir_all(entry.path()));
+        let scratch = private::tempdir_in(&place, &prefix)?;
         // The path of a socket has 107 bytes at most, and that of a scheduler's temporary folder can have more.
         let folder = File::open(scratch.path())?;
         let name = format!("/proc/self/fd/{}/socket", folder.as_raw_fd());
         let listener = UnixListener::bind(&name)?;
         let door = Door(File::options().read(true).custom_flags(libc::O_PATH).open(&name)?);
-        std::fs::remove_file(&name)?;
+        fs::remove_file(&name)?;
 
         program.arg("--ckptdir").arg(scratch.path()).current_dir(scratch.path());
         // It notes every process that comes or goes, however quiet it is told to be.

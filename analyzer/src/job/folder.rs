@@ -140,8 +140,19 @@ impl Folder {
 }
 
 /// Some file systems cannot sync a folder, and need not.
-pub fn sync_folder(folder: &Path) {
+fn sync_folder(folder: &Path) {
     _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// Returns the files.
+pub fn sync_all_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let (files, folders): (Vec<_>, Vec<_>) = contents(folder).into_iter().partition(|(_, length)| length.is_some());
+    for (path, _) in &files {
+        let synced = File::open(path).and_then(|file| file.sync_all());
+        synced.with_context(|| format!("{} cannot be synced", text::path(path)))?;
+    }
+    folders.iter().map(|(path, _)| &**path).chain(folder.ancestors().take(2)).for_each(sync_folder);
+    Ok(files.into_iter().map(|(path, _)| path).collect())
 }
 
 /// Everything below `folder`, each with its length if it is a file.

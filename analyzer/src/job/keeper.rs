@@ -1,14 +1,13 @@
 //! Syncs and verifies a new checkpoint, while the job computes.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::folder::{bytes_in, contents, sync_folder};
+use super::folder::{bytes_in, contents, sync_all_in};
 use crate::messages::some_of;
 use crate::undo::Journals;
 use crate::verify::{Check, CheckName, CheckStatus, Examination};
@@ -52,17 +51,8 @@ impl NewCheckpoint {
     }
 
     fn sync(&self) -> Result<()> {
-        let (contents, mut images) = (contents(&self.folder), 0);
-        for (path, length) in &contents {
-            if length.is_none() {
-                sync_folder(path);
-                continue;
-            }
-            let synced = File::open(path).and_then(|file| file.sync_all());
-            synced.with_context(|| format!("{} cannot be synced", text::path(path)))?;
-            images += usize::from(dmtcp::has_image_suffix(path.as_os_str().as_encoded_bytes()));
-        }
-        self.folder.ancestors().take(2).for_each(sync_folder);
+        let is_image = |path: &&PathBuf| dmtcp::has_image_suffix(path.as_os_str().as_encoded_bytes());
+        let images = sync_all_in(&self.folder)?.iter().filter(is_image).count();
         ensure!(images >= self.processes, "it has {images} of {}", text::counted(self.processes as u64, "image"));
         Ok(())
     }

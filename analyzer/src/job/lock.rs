@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{RecvTimeoutError, Sender};
 
+use crate::messages::tell;
 use crate::{private, text};
 
 const BEAT: Duration = Duration::from_secs(2);
@@ -46,14 +47,20 @@ impl Lock {
 
         let name = format!("{host} {}", std::process::id());
         // Each beat is as long as the last, so that a full disk does not stop it.
-        let beat = move |file: &File, count: u64| {
-            file.write_all_at(format!("{name} {count:012}\n").as_bytes(), 0).and_then(|()| file.sync_data())
-        };
-        file.set_len(0).and_then(|()| beat(&file, 0)).with_context(cannot)?;
-        let (release, released) = crossbeam_channel::bounded(0);
+        let line = move |count: u64| format!("{name} {count:012}\n");
+        let beat = |file: &File, line: String| file.write_all_at(line.as_bytes(), 0).and_then(|()| file.sync_data());
+        file.set_len(0).and_then(|()| beat(&file, line(0))).with_context(cannot)?;
+        let ((release, released), path) = (crossbeam_channel::bounded(0), path.to_owned());
         let thread = thread::spawn(move || {
-            let beats = (1..).take_while(|_| released.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout));
-            beats.for_each(|count| _ = beat(&file, count));
+            for count in (1..).take_while(|_| released.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout)) {
+                // As when this node stood still for long. The job's processes go with this one.
+                if fs::read_to_string(&path).is_ok_and(|found| !found.split(' ').take(2).eq(line(0).split(' ').take(2)))
+                {
+                    tell("error: another job has taken over the folder, so this one ends");
+                    std::process::exit(1);
+                }
+                _ = beat(&file, line(count));
+            }
             _ = file.set_len(0);
         });
         Ok(Self(Some((release, thread))))

@@ -170,8 +170,6 @@ impl Job {
             let began = Instant::now();
             self.store.await_removal();
             let from = resume::prepare(self)?;
-            // It has just been verified, and this syncs what a kill kept from being synced.
-            from.iter().for_each(|saved| self.state.find(saved.number).into_iter().for_each(|it| it.has_passed = true));
             self.tidy();
             self.signals.clone().try_iter().for_each(|signal| self.hear(signal));
             if self.stop.is_some() {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use super::folder::sync_all_in;
 use super::state::{Saved, State};
 use super::{Job, streams};
 use crate::messages::{some_of, tell, warn};
@@ -16,7 +17,9 @@ pub fn prepare(job: &mut Job) -> Result<Option<Saved>> {
     let mut examined = None;
     let choice = choose(&job.state, |saved| {
         if !job.options.verifies() {
-            return Vec::new();
+            return Vec::from_iter(
+                (!saved.has_passed).then(|| "Its run was killed before it was known to be whole.".into()),
+            );
         }
         let checks = Examination::of(&job.folder.checkpoint(saved.number), true).map(|it| examined.insert(it).checks());
         let is_fatal = |check: &&Check| check.is_damage() || !saved.has_passed && check.is_beyond_mending();
@@ -36,6 +39,10 @@ pub fn prepare(job: &mut Job) -> Result<Option<Saved>> {
         let fate = kept.map_or("is dropped".into(), |place| format!("is now {}", text::path(&place)));
         warn(format_args!("checkpoint {} would not restart, and {fate}:{}", saved.number, some_of(faults)));
         job.state.forget(saved.number);
+    }
+    // A kill came between its pause and the end of its check.
+    if let Some(saved) = job.state.checkpoints.last_mut().filter(|saved| !saved.has_passed) {
+        saved.has_passed = sync_all_in(&job.folder.checkpoint(saved.number)).is_ok();
     }
     job.save()?;
     if let Some(saved) = &choice.sound {

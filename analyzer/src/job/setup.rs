@@ -148,8 +148,8 @@ impl Facts<'_> {
             ),
             (self.is_aarch64, "no restart has been seen to work on aarch64; stop and resume a short job first"),
             (
-                is_local && self.is_batch_job,
-                "the job's folder is on this node's own storage, which a later run may not get; name a shared one with --dir",
+                is_local && (self.is_batch_job || self.spans_nodes),
+                "the job's folder is on this node's own storage, which other nodes do not see; name a shared one with --dir",
             ),
         ];
         let obstacle = self.obstacle.iter().map(|(obstacle, program)| {
