@@ -30,7 +30,7 @@ fn read(page: &str) -> String {
 }
 
 fn pages() -> Vec<String> {
-    let steps = ["install", "trace", "read", "decide", "verify"].map(|step| format!("docs/{step}.md"));
+    let steps = ["install", "job", "trace", "read", "decide", "verify"].map(|step| format!("docs/{step}.md"));
     let reference = fs::read_dir(in_repository("docs/reference")).unwrap().map(|entry| entry.unwrap().file_name());
     let reference = reference.map(|name| format!("docs/reference/{}", name.display()));
     ["README.md".into()].into_iter().chain(steps).chain(reference).collect()
@@ -55,6 +55,11 @@ fn commands(text: &str) -> Vec<String> {
 /// A job is checkpointed and ended as the manual says, from "another terminal".
 fn acted_out(command: &str) -> String {
     match command {
+        _ if command.starts_with("ckptrace job") => {
+            format!(
+                "rm -f said; {command} 2>said & job=$!; await grep -q 'starting the\\|restarted' said; kill $job; wait $job || (($? == 75))"
+            )
+        }
         _ if !command.starts_with("ckptrace run") || !command.contains(" dmtcp_") => command.into(),
         _ if command.contains("dmtcp_restart") => format!("in_background {command}; await running 6; crash"),
         _ => format!(
@@ -67,6 +72,7 @@ fn acted_out(command: &str) -> String {
 fn every_command_runs(dmtcp: &Dmtcp) {
     let scene = Scene::parallel(dmtcp);
     scene.sandbox.write("app", APP);
+    scene.sandbox.write("sim.py", "import time\ntime.sleep(600)\n");
     scene.sandbox.write("bt.A.x", "#!/bin/sh\nexec ./stepper 4\n");
     let script = |pages: &[String]| {
         let commands: Vec<_> = pages.iter().flat_map(|page| commands(&read(page))).collect();
@@ -78,7 +84,7 @@ fn every_command_runs(dmtcp: &Dmtcp) {
     let pages = pages();
     let (readme, manual) = pages.split_at(1);
     scene.play(&format!(
-        "chmod +x app bt.A.x; coordinator\n{}\nrm -r trace ckpt_*\n{}",
+        "chmod +x app bt.A.x; coordinator\n{}\nrm -r trace ckpt_* ckptrace-job\n{}",
         script(readme),
         script(manual)
     ));

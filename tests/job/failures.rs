@@ -68,11 +68,12 @@ open('verified', 'w')",
                 mount -t tmpfs -o size=120m tmpfs job
                 start --every 1s {options} -- python3 ../grow.py
                 says 'is sound'
-                until fallocate -l $(($(df --output=avail -k job | tail -n 1) - 2000))k job/filler && says 'left out'; do :; done
+                fill() {{ fallocate -l $(($(df --output=avail -k job | tail -n 1) - 2000))k job/filler-$RANDOM; }}
+                until grep -q 'left out' now; do fill 2>/dev/null || sleep 0.1; done
                 touch work/grow
                 sleep 1
-                rm job/filler
-                says 'is dropped'
+                rm job/filler-*
+                await awk '/left out/ {{ was_full = 1 }} was_full && /is dropped/ {{ found = 1 }} END {{ exit !found }}' now
                 ckptrace verify $(ls -d job/checkpoint-* | head -n 1)
                 touch work/stop
                 ends_with 0

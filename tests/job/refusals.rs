@@ -4,10 +4,10 @@ use libtest_mimic::Trial;
 
 use crate::dmtcp::scene::Scene;
 use crate::support::Sandbox;
-use crate::support::tools::{Dmtcp, Mpi};
+use crate::support::tools::Dmtcp;
 
 pub fn tests() -> Vec<Trial> {
-    let with_dmtcp: Vec<_> = dmtcp_trials![what_cannot_restart_is_named_at_the_launch if Mpi::open_mpi().is_some()];
+    let with_dmtcp: Vec<_> = dmtcp_trials![what_cannot_restart_is_named_at_the_launch];
     let plain: Vec<_> = trials![without_dmtcp_it_says_where_to_get_it, a_mistaken_line_makes_no_folder];
     plain.into_iter().chain(with_dmtcp).collect()
 }
@@ -36,11 +36,9 @@ fn a_mistaken_line_makes_no_folder() {
 fn what_cannot_restart_is_named_at_the_launch(dmtcp: &Dmtcp) {
     let scene = Scene::single(dmtcp);
     scene.sandbox.compile("write_then.c", &["-static"]);
-    let mpiexec = Mpi::open_mpi().unwrap().bin.join("mpiexec");
     for (line, cause) in [
-        ("./write_then out 1 exit".into(), "statically linked"),
-        ("env srun ./stepper 1".into(), "srun starts the ranks outside DMTCP"),
-        (format!("'{}' -n 1 ./stepper 1", mpiexec.display()), "Open MPI"),
+        ("./write_then out 1 exit", "statically linked"),
+        ("env srun ./stepper 1", "srun starts the ranks outside DMTCP"),
     ] {
         let said = scene.play(&format!("ckptrace job -- {line} && false; test ! -e out -a ! -e done-0")).stderr;
         assert!(said.contains("this job could not restart") && said.contains(cause), "{said}");

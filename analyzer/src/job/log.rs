@@ -35,7 +35,7 @@ impl Log {
 
 fn first_error(log: &[u8]) -> Option<String> {
     let (_, entry) = log.split_once_str(", Error] at ")?;
-    let ends = ["\x1b", "Stack trace"].into_iter().filter_map(|end| entry.find(end));
+    let ends = ["\x1b", "Terminating..."].into_iter().filter_map(|end| entry.find(end));
     let words = text::from_bytes(&entry[..ends.min().unwrap_or(entry.len())]);
     Some(words.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MOST_TOLD).collect())
 }

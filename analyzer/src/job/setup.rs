@@ -129,10 +129,10 @@ impl Facts<'_> {
         let certain = [
             (is_plain && self.uses_srun, "srun starts the ranks outside DMTCP; use MPICH's mpiexec, or MANA"),
             (is_plain && self.uses_ucx, "this MPICH uses UCX, with which DMTCP hangs; use one without it, or MANA"),
-            (family == Some(Family::OpenMpi), "DMTCP does not restart Open MPI; use MPICH, or MANA"),
             (self.asks_mana_for_gzip, "MANA crashes with --gzip; leave that out"),
         ];
         let possible = [
+            (family == Some(Family::OpenMpi), "Open MPI has been seen to die under DMTCP; MPICH and MANA are tested"),
             (
                 is_newer_mpich && self.spans_nodes,
                 "on several nodes a restarted MPICH 4 job fails in MPI_Finalize; write the results before that, or use \
@@ -174,7 +174,7 @@ mod tests {
         for (facts, is_certain, words, holds_for_mana) in [
             (Facts { uses_srun: true, ..usual() }, true, "srun", false),
             (Facts { uses_ucx: true, ..usual() }, true, "UCX", false),
-            (Facts { mpi: Some((Family::OpenMpi, "5.0")), ..usual() }, true, "Open MPI", false),
+            (Facts { mpi: Some((Family::OpenMpi, "5.0")), ..usual() }, false, "Open MPI", false),
             (Facts { obstacle: Some((Obstacle::Static, "app".into())), ..usual() }, true, "statically", true),
             (Facts { spans_nodes: true, ..usual() }, false, "MPI_Finalize", false),
             (Facts { dmtcp: "5.0.0", ..usual() }, false, "4.2.0", false),
