@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char, c_void};
 
 use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, HYDRA_TOPOLOGY, RESTARTED};
 
-use crate::{blas, dmtcp, drain, is_curing, is_ssh, tell};
+use crate::{blas, dmtcp, drain, heap, is_curing, is_ssh, tell};
 
 /// The working directory at the last checkpoint; empty if it had none. Only DMTCP's checkpoint thread uses it.
 static mut DIRECTORY: [c_char; libc::PATH_MAX as usize] = [0; _];
@@ -23,6 +23,9 @@ pub unsafe extern "C" fn dmtcp_local_barrier(name: *const c_char) {
             drain::begin();
         } else if barrier == DRAINED {
             drain::end();
+        } else if barrier == RESTARTED {
+            // SAFETY: DMTCP lets the other threads go only after its last barrier.
+            unsafe { heap::forget_old_break() };
         }
     }
     dmtcp::LOCAL_BARRIER.get()(name);
@@ -67,6 +70,20 @@ pub extern "C" fn fork() -> libc::pid_t {
     }
     // SAFETY: with these arguments `clone` is a plain fork. The child only moves descriptors and starts ssh.
     unsafe { dmtcp::SYSCALL.get()(libc::SYS_clone, i64::from(libc::SIGCHLD), 0i64, 0i64, 0i64, 0i64) as libc::pid_t }
+}
+
+/// DMTCP turns the job's pids into real ones for `kill`, but not for this. So Hydra could not end the other ranks when
+/// one has died, and might end a stranger that has such a number.
+#[unsafe(no_mangle)]
+pub extern "C" fn killpg(group: libc::pid_t, signal: i32) -> i32 {
+    // SAFETY: errno is this thread's own, and `kill` touches no memory.
+    unsafe {
+        if group < 0 {
+            *libc::__errno_location() = libc::EINVAL;
+            return -1;
+        }
+        libc::kill(-group, signal)
+    }
 }
 
 /// The options for `dmtcp_launch` on another node, among which DMTCP 3 and 4 mix up `--gzip` and `--no-gzip`.

@@ -10,6 +10,7 @@ mod blas;
 mod cures;
 mod dmtcp;
 mod drain;
+mod heap;
 mod sockets;
 mod store;
 mod timer;

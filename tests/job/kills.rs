@@ -44,5 +44,5 @@ fn ends_with_the_right_files(dmtcp: &Dmtcp, seed: u64, kind: &str) {
     let said = play(&scene, &format!("{KILLS}\n{script}\nhas_right_files\nno_rings"));
     assert!(said.contains("has ended"), "{said}");
     print!("{}", scene.sandbox.read("disturbances"));
-    said.lines().filter(|line| line.contains("warning")).for_each(|line| println!("seed {seed}: {line}"));
+    said.split("ckptrace: ").filter(|it| it.starts_with("warning")).for_each(|it| print!("seed {seed}: {it}"));
 }

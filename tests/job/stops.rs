@@ -5,7 +5,7 @@ use libtest_mimic::Trial;
 use super::{assert_in_order, play};
 use crate::dmtcp::scene::{Scene, exactly};
 use crate::support::tools::{Dmtcp, Mana, Mpi};
-use crate::support::{job, list, trial_if};
+use crate::support::{job, list, python, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials: Vec<_> = dmtcp_trials![
@@ -14,6 +14,8 @@ pub fn tests() -> Vec<Trial> {
         input_from_a_file_goes_on_where_it_was,
         the_interval_follows_the_pause_and_outlasts_a_restart,
         plain_dmtcp_restarts_the_images,
+        the_heap_grows_after_any_number_of_restarts,
+        numpy_may_start_a_child if python::has("numpy"),
         a_folder_of_the_earlier_batch_script_goes_on if Mpi::mpich().is_some(),
     ];
     let name = "job::stops::a_mana_job_is_stopped_and_resumed_twice".into();
@@ -142,6 +144,30 @@ fn plain_dmtcp_restarts_the_images(dmtcp: &Dmtcp) {
     let report = scene.report("report");
     let [checkpoint] = exactly(&report["checkpoints"]);
     assert_eq!((&checkpoint["complete"], &checkpoint["on_disk"]), (&true.into(), &"whole".into()));
+}
+
+/// Where the kernel puts a new heap is chance, and half of all places end the program unless it is cured.
+fn the_heap_grows_after_any_number_of_restarts(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.compile_with(scene.sandbox.compiler_for("grower.c"), "grower.c", &[]);
+    let said = play(
+        &scene,
+        "for number in {0..9}; do
+            start -- ../grower
+            says 'starting the\\|restarted'
+            touch work/step-$number
+            until [[ -e work/done-$number ]] || is_over; do sleep 0.02; done
+            stop
+        done",
+    );
+    assert!(said.contains("9 restarts"), "{said}");
+}
+
+fn numpy_may_start_a_child(dmtcp: &Dmtcp) {
+    let program = "import numpy, subprocess; numpy.ones((300, 300)) @ numpy.ones((300, 300)); subprocess.run([\"touch\", \"ran\"])";
+    let scene = Scene::single(dmtcp);
+    scene.play(&format!("OPENBLAS_NUM_THREADS=2 timeout -s KILL 120 ckptrace job -- python3 -c '{program}'"));
+    assert!(scene.sandbox.path("ran").exists());
 }
 
 /// The folder is made as that script made it. Its newest checkpoint is damaged, and the restart script must not be run.
