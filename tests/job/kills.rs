@@ -25,7 +25,7 @@ fn ends_with_the_right_files(dmtcp: &Dmtcp, seed: u64, kind: &str) {
         Some(bt) => (
             Scene::parallel(dmtcp),
             format!(
-                r#"command=(sh -c "mpiexec -n 4 '{}' >out")
+                r#"command=(sh -c "for run in 1 2; do mpiexec -n 4 '{}' || exit; done >out")
                 undisturbed "${{command[@]}}"
                 run_disturbed {seed} ^bt "${{command[@]}}"
                 grep -q 'Verification *= *SUCCESSFUL' work/out

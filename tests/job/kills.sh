@@ -37,6 +37,7 @@ run_disturbed() {
     local moments=(start restart checkpoint check clean-up any any) ways=(USR1 TERM INT KILL KILL TERM-all lost-node lost-node one-process)
     local options=(--every 0.5s --patience 20s) moment way status was_stopped=false is_under_way
     RANDOM=$1
+    touch disturbances
     ((RANDOM % 2)) || options+=(--no-gzip)
     ((RANDOM % 5)) || options+=(--stock)
     for _ in 1 2 3; do

@@ -28,9 +28,10 @@ const TICK: Duration = Duration::from_millis(50);
 const AFTERMATH: Duration = Duration::from_millis(200);
 /// A job that goes on for this long after a checkpoint was not dying in it.
 const PROOF_OF_LIFE: Duration = Duration::from_secs(3);
-/// DMTCP loses connections that are half made. So early in a launch, a checkpoint waits until no process has joined
-/// for a while.
-const LAUNCHING: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(1));
+/// DMTCP loses connections that are half made, as while MPI starts. So a checkpoint waits until no process has joined for
+/// a while, but not for ever: a script may start one after another.
+const QUIET: Duration = Duration::from_secs(1);
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
 /// For what a program leaves running when it ends.
 const STRAGGLING: Duration = Duration::from_secs(60);
 /// What other nodes read cannot be seen here, so their restart gets the time that a slow file system would take.
@@ -65,8 +66,8 @@ pub struct Life<'a> {
     phase: Phase,
     /// When the phase began.
     since: Instant,
-    /// When the job was launched, if it was not restarted.
-    launched: Option<Instant>,
+    /// Since when a checkpoint is due.
+    due: Option<Instant>,
     /// The process whose status is the job's.
     root: Pid,
     /// The restarts on other nodes.
@@ -77,7 +78,7 @@ pub struct Life<'a> {
     statuses: HashMap<Pid, ExitStatus>,
     is_coordinator_dead: bool,
     processes: usize,
-    last_join: Instant,
+    last_join: Option<Instant>,
     last_leave: Option<Instant>,
     /// When the last checkpoint was taken or put off.
     counted_from: Instant,
@@ -144,14 +145,14 @@ impl<'a> Life<'a> {
             computation,
             phase: if from.is_some() { Phase::Restarting } else { Phase::Running },
             since: now,
-            launched: from.is_none().then_some(now),
+            due: None,
             root: remote.remove(0),
             remote,
             asker: None,
             statuses: HashMap::new(),
             is_coordinator_dead: false,
             processes: 0,
-            last_join: now,
+            last_join: from.is_none().then_some(now),
             last_leave: None,
             counted_from: now,
             draft,
@@ -210,7 +211,8 @@ impl<'a> Life<'a> {
 
     fn learn(&mut self, news: News, checking: Duration) {
         match news {
-            News::Joined(processes) => (self.processes, self.last_join) = (processes, Instant::now()),
+            News::Joined(processes) if self.phase == Phase::Restarting => self.processes = processes,
+            News::Joined(processes) => (self.processes, self.last_join) = (processes, Some(Instant::now())),
             News::Left(processes) => (self.processes, self.last_leave) = (processes, Some(Instant::now())),
             // DMTCP may restore it beside its own process. Under MANA the launcher gives the status.
             News::Root(pid) if !self.job.commands.is_manas() => self.root = Pid::from_raw(pid),
@@ -338,9 +340,9 @@ impl<'a> Life<'a> {
                     && !self.job.store.is_checking()
             }
         };
-        let is_launching =
-            self.launched.is_some_and(|time| time.elapsed() < LAUNCHING.0) && self.last_join.elapsed() < LAUNCHING.1;
-        if !is_due || is_launching {
+        self.due = is_due.then(|| self.due.unwrap_or_else(Instant::now));
+        let is_quiet = self.last_join.is_none_or(|time| time.elapsed() > QUIET);
+        if self.due.take_if(|due| is_quiet || due.elapsed() > LONGEST_DELAY).is_none() {
             return;
         }
         match self.draft.take().map_or_else(|| self.job.draft(), Ok) {
