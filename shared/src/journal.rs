@@ -58,6 +58,8 @@ pub enum Entry {
     Link = b'l',
     /// By inode: the [`Record`] of a file that has got another name, under which its bytes matter too.
     Moved = b'm',
+    /// By inode: a file that the job has given a second name, under which the trace may have some of its writes.
+    Aliased = b's',
     /// By [`path_key`]: a path that is never recorded.
     LeftAlone = b'a',
     /// By [`Record::contents`]: a file that the undo has taken from its new name, on the way to its old one.

@@ -144,7 +144,7 @@ static void step(void) {
     case 25: TRY(below(2) ? symlink(any, vacant) : syscall(SYS_symlinkat, other, here, vacant)); break;
     case 26: TRY(below(2) ? mkfifo(vacant, 0640) : symlinkat("e", here, vacant)); break;
     case 27: fd = open(file, O_RDWR | O_APPEND); TRY(below(2) ? unlink(file) : rename(file, vacant)); use(fd); break;
-    case 28: case 29: case 30: use(open(vacant, O_WRONLY | O_CREAT, 0644)); break;
+    case 28: case 29: case 30: use(open(vacant, O_WRONLY | O_CREAT | O_NONBLOCK, 0644)); break;
     default: use(open(target, some_flags(), 0644));
     }
     close(here);

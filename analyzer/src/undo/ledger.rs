@@ -131,7 +131,7 @@ impl Ledger {
         items.find(|&other| is_due(other) && !self.items[other].is_dropped && self.is_file_of(other, file))
     }
 
-    /// Another name that the file of this item has now, and whether it had that name before as well.
+    /// Another name that the file of this item has now, and whether that may be one which it had before as well.
     pub fn other_name(&mut self, at: usize) -> Option<(PathBuf, bool)> {
         let number = self.items[at].journal.number;
         if self.names.as_ref().is_none_or(|(known, _)| *known != number) {
@@ -145,9 +145,17 @@ impl Ledger {
         }
         let record = self.record(at);
         let mut names = self.names.as_ref()?.1.get(&record.inode)?.iter();
-        let name = names.find(|path| found(path).is_some_and(|file| self.is_file_of(at, &file)))?;
-        let is_there = |other: usize| self.items[other].journal.number == number && self.record(other).path == *name;
-        Some((name.clone(), self.with_inode(record.inode, record.birth).any(is_there)))
+        names.find_map(|path| {
+            let file = found(path).filter(|file| self.is_file_of(at, file))?;
+            Some((path.clone(), file.nlink() > 1 || self.has_record_at(at, path)))
+        })
+    }
+
+    /// Whether the file of this item was at `path` too.
+    fn has_record_at(&self, at: usize, path: &Path) -> bool {
+        let (number, record) = (self.items[at].journal.number, self.record(at));
+        let is_there = |other: usize| self.items[other].journal.number == number && self.record(other).path == path;
+        self.with_inode(record.inode, record.birth).any(is_there)
     }
 
     pub fn note_name(&mut self, path: &Path) {

@@ -2,7 +2,7 @@
 //!
 //! The evidence is bytes that the job's writes cannot account for, or a change after the job's end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -30,6 +30,8 @@ struct Log {
     length: u64,
     now: Metadata,
     appends: bool,
+    /// The latest open in the trace can write at any offset.
+    may_seek: bool,
     /// The job's writes past `length` since then, and those below it at any time.
     new: Writes,
     old: Writes,
@@ -45,6 +47,8 @@ struct Writes {
     end: u64,
     /// The job also changed the file's length or its identity in another way.
     is_muddled: bool,
+    /// It may have left holes.
+    has_sought: bool,
 }
 
 impl Writes {
@@ -71,7 +75,7 @@ struct Witness {
 /// Drops the records of the shared logs among the files of `journals`, and returns those.
 pub fn drop_records(ledger: &mut Ledger, journals: &[Journal], trace: &Path) -> io::Result<Vec<PathBuf>> {
     let Some(first) = journals.first() else { return Ok(Vec::new()) };
-    let mut logs = grown(ledger, first.number);
+    let mut logs = grown(ledger, journals, first.number);
     let begin = found(&first.folder.join(WHOLE)).map_or(0, |marker| modified(&marker) - ROUNDING);
     // Without a trace there is no evidence, and what is cut is still kept.
     let witness = if logs.is_empty() { None } else { read_trace(trace, begin, &mut logs).ok() };
@@ -94,22 +98,33 @@ pub fn drop_records(ledger: &mut Ledger, journals: &[Journal], trace: &Path) -> 
 }
 
 /// By the trace's spelling of their paths.
-fn grown(ledger: &Ledger, since: u64) -> BTreeMap<String, Log> {
+fn grown(ledger: &Ledger, journals: &[Journal], since: u64) -> BTreeMap<String, Log> {
     let mut by_path = BTreeMap::<_, Vec<_>>::new();
     ledger.left(since).into_iter().for_each(|at| by_path.entry(&ledger.record(at).path).or_default().push(at));
+    let steps = ledger.left(since).into_iter().map(|at| ledger.record(at));
+    let steps = steps.filter(|record| matches!(record.kind, Kind::FolderMoved | Kind::FolderExchanged));
+    let moved: HashSet<&Path> = steps.flat_map(|record| [&*record.path, &*record.other]).collect();
     let log = |(path, items): (&PathBuf, Vec<usize>)| {
         let (first, now) = (ledger.record(items[0]), found(path).filter(Metadata::is_file)?);
+        let is_aliased = |journal: &Journal| found(&journal.entry(Entry::Aliased, now.ino())).is_some();
+        // The trace has some of its writes under another name.
+        if now.nlink() > 1 || path.ancestors().any(|it| moved.contains(it)) || journals.iter().any(is_aliased) {
+            return None;
+        }
         let has_only_grown = |&at: &usize| match ledger.record(at) {
             record if record.kind == Kind::Absent => record.has(flag::APPENDS) || !record.has(flag::READS),
             record => {
-                let is_overwritten = now.nlink() == 1 && found(&ledger.entry(at, Entry::Copy)).is_some();
+                let is_overwritten = found(&ledger.entry(at, Entry::Copy)).is_some();
                 record.kind == Kind::File && record.has(flag::APPENDS) && record.inode == now.ino() && !is_overwritten
             }
         };
         let (length, appends) = (first.length, items.iter().any(|&at| ledger.record(at).has(flag::APPENDS)));
         let [new, old, certain] = Default::default();
         (now.len() > length && items.iter().all(has_only_grown)).then(|| {
-            (text::from_path(path), Log { path: path.clone(), items, length, now, appends, new, old, certain })
+            (
+                text::from_path(path),
+                Log { path: path.clone(), items, length, now, appends, may_seek: false, new, old, certain },
+            )
         })
     };
     by_path.into_iter().filter_map(log).collect()
@@ -164,7 +179,15 @@ impl Witness {
         let time = self.origin + event.start_ns.unwrap_or(0);
         let is_since = time >= self.begin;
         match (event.op, event.op.direction(), event.offset) {
-            (Op::Open, ..) => log.appends |= is_since && event.size as i32 & libc::O_APPEND != 0,
+            (Op::Open, ..) => {
+                let flags = event.size as i32;
+                log.may_seek = flags & libc::O_APPEND == 0 && flags & libc::O_ACCMODE != libc::O_RDONLY;
+                log.appends |= is_since && flags & libc::O_APPEND != 0;
+            }
+            (Op::Seek, _, Some(1..)) if log.may_seek => {
+                log.old.is_muddled = true;
+                log.new.has_sought |= is_since;
+            }
             (Op::Write | Op::Writev | Op::CopyWrite, _, Some(offset)) => {
                 if offset < log.length {
                     log.old.add(offset, event.moved);
@@ -194,8 +217,8 @@ impl Witness {
             _ => log.appends && largest > 0 && span > bytes.saturating_add(lost.saturating_mul(2 * largest)),
         };
         let end = if self.whole_until.is_none() { log.now.len() } else { certain.end };
-        // Without `O_APPEND` the job may have left holes, so only what lies past its last write counts.
-        let explained = if log.appends { new.bytes } else { new.bytes.max(new.end) };
+        // Where the job may have left holes, only what lies past its last write counts.
+        let explained = if log.appends && !new.has_sought { new.bytes } else { new.bytes.max(new.end) };
         let since = (log.appends || new.bytes > 0) && exceeds(end.saturating_sub(*length), explained, self.lost_since);
         // If the last events are lost with a node, the log's past may still tell.
         let before = old.start.is_some_and(|start| exceeds(length - start, old.bytes, self.lost_ever));

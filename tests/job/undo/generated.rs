@@ -1,11 +1,12 @@
 //! Random changes over several journals, which the undo must take back without destroying anything.
 
 use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
 
 use super::SINCE;
-use super::scene::{AMPLE, Scene, Snapshot, assert_same};
+use super::scene::{AMPLE, Node, Scene, Snapshot, assert_same};
 use crate::support::{Outcome, Sandbox, seeds};
 
 pub fn tests() -> Vec<Trial> {
@@ -23,6 +24,8 @@ struct Case {
     states: Vec<Snapshot>,
     random: fastrand::Rng,
     context: String,
+    /// The names of the files that had several when a journal began.
+    hard_links: Vec<PathBuf>,
     elsewhere: Option<tempfile::TempDir>,
 }
 
@@ -45,7 +48,9 @@ fn for_each_case(usual: u64, max_bytes: u64, is_apart: impl Fn(u64) -> bool, tes
             scene.begin(max_bytes);
             scene.run(&changes(120));
         }
-        test(&mut Case { scene, states, random, context: format!("seed {seed}"), elsewhere });
+        let later_names = states.iter().flatten().filter(|(name, node)| **name != node.first_name);
+        let hard_links = later_names.flat_map(|(name, node)| [name.clone(), node.first_name.clone()]).collect();
+        test(&mut Case { scene, states, hard_links, random, context: format!("seed {seed}"), elsewhere });
     }
 }
 
@@ -59,8 +64,11 @@ impl Case {
             assert!(undone.is_whole && undone.stuck.is_empty(), "{context}: {:?}", undone.stuck);
             assert!(undone.shared.is_empty(), "{context}: {:?}", undone.shared);
             let (mut now, due) = (self.scene.tree(), &mut self.states[since as usize]);
-            // No link reaches another file system, so a removed name of a file comes back as a file of its own.
+            // No link reaches another file system, so a file with several names may come back as several files.
             if self.elsewhere.is_some() {
+                for name in &self.hard_links {
+                    [&mut now, due].into_iter().filter_map(|it| it.get_mut(name)).for_each(Node::forget_contents);
+                }
                 now.values_mut().chain(due.values_mut()).for_each(|node| node.first_name.clear());
             }
             assert_same(&now, due, &context);
@@ -71,7 +79,7 @@ impl Case {
 
     fn assert_nothing_is_destroyed(&self, before: &Snapshot) {
         let left: Vec<_> = self.scene.tree().into_iter().chain(self.scene.kept()).collect();
-        let tail = |(path, node): &'_ (std::path::PathBuf, super::scene::Node)| {
+        let tail = |(path, node): &'_ (PathBuf, Node)| {
             let offset = path.to_string_lossy().rsplit_once(".from-")?.1.split('.').next()?.parse::<usize>().ok()?;
             Some((offset, node.bytes.clone()))
         };
@@ -122,7 +130,7 @@ fn with_no_room_for_copies_a_file_is_right_or_stuck() {
         let before = case.scene.tree();
         let stuck_paths = || case.scene.undo(0).stuck.into_iter().map(|stuck| stuck.path).collect::<Vec<_>>();
         let (stuck, now) = (stuck_paths(), case.scene.tree());
-        let is_stuck = |name: &std::path::Path| stuck.contains(&case.scene.path("").join(name));
+        let is_stuck = |name: &Path| stuck.contains(&case.scene.path("").join(name));
         for (path, due) in &case.states[0] {
             // One of a file's names stands for all.
             let mut names = case.states[0].iter().filter(|(_, other)| other.first_name == due.first_name);

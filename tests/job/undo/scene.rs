@@ -92,6 +92,12 @@ pub struct Node {
     pub first_name: PathBuf,
 }
 
+impl Node {
+    pub fn forget_contents(&mut self) {
+        (self.bytes, self.modified) = Default::default();
+    }
+}
+
 impl std::fmt::Debug for Node {
     fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { mode, bytes, modified, first_name } = self;

@@ -7,7 +7,7 @@ use ckptrace_shared::journal::{Entry, Kind, flag};
 use super::copy::{self, Source};
 use super::current::Journal;
 use super::place::{Place, TOO_LONG, path_of};
-use super::writer::{Known, Writer};
+use super::writer::{Known, Name, Writer, create};
 use crate::os::cells::Number;
 use crate::os::memory::Mapping;
 use crate::os::tree::{self, Facts};
@@ -124,7 +124,10 @@ fn record_in(journal: Journal, change: &Change, syncs: bool, room: &mut [u8]) ->
     }
     match (change, &mut places) {
         (Change::Link { .. }, [from, Some(to)]) if to.is_free() && to.may_be_replaced() => {
-            from.as_ref().filter(|from| from.is_file()).map_or(Ok(()), |from| move_name(writer, from))?;
+            if let Some(from) = from.as_ref().filter(|from| from.is_file()) {
+                _ = create(&writer.folder, &Name::new(Entry::Aliased, from.now.inode));
+                move_name(writer, from)?;
+            }
             writer.record_name(to, 0)?;
         }
         (Change::Link { .. }, _) => {}
@@ -137,9 +140,8 @@ fn record_in(journal: Journal, change: &Change, syncs: bool, room: &mut [u8]) ->
             place.now = Facts::default();
             writer.record_name(place, 0)?;
         }
-        (&Change::Remove { takes_file, takes_folder, .. }, [Some(place), _])
-            if if place.is_folder() { takes_folder } else { takes_file && !place.is_free() } =>
-        {
+        (Change::Remove { takes_folder: true, .. }, [Some(place), _]) if place.is_folder() => remove(writer, place)?,
+        (Change::Remove { takes_file: true, .. }, [Some(place), _]) if !place.is_folder() && !place.is_free() => {
             remove(writer, place)?;
         }
         (&Change::Rename { flags, .. }, [Some(from), Some(to)]) => rename(writer, from, to, flags)?,
