@@ -6,12 +6,13 @@
 #[macro_use]
 mod support;
 
+#[macro_use]
+mod dmtcp;
+
 mod advice;
 mod capture;
 mod cluster;
 mod coverage;
-#[macro_use]
-mod dmtcp;
 mod export;
 mod formats;
 mod html;

@@ -16,6 +16,8 @@ macro_rules! dmtcp_trials {
 
 mod busy;
 mod causes;
+mod fast;
+mod full_disk;
 mod held;
 mod history;
 mod interrupted;
@@ -40,6 +42,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         phases::tests,
         reading::tests,
         variants::tests,
+        fast::tests,
+        full_disk::tests,
         busy::tests,
         trace_files::tests,
     ];

@@ -197,6 +197,15 @@ impl Journals {
         Ok(rollback.finish(shared, is_whole))
     }
 
+    /// Copies files that something else is about to harm to a new folder of kept ones, which it returns.
+    pub fn keep(&self, paths: &[PathBuf]) -> Result<Option<PathBuf>> {
+        let mut kept = kept::Kept::in_job(&self.job_dir);
+        for path in paths.iter().filter(|path| path.is_file()) {
+            kept.copy(path, 0).with_context(|| format!("cannot keep a copy of {}", text::path(path)))?;
+        }
+        Ok(kept.folder)
+    }
+
     /// Gives up on what [`Self::undo`] left: cuts the files that grew, and drops the journals from `since` on.
     pub fn give_up(&self, since: u64) -> Result<Undone> {
         let (journals, mut rollback) = (self.since(since)?, self.rollback()?);
