@@ -7,8 +7,8 @@ use ckptrace_shared::event::Op;
 use crate::os::cells::{Address, Flag};
 use crate::os::patch::{Editor, Redirections};
 use crate::os::symbols::{self, Object};
-use crate::process::checkpoint;
 use crate::process::dmtcp::{REGISTER, SKIP_HOOK, plugin_interface};
+use crate::process::{checkpoint, journal};
 use crate::recorder::restorable;
 
 const INITIALIZE: &CStr = c"dmtcp_initialize_plugin";
@@ -103,6 +103,7 @@ pub fn come_before_plugins(object: &Object, redirections: &mut Redirections) {
 #[inline(never)]
 fn register(hear: extern "C" fn(i32, usize)) {
     if let Some((register, interface)) = symbols::first(REGISTER).zip(plugin_interface()) {
+        journal::expect_checkpoints();
         let texts = [interface, c"", c"ckptrace", c"", c"", c"I/O tracer"].map(CStr::as_ptr);
         // SAFETY: it has this signature in DMTCP 3, 4 and 5.
         unsafe {
@@ -129,16 +130,21 @@ extern "C" fn hear(event: i32, data: usize) {
 }
 
 extern "C" fn time_phases(event: i32, data: usize) {
-    match event {
-        PRECHECKPOINT => checkpoint::mark(Op::Suspended, (0, 0)),
-        _ => time_pause(event, data),
+    if event == PRECHECKPOINT {
+        checkpoint::mark(Op::Suspended, (0, 0));
     }
+    time_pause(event, data);
 }
 
 extern "C" fn time_pause(event: i32, _data: usize) {
     match event {
         PRESUSPEND => checkpoint::mark(Op::Presuspend, (0, 0)),
-        RESUME => checkpoint::end_pause(),
+        PRECHECKPOINT => journal::begin_pause(),
+        RESUME => {
+            journal::end_pause(false);
+            checkpoint::end_pause();
+        }
+        RESTART => journal::end_pause(true),
         _ => {}
     }
 }

@@ -8,6 +8,7 @@ pub mod exec;
 mod gzip;
 mod held;
 pub mod images;
+pub mod journal;
 mod launch;
 pub mod life;
 mod lineage;
