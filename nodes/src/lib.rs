@@ -9,6 +9,7 @@
 mod cures;
 mod dmtcp;
 mod drain;
+mod scan;
 mod sockets;
 mod store;
 mod timer;
@@ -28,6 +29,9 @@ static CONSTRUCTOR: extern "C" fn() = meet_dmtcp;
 
 /// Relaxed, everywhere: only the constructor stores it, before the program begins.
 static STANDS_ASIDE: AtomicBool = AtomicBool::new(false);
+/// Relaxed, everywhere: as above.
+static WANTS_SPEED: AtomicBool = AtomicBool::new(false);
+const FAST: &CStr = c"CKPTRACE_FAST";
 
 /// Half a cure would show only at the restart, when it is too late. So an unknown DMTCP gets none.
 extern "C" fn meet_dmtcp() {
@@ -44,13 +48,19 @@ extern "C" fn meet_dmtcp() {
             tell([risk, missing.to_bytes()]);
         }
     }
-    timer::read_setting();
+    // SAFETY: the name ends with a zero byte, and so does a value.
+    WANTS_SPEED.store(unsafe { libc::getenv(FAST.as_ptr()).as_ref() }.is_some_and(|&first| first != 0), Relaxed);
     dmtcp::find_all();
 }
 
 /// If not, each stand-in only passes its call on.
 fn is_curing() -> bool {
     !STANDS_ASIDE.load(Relaxed)
+}
+
+/// As the job was launched: a restored process does not ask again.
+fn is_fast() -> bool {
+    is_curing() && WANTS_SPEED.load(Relaxed)
 }
 
 /// Whether this process is the one that DMTCP puts between a launcher and ssh.

@@ -12,7 +12,10 @@ use crate::support::in_repository;
 pub const STEPS: &str = include_str!("steps.sh");
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [failures::tests(), kills::tests(), refusals::tests(), stops::tests(), undo::tests()].into_iter().flatten().collect()
+    [failures::tests(), kills::tests(), refusals::tests(), stops::tests(), undo::tests()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// Plays `script` with the functions of `steps.sh`, and returns all that the job said. `$worker` is `worker.py`.

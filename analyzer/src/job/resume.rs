@@ -88,7 +88,8 @@ fn bring_files_back(job: &Job, saved: Option<&Saved>, examined: Option<Examinati
         warn(format_args!("not all is as it was at {moment}:{}", some_of(doubts)));
     }
     // What is stuck is cut below, which keeps its tail.
-    let at_risk = checks.iter().flatten().filter(|check| check.harms_its_file()).map(|check| PathBuf::from(&check.path));
+    let at_risk =
+        checks.iter().flatten().filter(|check| check.harms_its_file()).map(|check| PathBuf::from(&check.path));
     let at_risk: Vec<_> = at_risk.filter(|path| undone.stuck.iter().all(|file| file.path != *path)).collect();
     if let Some(kept) = job.journals.keep(&at_risk)? {
         let files = some_of(at_risk.iter().map(|path| text::from_path(path)));
