@@ -2,7 +2,7 @@
 
 mod admission;
 mod batch;
-mod hosts;
+pub mod hosts;
 mod plugin;
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {

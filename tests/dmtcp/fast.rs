@@ -4,6 +4,8 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use super::scene::{Scene, assert_nothing_lost, assert_roles, exactly};
+use crate::cluster::hosts::{MPIEXEC, mpich};
+use crate::support::job::can_make_hosts;
 use crate::support::list;
 use crate::support::tools::{Dmtcp, Mpi, all_installed};
 
@@ -13,6 +15,7 @@ pub fn tests() -> Vec<Trial> {
         plain_dmtcp_restarts_the_stand_ins_image,
         a_restart_needs_no_gzip_and_refuses_a_wrong_checksum,
         the_systems_gzip_serves_the_job_and_when_the_stand_in_is_gone,
+        three_hosts_drain_and_compress if can_make_hosts() && mpich().is_some(),
         the_drain_looks_after_a_millisecond_only_if_asked if Mpi::mpich().is_some() && all_installed(&["strace"]),
     ]
 }
@@ -139,4 +142,23 @@ fn the_drain_looks_after_a_millisecond_only_if_asked(dmtcp: &Dmtcp) {
         let timer = first.split_once("}], ").unwrap().1.split([' ', ')']).nth(1);
         assert_eq!(timer, Some(first_timer), "{first}");
     }
+}
+
+fn three_hosts_drain_and_compress(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(3));
+    scene.play(&format!(
+        "coordinator
+        CKPTRACE_FAST=1 in_background ckptrace run --several-nodes -o trace -- dmtcp_launch --gzip {MPIEXEC} ./stepper 1
+        for round in 1 2 3 4 5; do
+            step $round
+            checkpoint 11
+        done
+        measure last
+        finish
+        report whole"
+    ));
+    let report = scene.report("whole");
+    scene.assert_steps(&report, 3, 5);
+    scene.assert_written(&report["checkpoints"][4], "last");
+    assert_eq!(stand_ins(&report), 5 * 11);
 }
