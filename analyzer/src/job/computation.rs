@@ -17,7 +17,7 @@ use super::folder::Folder;
 use super::gate::{Gate, News};
 use super::{Job, processes};
 use crate::messages::warn;
-use crate::text;
+use crate::{private, text};
 
 /// Dropping it ends them all, on every node.
 pub struct Computation {
@@ -36,8 +36,8 @@ impl Computation {
         // The coordinator has a descriptor for each process, and the gate has two.
         let descriptor_limits @ (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
         _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-        let (coordinator, door) =
-            Coordinator::start(job.commands.coordinator()).context("cannot start DMTCP's coordinator")?;
+        let (coordinator, door) = Coordinator::start(job.commands.coordinator(), &job.folder.path)
+            .context("cannot start DMTCP's coordinator")?;
         let (mut agents, mut questions) = (Vec::new(), HashMap::new());
         for node in &job.nodes.others {
             let (agent, its_questions) = Agent::start(node, &job.folder.trace()).context("cannot run ssh")?;
@@ -49,6 +49,7 @@ impl Computation {
         let gate =
             Gate::open(address, Admission::new(door, questions), !job.options.stock, move |it| _ = sender.send(it));
         let gate = gate.context("cannot open a port for the coordinator")?;
+        private::create_dir_all(&job.folder.stray()).with_context(|| job.folder.cannot_write())?;
         // Only the user's own dmtcp_command needs it.
         _ = fs::write(job.folder.port(), gate.port.to_string());
         Ok(Self { news, gate, coordinator, agents, folder: job.folder.clone(), descriptor_limits })
