@@ -20,10 +20,10 @@ fn a_full_disk_costs_one_checkpoint() {
     let script = format!(
         "{STEPS}
         export CKPTRACE_JOB=$PWD CKPTRACE_FAST=1
-        mkdir ckpt_rank_1
-        mount -t tmpfs -o size=1m tmpfs ckpt_rank_1
         start ckptrace run -q -o trace -- mpiexec -n 2 mana_launch ./restless_ranks
         advance 0
+        mkdir -p ckpt_rank_1
+        mount -t tmpfs -o size=1m tmpfs ckpt_rank_1
         checkpoint 2
         cmp ckpt_rank_1/ckpt_*.dmtcp /dev/null
         advance 1
