@@ -5,6 +5,7 @@ mod findings;
 mod gates;
 mod habits;
 mod interval;
+mod job;
 mod lines;
 mod names;
 pub mod own_checkpoints;
@@ -18,6 +19,7 @@ use crate::support::{Sandbox, list, real};
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     [
         interval::tests(),
+        job::tests(),
         lines::tests(),
         compare::tests(),
         findings::tests(),

@@ -207,7 +207,9 @@ fn next_line(
         let lines = Lines::of(&reports.iter().find(|(name, _)| *name == run.name)?.1);
         // The run's own command has its folder already.
         let folder = run.folder.as_deref().filter(|_| leader.folder != rival.folder && !lines.knows_launch());
-        let line = lines.launch(Change { gzip: Some(run.compressed), folder, interval_s, ..Change::default() })?;
+        let mtbf_s = judge.mtbf_s.filter(|_| verdict == Verdict::Winner);
+        let line =
+            lines.launch(Change { gzip: Some(run.compressed), folder, interval_s, mtbf_s, ..Change::default() })?;
         Some((line, lines.knows_launch()))
     };
     if verdict == Verdict::Winner {

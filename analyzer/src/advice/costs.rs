@@ -43,11 +43,16 @@ pub struct Costs {
     /// The longest that a forked checkpoint went on writing.
     pub forked_write_s: Option<f64>,
     pub synced: bool,
+    /// `ckptrace job` syncs them while the job computes.
+    pub synced_by_job: bool,
     /// Of the last complete checkpoint.
     pub checkpointer: Checkpointer,
     /// Complete checkpoints that are left out, because gzip has been turned on or off since.
     #[serde(skip)]
     pub unlike_checkpoints: u64,
+    /// And those that have no pause, because the job stopped with them.
+    #[serde(skip)]
+    pub stops: u64,
 }
 
 impl Costs {
@@ -78,7 +83,9 @@ impl Costs {
             interval: Spread::of(report.checkpoints.iter().filter_map(|c| c.since_previous_s).filter(|&gap| gap > 0.0)),
             forked_write_s: forked.filter_map(|checkpoint| checkpoint.duration_s).reduce(f64::max),
             synced: like_the_last(report).all(|checkpoint| checkpoint.synced),
+            synced_by_job: like_the_last(report).any(|checkpoint| checkpoint.synced_by_job),
             checkpointer: complete(report).next_back()?.checkpointer,
+            stops: like_the_last(report).filter(|it| it.is_of_stop() && cost(it).is_none()).count() as u64,
             unlike_checkpoints: (complete(report).count() - like_the_last(report).count()) as u64,
         })
     }
@@ -118,7 +125,11 @@ impl Costs {
             let left_out = text::counted(self.unlike_checkpoints, "checkpoint");
             caveats.push(format!("The cost leaves out {left_out} from before gzip was turned on or off."));
         }
-        if !self.synced {
+        if self.stops > 0 {
+            let left_out = text::counted(self.stops, "checkpoint");
+            caveats.push(format!("The cost leaves out {left_out} with which the job stopped."));
+        }
+        if !self.synced && !self.synced_by_job {
             let files = if self.checkpointer == Checkpointer::Application { "files" } else { "images" };
             caveats.push(format!("The {files} were not synced, so the cost may be the page cache's speed."));
         }

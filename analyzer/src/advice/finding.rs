@@ -25,6 +25,7 @@ pub enum FindingKind {
     MetadataTime,
     RankImbalance,
     NoCollectiveIo,
+    JobWouldSave,
 }
 
 /// Its texts hold users' names as they are, so a renderer must escape them.

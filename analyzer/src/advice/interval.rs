@@ -81,11 +81,18 @@ pub fn interval(model: FailureModel, traced: Option<&Report>, solve_s: f64, curr
     });
     let launch_interval_s = measured.as_ref().map_or(model.whole_seconds(), |costs| costs.launch_interval(&model));
     let lines = traced.map(Lines::of).unwrap_or_default();
-    let change = Change { interval_s: Some(launch_interval_s), ..Change::default() };
+    let change = Change { interval_s: Some(launch_interval_s), mtbf_s: Some(model.mtbf_s), ..Change::default() };
     let (resume, launch) = (lines.resume(change), lines.launch(change));
     let no_gzip = traced.and_then(|report| without_gzip(report, model));
     let mut notes = notes(&model, measured.as_ref(), solve_s);
-    if lines.is_running() {
+    notes.extend(lines.own_pace_note().map(|note| note + " So its lines name the MTBF, and fix no interval."));
+    if lines.is_running() && traced.is_some_and(|report| report.job.is_some()) {
+        notes.push(
+            "The job is running, and keeps its setting. Stop `ckptrace job` with SIGTERM, which saves all its work, \
+             and ask again for the line that resumes it."
+                .into(),
+        );
+    } else if lines.is_running() {
         notes.push(
             "The job is running, and keeps its interval; DMTCP 3.2 and 4.2 ignore `dmtcp_command -i`. Ask again once \
              it has stopped, for a line that resumes it with the new one."
@@ -119,7 +126,12 @@ fn without_gzip(report: &Report, model: FailureModel) -> Option<Line> {
     let loss = GzipLoss::of(report)?;
     let cost_s = Some(model.cost_s - loss.lost_s / loss.checkpoints).filter(|&cost_s| cost_s > 0.0)?;
     let interval_s = Some(FailureModel { cost_s, ..model }.whole_seconds());
-    let line = Lines::of(report).launch(Change { gzip: Some(false), interval_s, ..Change::default() })?;
+    let line = Lines::of(report).launch(Change {
+        gzip: Some(false),
+        interval_s,
+        mtbf_s: Some(model.mtbf_s),
+        ..Change::default()
+    })?;
     let pause = text::seconds(cost_s);
     let purpose = format!("Or without gzip, for an estimated pause of {pause}, if there is room for larger images");
     Some(Line { purpose, ..line })

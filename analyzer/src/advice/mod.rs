@@ -17,6 +17,7 @@ mod lines;
 pub mod lookalikes;
 mod savings;
 mod scaling;
+mod speed_ups;
 mod spread;
 
 pub use changes::{Changes, GroupChange, Metric, Metrics, RunMetrics};

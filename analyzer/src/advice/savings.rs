@@ -29,6 +29,9 @@ pub struct Savings {
     /// What the lines that launch are for.
     #[serde(skip)]
     pub launch_purpose: String,
+    /// The time of gzip is that of the quicker one in `ckptrace job`.
+    #[serde(skip)]
+    pub has_speed_ups: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -94,8 +97,8 @@ impl<'a> Set<'a> {
         Self { logical: sum(|it| it.logical_bytes), stored: sum(|it| it.stored_bytes), gzip, images, lines }
     }
 
-    fn launch(&self, gzip: bool) -> String {
-        self.lines.launch_command(Change { gzip: Some(gzip), ..Change::default() })
+    fn launch(&self, gzip: bool, variables: &str) -> String {
+        self.lines.launch_command(Change { gzip: Some(gzip), variables, ..Change::default() })
     }
 
     fn is_compressed(&self) -> bool {
@@ -113,7 +116,9 @@ impl<'a> Set<'a> {
         let (all, fullest) = (on_hosts.values().sum::<f64>(), on_hosts.into_values().reduce(f64::max)?);
         let largest = self.images.iter().map(|image| work(image)).reduce(f64::max)?;
         let longest = if trial.compressor == Compressor::Pigz { fullest } else { largest.max(fullest / cores as f64) };
-        Some(longest / all * self.logical as f64 / trial.speed?)
+        let is_replaced = trial.compressor == Compressor::Gzip && self.lines.has_speed_ups();
+        let left = if is_replaced { 1.0 - super::speed_ups::COMPRESS_SAVED } else { 1.0 };
+        Some(left * longest / all * self.logical as f64 / trial.speed?)
     }
 }
 
@@ -149,6 +154,7 @@ impl Savings {
             compressors,
             findings: Vec::new(),
             launch_purpose,
+            has_speed_ups: lines.has_speed_ups(),
         };
         let is_manas = set.images.iter().any(|image| image.identity.program.as_ref().is_some_and(mana::is_loader));
         let at_launch = [savings.gzip(&set), savings.no_gzip(&set), savings.pigz(&set), savings.mpi_memory(&set)];
@@ -187,7 +193,7 @@ impl Savings {
             evidence: format!("It would take {} off the images.", share(saved, set.stored)),
             bytes_saved: saved as i64,
             seconds_saved: self.present_s(set)? - self.packing_s(Compressor::Gzip)?,
-            command: set.launch(true),
+            command: set.launch(true, ""),
         })
     }
 
@@ -202,11 +208,15 @@ impl Savings {
             ),
             bytes_saved: set.stored as i64 - set.logical as i64,
             seconds_saved,
-            command: set.launch(false),
+            command: set.launch(false, ""),
         })
     }
 
     fn pigz(&self, set: &Set) -> Option<Saving> {
+        // `ckptrace job` has a compressor of its own, and its line may leave this directory.
+        if set.lines.is_supervised() {
+            return None;
+        }
         let (gzip_s, pigz_s) = (self.packing_s(Compressor::Gzip)?, self.packing_s(Compressor::Pigz)?);
         let bytes = self.with(Compressor::Pigz)?.estimated_bytes?;
         (pigz_s <= 0.75 * gzip_s && gzip_s - pigz_s >= LEAST_SECONDS && bytes <= set.logical / 10 * 9).then_some(
@@ -220,8 +230,8 @@ impl Savings {
                 bytes_saved: if set.is_compressed() { 0 } else { set.stored as i64 - bytes as i64 },
                 seconds_saved: self.present_s(set)? - pigz_s,
                 command: format!(
-                    r#"mkdir -pm 700 as-gzip && ln -sf "$(command -v pigz)" as-gzip/gzip && PATH=$PWD/as-gzip:$PATH {}"#,
-                    set.launch(true)
+                    r#"mkdir -pm 700 as-gzip && ln -sf "$(command -v pigz)" as-gzip/gzip && {}"#,
+                    set.launch(true, "PATH=$PWD/as-gzip:$PATH ")
                 ),
             },
         )
@@ -246,7 +256,7 @@ impl Savings {
             evidence: "Each rank saves its node's buffers again. With fewer, bursts of messages may be slower.".into(),
             bytes_saved: saved as i64,
             seconds_saved: self.present_s(set)? * logical as f64 / set.logical as f64,
-            command: format!("MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS=8 {}", set.launch(set.is_compressed())),
+            command: set.launch(set.is_compressed(), "MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_NUM_CELLS=8 "),
         })
     }
 

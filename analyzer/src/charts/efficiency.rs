@@ -42,7 +42,10 @@ impl Efficiency {
         let parts = report.by_source();
         let (costs, lines) = parts.iter().rev().find_map(|part| Some((Costs::of(part)?, Lines::of(part))))?;
         let change = Change { interval_s: Some(u32::MAX), ..Change::default() };
-        let lines = [lines.resume(change), lines.launch(change)].into_iter().flatten().map(|line| line.to_string());
+        // A line would only pin the interval of a job that chooses its own.
+        let own_pace = lines.own_pace_note();
+        let lines = [lines.resume(change), lines.launch(change)].into_iter().flatten().filter(|_| own_pace.is_none());
+        let lines = lines.map(|line| line.to_string());
         let lines = lines.reduce(|first, second| format!("{first}\n{second}"));
         let (name, cost) = (costs.basis.name(), text::seconds(costs.checkpoint.mean_s));
         let restart =
@@ -56,6 +59,7 @@ impl Efficiency {
             basis: [
                 vec![format!("Estimated by Daly's model from a mean {name} of {cost}. {restart}")],
                 costs.caveats(),
+                Vec::from_iter(own_pace),
             ]
             .concat(),
             costs,

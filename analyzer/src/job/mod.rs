@@ -22,6 +22,7 @@ mod nodes;
 mod options;
 mod owner;
 mod processes;
+mod record;
 mod resume;
 mod setup;
 mod signals;
@@ -42,6 +43,7 @@ use self::life::End;
 use self::lock::Lock;
 use self::nodes::Nodes;
 pub use self::options::Options;
+use self::record::Record;
 use self::setup::{Checkpointer, Risk};
 use self::slurm::{Slurm, Stop};
 use self::state::{FORMAT, State, Word};
@@ -65,6 +67,7 @@ struct Job {
     commands: Commands,
     state: State,
     store: Store,
+    record: Record,
     slurm: Option<Slurm>,
     signals: Receiver<Signal>,
     /// Why the job is to stop, and since when.
@@ -106,6 +109,7 @@ pub fn run(options: Options) -> Result<u8> {
         commands: Commands::prepare(&options, checkpointer, &folder, &nodes)?,
         journals: Journals::of(&folder.path),
         store: Store::new(),
+        record: Record::begin(&options, &folder, &state),
         slurm: Slurm::around(),
         stop: None,
         is_impatient: false,
@@ -297,6 +301,6 @@ impl Job {
 
     fn save(&mut self) -> Result<()> {
         self.state.costs.running_s += std::mem::replace(&mut self.accounted, Instant::now()).elapsed().as_secs_f64();
-        self.folder.save(&self.state)
+        self.folder.save(&self.state).inspect(|()| self.record.note(&self.state))
     }
 }

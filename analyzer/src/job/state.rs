@@ -9,12 +9,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::advice::FailureModel;
+use crate::model::supervision::DEFAULT_MTBF_S;
 use crate::text;
 
 /// Grows when an earlier release could not go on from the folder.
 pub const FORMAT: u32 = 1;
 
-const DEFAULT_MTBF_S: f64 = 24.0 * 3600.0;
 /// Until a pause is measured. It also shows within a minute whether the job can be checkpointed at all.
 const FIRST_INTERVAL_S: f64 = 60.0;
 const SHORTEST_INTERVAL_S: f64 = 1.0;

@@ -90,9 +90,10 @@ impl History {
         let earlier =
             |&(_, place, _): &(Time, usize, usize)| self.checkpoints[place].generation < checkpoint.generation;
         for image in &mut checkpoint.images {
-            let replaced = self.last_where(&image.path, earlier).filter(|(_, old)| old.path == image.path);
-            image.replaced_bytes = replaced.map_or(0, |(_, old)| old.stored_bytes);
-            checkpoint.peak_bytes += image.replaced_bytes;
+            let Some((_, old)) = self.last_where(&image.path, earlier) else { continue };
+            image.replaced_bytes = if old.path == image.path { old.stored_bytes } else { 0 };
+            // `ckptrace job` keeps the old image in another folder, until the new one has passed.
+            checkpoint.peak_bytes += if checkpoint.custody.is_some() { old.stored_bytes } else { image.replaced_bytes };
         }
     }
 }
@@ -133,6 +134,10 @@ fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Check
     checkpoint.dmtcp_generation = shares.iter().find_map(|share| Some(share.episode(job)?.label?.generation));
     let stopped = |share: &Share| job.moment(&job.members[share.owner], share.episode(job)?.presuspend?);
     checkpoint.pause_start_s = earliest(shares.iter().map(stopped));
+    checkpoint.is_final = shares.iter().all(|share| share.episode(job).is_some_and(|it| it.resume.is_none()));
+    let custody = checkpoint.images.first().and_then(|image| job.custody(&image.path, image.start_s));
+    checkpoint.custody = custody.map(|(custody, _)| custody);
+    checkpoint.synced_by_job = custody.is_some_and(|(_, has_passed)| has_passed);
     checkpoint.local_files = local_files(job, shares, checkpoint);
 }
 

@@ -2,10 +2,10 @@
 
 use ckptrace_shared::metadata::{MAX_TEXT_BYTES, Source};
 use ckptrace_shared::programs::ProgramKind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::job::{Job, Member};
-use super::{Checkpoint, CheckpointSource, Checkpointer, State, paths};
+use super::{Checkpoint, CheckpointSource, Checkpointer, Role, State, paths};
 use crate::read::Remark;
 use crate::{dmtcp, mana};
 
@@ -18,6 +18,8 @@ pub struct Commands {
     /// The options of `ckptrace run` that the trace shows, but for `-o`. `None` if it was not made by the tracer.
     pub run_options: Option<Vec<String>>,
     pub is_running: bool,
+    /// All its processes came from that launch, and not from others that joined its coordinator.
+    pub is_one_launch: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +49,7 @@ pub fn find(job: &Job, checkpoints: &[Checkpoint]) -> Commands {
     };
     let members = || job.processes().map(|(_, member)| member);
     Commands {
+        is_one_launch: launch.is_some() && (launcher == mana::LAUNCH || is_one_launch(job, latest, writer)),
         launch,
         restart: members().filter(is_restart).last().and_then(|member| command(job, member, dmtcp::RESTART)),
         run_options: (writer.identity.source == Source::Preload).then(|| filters(writer)),
@@ -67,37 +70,59 @@ pub fn latest_interval(job: &Job) -> Option<u32> {
 
 /// Of the processes that wrote `checkpoint`, the one that started first, and so on the node of the launch.
 fn first_writer<'a>(job: &'a Job, checkpoint: &Checkpoint) -> Option<&'a Member> {
+    writers(job, checkpoint).min_by_key(|member| member.aligned(member.identity.start))
+}
+
+fn writers<'a>(job: &'a Job, checkpoint: &Checkpoint) -> impl Iterator<Item = &'a Member> {
     let earlier = job.processes().filter(|(_, it)| job.moment(it, it.identity.start) <= checkpoint.start_s);
     // Of the streams that had one pid, the latest stays.
     let by_pid: FxHashMap<_, _> = earlier.map(|(_, it)| ((it.identity.host.as_str(), it.identity.pid), it)).collect();
-    let writers = checkpoint.images.iter().filter_map(|image| by_pid.get(&(image.host.as_str(), image.pid)).copied());
-    writers.min_by_key(|member| member.aligned(member.identity.start))
+    checkpoint.images.iter().filter_map(move |image| by_pid.get(&(image.host.as_str(), image.pid)).copied())
+}
+
+/// On the nodes that it reaches by ssh, DMTCP runs its launcher itself.
+fn is_one_launch(job: &Job, checkpoint: &Checkpoint, first: &Member) -> bool {
+    let by_ssh: FxHashSet<_> = checkpoint.images.iter().filter(|it| it.role == Role::Sshd).map(|it| &it.host).collect();
+    let launch_of = |member| outermost(job, member, dmtcp::LAUNCH).map(|(typed, _)| typed.identity.stream);
+    let launch = launch_of(first);
+    writers(job, checkpoint).all(|writer| by_ssh.contains(&writer.identity.host) || launch_of(writer) == launch)
+}
+
+/// `member`, and then those that led to it.
+fn ancestors<'a>(job: &'a Job, member: &'a Member) -> impl Iterator<Item = &'a Member> {
+    // The limit ends a damaged trace's cycle.
+    std::iter::successors(Some(member), |member| Some(&job.members[member.predecessor?])).take(job.members.len())
+}
+
+/// The outermost of them whose command names `program`, and where it does.
+fn outermost<'a>(job: &'a Job, member: &'a Member, program: &str) -> Option<(&'a Member, usize)> {
+    let place_in = |member: &Member| member.identity.command.iter().position(|word| paths::base(word) == program);
+    ancestors(job, member).filter_map(|it| Some((it, place_in(it)?))).last()
 }
 
 /// The outermost command that names `program` among those that led to `member`.
 fn command(job: &Job, member: &Member, program: &str) -> Option<Command> {
-    let ancestors = std::iter::successors(Some(member), |member| Some(&job.members[member.predecessor?]));
-    // The limit ends a damaged trace's cycle.
-    let ancestors: Vec<_> = ancestors.take(job.members.len()).collect();
-    let place_in = |member: &Member| member.identity.command.iter().position(|word| paths::base(word) == program);
-    let (depth, place) = ancestors.iter().enumerate().rev().find_map(|(depth, it)| Some((depth, place_in(it)?)))?;
-    let (typed, outermost) = (ancestors[depth], ancestors.last()?);
+    let (typed, place) = outermost(job, member, program)?;
     let words = &typed.identity.command;
     // A rank's own command lacks the mpirun that started it.
     (typed.identity.claimed_rank.is_none() && is_exact(words)).then(|| Command {
         wrapper: words[..place].into(),
         program: words[place].clone(),
         arguments: words[place + 1..].into(),
-        within: (depth + 1 < ancestors.len()).then(|| outermost.identity.command.clone()),
+        within: ancestors(job, typed).skip(1).last().map(|first| first.identity.command.clone()),
         start_s: job.moment(typed, typed.identity.start),
     })
 }
 
-/// A long command is cut in the trace, and a byte that is not UTF-8 cannot be told from the escape that shows it.
+/// A long command is cut in the trace.
 fn is_exact(words: &[String]) -> bool {
+    words.iter().map(|word| word.len() + 1).sum::<usize>() < MAX_TEXT_BYTES - 1 && words.iter().all(|it| is_utf8(it))
+}
+
+/// A byte that is not UTF-8 cannot be told from the escape that shows it.
+pub fn is_utf8(word: &str) -> bool {
     let is_escape = |it: &[u8]| matches!(it, [b'\\', b'x', b'8' | b'9' | b'A'..=b'F', b'0'..=b'9' | b'A'..=b'F']);
-    words.iter().map(|word| word.len() + 1).sum::<usize>() < MAX_TEXT_BYTES - 1
-        && !words.iter().any(|word| word.as_bytes().windows(4).any(is_escape))
+    !word.as_bytes().windows(4).any(is_escape)
 }
 
 fn filters(member: &Member) -> Vec<String> {

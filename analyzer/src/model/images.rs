@@ -96,9 +96,12 @@ impl<'a> Images<'a> {
         };
         let (gzip, is_latest) = self.gzip_of(writer, written);
         let gzip = gzip.as_ref().filter(|_| written.through_pipe);
+        // A launcher may kill a rank between its last image and the rename. `ckptrace job` then does that for it.
+        let custody = job.custody(&written.path, job.moment(writer, written.opened));
+        let is_named = written.renamed.is_some() || custody.is_some_and(|(_, has_passed)| has_passed);
         let (problem, culprit) = match (written.error, gzip) {
             (Some(errno), _) => (Some(Problem::Failed { errno }), None),
-            _ if written.renamed.is_none() => (Some(Problem::NotRenamed), Some(writer).filter(|_| is_latest)),
+            _ if !is_named => (Some(Problem::NotRenamed), Some(writer).filter(|_| is_latest)),
             (_, Some(gzip)) if !gzip.has_finished() => (Some(Problem::GzipUnfinished), Some(gzip.member)),
             _ => (None, None),
         };
@@ -147,8 +150,8 @@ impl<'a> Images<'a> {
             bursts: vec![job.burst(writer, Part::Header, header, 0)],
             samples: job.samples(writer, &written.samples.kept).collect(),
             phases: share.episode(job).map(|episode| phases::of_pause(episode, &written_by)).unwrap_or_default(),
-            is_named: written.renamed.is_some(),
-            is_closed: written.closed.is_some() || written.renamed.is_some(),
+            is_named,
+            is_closed: written.closed.is_some() || is_named,
         };
         if memory.tally.bytes > 0 {
             image.bursts.push(job.burst(writer, Part::Memory, memory, header.tally.bytes));

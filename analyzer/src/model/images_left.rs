@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::job::{Job, earliest, latest};
-use super::{Checkpoint, Image, paths};
+use super::{Checkpoint, Custody, Image, OnDisk, paths};
 use crate::judge::{Form, Judge, Saved, Written};
 use crate::read::Time;
 
@@ -20,6 +20,10 @@ pub fn judge(job: &Job, checkpoints: &mut [Checkpoint], judge: &mut Judge) {
     // The judge goes back in time, so these are the files that later checkpoints have written.
     let mut taken = FxHashSet::default();
     judge.rule(checkpoints, |_, checkpoint| {
+        let folder = by_custody(checkpoint);
+        if folder.is_some() && checkpoint.custody != Some(Custody::Pending) {
+            return Vec::from_iter(folder);
+        }
         let images = checkpoint.images.iter().map(|image| {
             let saved = Saved { written: written(&image.host, image.start_s, image.end_s), ..of(checkpoint, image) };
             (saved, image.is_named)
@@ -42,8 +46,20 @@ pub fn judge(job: &Job, checkpoints: &mut [Checkpoint], judge: &mut Judge) {
             file.known = Some(Saved::REPLACED);
         }
         taken.extend(files.iter().filter(|(_, is_named)| *is_named).map(|(file, _)| key(file)));
-        files.into_iter().map(|(file, _)| file).collect()
+        files.into_iter().map(|(file, _)| file).chain(folder).collect()
     });
+}
+
+/// The folder of a checkpoint that `ckptrace job` would not go on from, whatever is in it.
+fn by_custody(checkpoint: &Checkpoint) -> Option<Saved> {
+    let known = match checkpoint.custody.filter(|_| checkpoint.complete)? {
+        Custody::Kept => return None,
+        Custody::Pending => (OnDisk::Unknown, "has not been synced by `ckptrace job`"),
+        Custody::Removed => (OnDisk::Replaced, "was no longer needed, so `ckptrace job` removed it"),
+        Custody::Dropped => (OnDisk::Gone, "was dropped by `ckptrace job`"),
+    };
+    let path = checkpoint.folder()?.to_owned();
+    Some(Saved { name: path.clone(), path, known: Some(known), ..Saved::default() })
 }
 
 fn of(checkpoint: &Checkpoint, image: &Image) -> Saved {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use ckptrace_shared::metadata::{Ending, Origin, Source};
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::summary::{Request, Summary, Transfer};
-use super::{ImageBurst, Part, Role, Sample, Stall, State, ranks};
+use super::{Custody, ImageBurst, Part, Role, Sample, Stall, State, Supervision, folder_of, ranks};
 use crate::read::Time;
 
 pub struct Job {
@@ -22,6 +23,8 @@ pub struct Job {
     runners: Vec<usize>,
     /// The start of the first stream, on the aligned clock.
     pub origin: Time,
+    /// If `ckptrace job` ran it.
+    pub supervision: Option<Arc<Supervision>>,
 }
 
 /// A stream, and what only the other streams can tell of it.
@@ -75,7 +78,8 @@ impl Job {
         let members: Vec<_> = summaries.into_iter().map(member).collect();
         let programs = members.iter().flat_map(|member| member.exec.iter().chain([&member.identity.program]));
         let runners = (0..members.len()).filter(|&place| members[place].identity.source == Source::Runner).collect();
-        let mut job = Self { programs: programs.cloned().collect(), runners, members, hosts, origin: 0 };
+        let mut job =
+            Self { programs: programs.cloned().collect(), runners, members, hosts, origin: 0, supervision: None };
         let first_lives = job.furthest_ancestors(|member, _| member.identity.origin == Origin::Restart);
         for (place, &first) in first_lives.iter().enumerate() {
             let first = &job.members[first].identity;
@@ -122,6 +126,11 @@ impl Job {
     /// The streams of `ckptrace run` itself, in the order of their starts.
     pub fn runners(&self) -> impl DoubleEndedIterator<Item = &Member> {
         self.runners.iter().map(|&place| &self.members[place])
+    }
+
+    /// What `ckptrace job` did with the checkpoint of the image at `path`, and whether that passed its check.
+    pub fn custody(&self, path: &str, start_s: Option<f64>) -> Option<(Custody, bool)> {
+        self.supervision.as_ref()?.fate(folder_of(path), seconds(self.origin) + start_s?)
     }
 
     /// A `time` of `member`, in seconds from the start of the trace.

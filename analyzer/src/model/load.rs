@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
 use super::summary::{Settings, Summary};
+use super::supervision::{Record, Supervision};
 use super::{Options, gather, job, shard};
 use crate::checkpoint_files::{self, CheckpointFiles};
 use crate::read::{Identity, Inputs, Shortfall, TraceFile, parallel};
@@ -28,11 +29,12 @@ pub struct Loaded {
     pub gap_s: Option<f64>,
     /// And their checkpoint files.
     pub checkpoint_files: Option<CheckpointFiles>,
+    pub records: Vec<Record>,
 }
 
 pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> Settings + Sync) -> Result<Loaded> {
-    let nothing_in = |path: &Path| format!("{} holds no trace: it has no .trace file", text::path(path));
-    let mut loaded = Loaded { sources: inputs.sources.clone(), ..Loaded::default() };
+    let mut loaded =
+        Loaded { sources: inputs.sources.clone(), records: Record::all_in(&inputs.sources), ..Loaded::default() };
     let gather::Gathered { summaries, mut shortfalls } = gather::summarize(&inputs.traces, settings);
     let mut found: Vec<_> = summaries.into_iter().map(|(summary, file)| (summary, Some(file))).collect();
 
@@ -51,6 +53,7 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
         let wanted = *gap_s.get_or_insert(header.gap_s);
         let (path, has, wants) = (text::path(path), text::seconds(header.gap_s), text::seconds(wanted));
         ensure!(header.gap_s == wanted, "{path} was summarized with a gap of {has}, not {wants}; summarize it again");
+        loaded.records.extend(header.records.iter().cloned());
         shortfalls.extend(header.errors.iter().cloned());
         loaded
             .sources
@@ -81,6 +84,13 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
         loaded.warnings.push(format!("skipped {records} of unknown kinds; a later ckptrace wrote this trace"));
     }
     Ok(loaded)
+}
+
+/// For a folder with no trace, which may be a job's.
+pub fn nothing_in(path: &Path) -> String {
+    let within = path.join("trace");
+    let hint = Supervision::read(&[&within]).map(|_| format!("; its job's is {}", text::shell_path(&within)));
+    format!("{} holds no trace: it has no .trace file{}", text::path(path), hint.unwrap_or_default())
 }
 
 impl Loaded {

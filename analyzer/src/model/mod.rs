@@ -34,6 +34,7 @@ mod started;
 pub mod status;
 mod sum;
 mod summary;
+pub mod supervision;
 mod totals;
 
 use std::path::Path;
@@ -49,6 +50,7 @@ pub use options::Options;
 pub use path_filter::PathFilter;
 pub use report::*;
 pub use shard::{MAX_SHARDS, Shard};
+pub use supervision::Supervision;
 
 use self::checkpoints::History;
 use self::job::Job;
@@ -121,9 +123,10 @@ impl Analysis {
     }
 
     fn new(loaded: Loaded, options: &Options) -> Self {
-        let Loaded { summaries, files, sources, mut warnings, unreadable, gap_s, checkpoint_files } = loaded;
+        let Loaded { summaries, files, sources, mut warnings, unreadable, gap_s, checkpoint_files, records } = loaded;
         let checkpoint_files = checkpoint_files.unwrap_or_else(|| options.checkpoint_files.clone());
         let mut job = Job::new(summaries);
+        job.supervision = Supervision::of(records).map(Arc::new);
         let (offsets, mut history) = aligned_history(&mut job);
         images_left::judge(&job, &mut history.checkpoints, &mut Judge::new(&sources, Reach::All));
         let restarts = restarts::find(&job, &history, sources.first().map_or("DIR", String::as_str));
@@ -172,6 +175,7 @@ impl Analysis {
             started_at: is_timed.then(|| job::seconds(job.origin)),
             duration_s: job::latest(job.members.iter().map(|member| job.moment(member, member.fate.end))),
             command: started::command(job),
+            job: job.supervision.clone(),
             running_s: started::running_s(job),
             activity: processes::activity(job, &self.owners, options),
             ranks: job::sorted(shown().filter_map(|member| member.rank)),

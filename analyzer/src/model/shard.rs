@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::summary::Summary;
+use super::supervision::Record;
 use super::{Options, gather, job};
 use crate::read::{Inputs, SHARD_SUFFIX, Shortfall, TraceFile};
 use crate::text;
@@ -43,6 +44,8 @@ pub struct Header {
     pub gap_s: f64,
     #[serde(default)]
     pub checkpoint_files: Vec<String>,
+    #[serde(default)]
+    pub records: Vec<Record>,
     pub sources: Vec<String>,
     /// The trace files in the directories, those of other shards included.
     files_seen: usize,
@@ -77,6 +80,7 @@ impl Shard {
             shard: self.clone(),
             gap_s: options.gap_s,
             checkpoint_files: options.checkpoint_files.globs().into(),
+            records: Record::all_in(&inputs.sources),
             sources: inputs.sources.clone(),
             files_seen: inputs.traces.len(),
             summaries: summaries.len(),

@@ -10,7 +10,8 @@ fn workers(job: &Job) -> impl Iterator<Item = &Member> {
 }
 
 pub fn command(job: &Job) -> Vec<String> {
-    workers(job).next().map(|first| first.identity.command.clone()).unwrap_or_default()
+    let of_job = job.supervision.as_ref().map(|supervision| supervision.words());
+    of_job.or_else(|| workers(job).next().map(|first| first.identity.command.clone())).unwrap_or_default()
 }
 
 /// The time in which some process lived, which leaves out the waits between runs.

@@ -168,7 +168,10 @@ fn figures(comparison: &Comparison) -> String {
         row("ranks", &|run| text::count(run.ranks)),
         row("complete checkpoints", &|run| text::count(run.costs.checkpoint.count)),
         row("gzip", &|run| yes_no(run.compressed)),
-        row("synced", &|run| yes_no(run.costs.synced)),
+        row("synced", &|run| match run.costs.synced_by_job && !run.costs.synced {
+            true => "after the pause".into(),
+            false => yes_no(run.costs.synced),
+        }),
         row("logical size", &|run| text::bytes(run.logical_bytes)),
         row("stored size", &|run| text::known(run.stored_bytes, text::bytes)),
         row(cost, &|run| spread(run.costs.checkpoint)),

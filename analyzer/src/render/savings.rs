@@ -25,6 +25,9 @@ pub fn savings(savings: &Savings) -> String {
         ]
     };
     page.table(&["", ">ratio", ">speed", ">size (est.)", ">time (est.)", ""], savings.compressors.iter().map(row));
+    if savings.has_speed_ups {
+        page.line("The time of gzip is that of the quicker one that `ckptrace job` brings.");
+    }
     if savings.findings.is_empty() {
         page.heading("No setting would make these images much smaller or quicker.");
         return page.finish();

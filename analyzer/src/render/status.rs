@@ -1,7 +1,7 @@
 //! A job's status on one screen.
 
 use crate::model::status::{InProgress, LastCheckpoint, Status};
-use crate::model::{CheckpointSource, OnDisk};
+use crate::model::{CheckpointSource, Custody, OnDisk};
 use crate::text;
 use crate::view::page::{Page, cell_if, time};
 use crate::view::requests::owner;
@@ -10,7 +10,11 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     let (mut page, last_seen) = (Page::default(), text::known(status.last_seen_at, text::wall_clock));
     page.heading(&match status.running {
         Some(true) => "The job is running.".into(),
-        Some(false) => format!("The job is not running. Its last event was at {last_seen}."),
+        Some(false) => match status.job.as_ref().map(|job| job.exit_status) {
+            Some(Some(code)) => format!("The job has ended with status {code}. Its last event was at {last_seen}."),
+            Some(None) => format!("The job has stopped before its end. Its last event was at {last_seen}."),
+            None => format!("The job is not running. Its last event was at {last_seen}."),
+        },
         None => format!("The job still runs on other nodes, or was killed there. Its last event was at {last_seen}."),
     });
     match &status.last_checkpoint {
@@ -25,9 +29,15 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     }
     let label = if status.running == Some(false) { "Work that no checkpoint holds" } else { "Work at risk" };
     let assumed = flawed.filter(|last| last.on_disk == OnDisk::Unknown && status.whole_checkpoint.is_none());
+    let assumed = assumed.filter(|last| last.custody != Some(Custody::Pending));
     let assumed = assumed.map(|last| format!(", if checkpoint {} is whole", last.generation)).unwrap_or_default();
     let running = cell_if(status.running.is_none(), ", if it still runs".into());
-    page.line(&format!("{label}: {}{running}{assumed}", time(status.work_at_risk_s)));
+    let work = if status.work_at_risk_s == Some(0.0) && status.job.is_some() {
+        "none".into()
+    } else {
+        time(status.work_at_risk_s)
+    };
+    page.line(&format!("{label}: {work}{running}{assumed}"));
     status.in_progress.iter().for_each(|checkpoint| in_progress(&mut page, checkpoint));
     if let Some(failed) = &status.failed_checkpoint {
         page.line(&format!("Checkpoint {} is incomplete: {}.", failed.generation, failed.problems.join("; ")));
@@ -41,6 +51,10 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
         page.subline(&format!("It needs an estimated {needed}, and {} has {free} free.", room.folder));
     }
     status.warnings.iter().for_each(|warning| page.line(&format!("Warning: {warning}")));
+    if let Some(command) = status.job.as_ref().and_then(|job| job.resume_command.as_ref()) {
+        page.heading("To go on:");
+        page.command(command);
+    }
     if let Some(limit) = max_age_s {
         let (why, limit) = (status.why_unprotected(limit), text::seconds(limit));
         page.heading(&match flawed {
@@ -62,7 +76,8 @@ fn finished(page: &mut Page, label: &str, checkpoint: &LastCheckpoint) {
     let folder = checkpoint.folder.as_ref().map(|folder| format!(" in {folder}")).unwrap_or_default();
     page.subline(&format!("{images}, {}{folder}", text::bytes(checkpoint.stored_bytes)));
     page.subline(&format!("It {}.", checkpoint.verdict()));
-    if checkpoint.on_disk == OnDisk::Unknown && checkpoint.source == CheckpointSource::Dmtcp {
+    let is_dmtcps = checkpoint.source == CheckpointSource::Dmtcp;
+    if checkpoint.on_disk == OnDisk::Unknown && is_dmtcps && checkpoint.custody != Some(Custody::Pending) {
         page.subline("`ckptrace verify` reads the images, so it can tell. Run it where they are.");
     }
 }

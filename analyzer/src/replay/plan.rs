@@ -50,7 +50,8 @@ impl<'a> Plan<'a> {
                 .find(|checkpoint| checkpoint.generation == generation)
                 .with_context(|| format!("it holds no complete checkpoint {generation}"))?,
             None => complete
-                .max_by_key(|checkpoint| restart_of(checkpoint).is_some())
+                // The one with which a job stopped has no pause to compare.
+                .max_by_key(|checkpoint| (!checkpoint.is_of_stop(), restart_of(checkpoint).is_some()))
                 .with_context(|| Costs::why_unknown(report))?,
         };
         let on_host = |image: &&Image| selection.host.as_ref().is_none_or(|host| *host == image.host);

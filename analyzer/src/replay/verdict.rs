@@ -130,8 +130,12 @@ impl Replay {
         let folder = std::path::absolute(target).unwrap_or(target.into());
         let target = text::from_path(&folder);
         let real = text::from_path(&folder.canonicalize().unwrap_or(folder));
-        let is_unsafe = is_less_safe(checkpoint.folder(), &real, in_memory);
-        let is_advised = !is_unsafe && checkpoint.folder() != Some(&real);
+        let is_unsafe = is_less_safe(checkpoint.home(), &real, in_memory);
+        let is_beside_job = checkpoint
+            .custody
+            .and(checkpoint.home())
+            .is_some_and(|home| Path::new(home).parent() == Some(Path::new(&real)));
+        let is_advised = !is_unsafe && checkpoint.home() != Some(&real) && !is_beside_job;
         let gzip = Some(checkpoint.compressed).filter(|_| !plan.lines.knows_launch());
         let change = Change { gzip, folder: Some(&target), ..Change::default() };
         let [resume, launch] =
@@ -224,7 +228,10 @@ fn notes(plan: &Plan, timings: &Timings, in_memory: bool) -> Vec<String> {
         }
         None => notes.push("This storage does not tell whether the reads came from the page cache.".into()),
     }
-    if !in_memory && !plan.files.iter().all(PlannedFile::syncs_at_once) {
+    let is_unsynced = !in_memory && !plan.files.iter().all(PlannedFile::syncs_at_once);
+    if is_unsynced && checkpoint.synced_by_job {
+        notes.push("`ckptrace job` syncs these images after the pause, so that may be the page cache's speed.".into());
+    } else if is_unsynced {
         let who = if checkpoint.source == CheckpointSource::Dmtcp { "DMTCP" } else { "The program" };
         notes.push(format!(
             "{who} does not sync these {}s, so the pause may be the page cache's speed.",

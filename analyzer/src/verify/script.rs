@@ -13,6 +13,7 @@ use super::restart::Restart;
 use super::search::in_real_folder;
 use super::sets::{Image, Set};
 use crate::image::image_words;
+use crate::model::Supervision;
 use crate::text::{self, shell_path as word};
 use crate::{dmtcp, mana};
 
@@ -71,6 +72,16 @@ impl Script {
 /// The images restart without their script, so a fault of the script fails nothing. Returns the command to use.
 pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &mut Checks) -> String {
     let set = restart.set;
+    let job = job_of(set);
+    if let Some(job) = &job {
+        match job_line(job, set) {
+            Ok(line) => return line,
+            Err(why) => {
+                let detail = format!("{why}. DMTCP's own restart does not bring the job's files back to it.");
+                checks.not_checked(CheckName::RestartScript, &set.folder, detail);
+            }
+        }
+    }
     if set.is_manas() {
         // mana_restart looks into the subfolders of --restartdir as if they lay in its working directory.
         return format!("cd {} && mpirun -n {} {}", word(&set.folder), set.processes().len(), mana::RESTART);
@@ -99,6 +110,26 @@ pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &m
         String::new()
     };
     let detail = format!("The restart script {fault}. The images restart without it: `{command}`.{place}");
-    checks.not_checked(CheckName::RestartScript, &path, detail);
+    if job.is_none() {
+        checks.not_checked(CheckName::RestartScript, &path, detail);
+    }
     command
+}
+
+/// The `ckptrace job` in whose folder `set` lies.
+fn job_of(set: &Set) -> Option<Supervision> {
+    let home = set.folder.parent()?;
+    Supervision::read(&[home.join("trace")]).filter(|job| Path::new(&job.start().folder) == home)
+}
+
+/// The line with which `job` goes on from `set`, or why it would not. It runs no script.
+fn job_line(job: &Supervision, set: &Set) -> Result<String, &'static str> {
+    if job.exit_status() == Some(0) {
+        return Err("The job has ended, so `ckptrace job` does not go on from this checkpoint");
+    }
+    // A job that runs may be about to take it up.
+    if !job.is_running() && !job.keeps(&text::from_path(&set.folder)) {
+        return Err("`ckptrace job` has not kept this checkpoint, and does not go on from it");
+    }
+    job.line("", &job.options_to_go_on()).ok_or("The job's command is not UTF-8; run its own line again to go on")
 }

@@ -5,7 +5,7 @@ use super::requests::{owner_of as owner, role_name};
 use super::{Bar, Block, Detail, Part, requests};
 use crate::advice::Costs;
 use crate::judge::words;
-use crate::model::{Checkpoint, CheckpointSource, Image, Node, OnDisk, Report, RoleFiles, paths};
+use crate::model::{Checkpoint, CheckpointSource, Custody, Image, Node, OnDisk, Report, RoleFiles, paths};
 use crate::text;
 
 const ROWS: usize = 6;
@@ -42,7 +42,9 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         both_kinds(page, report);
     }
     let last_complete = all.iter().rfind(|checkpoint| checkpoint.complete).unwrap_or(latest);
-    let chosen = detail.checkpoint.or((!detail.history).then_some(last_complete.generation));
+    // The one with which a job stopped has no pause to show.
+    let with_pause = all.iter().rfind(|it| it.complete && it.pause_s.is_some()).filter(|_| last_complete.is_of_stop());
+    let chosen = detail.checkpoint.or((!detail.history).then_some(with_pause.unwrap_or(last_complete).generation));
     for checkpoint in all.iter().filter(|checkpoint| chosen.is_none_or(|chosen| chosen == checkpoint.generation)) {
         describe(page, checkpoint, detail);
     }
@@ -93,6 +95,8 @@ pub fn remarks(checkpoint: &Checkpoint) -> String {
         (checkpoint.in_progress, "in progress"),
         (!checkpoint.complete && !checkpoint.in_progress, "incomplete"),
         (checkpoint.forked, "forked"),
+        (checkpoint.is_of_stop(), "then stopped"),
+        (checkpoint.complete && checkpoint.custody == Some(Custody::Dropped), "dropped"),
         (checkpoint.images.iter().any(|image| !image.stored_measured), "stored size not measured"),
     ];
     remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect::<Vec<_>>().join(", ")
@@ -189,7 +193,8 @@ fn where_time_went(page: &mut Page, image: &Image) {
 fn caveats(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     let unmeasured = checkpoint.images.iter().filter(|image| !image.stored_measured).count() as u64;
     if !checkpoint.synced && checkpoint.complete {
-        page.line("Not synced: these times may be the page cache's, and the storage itself slower.");
+        let sync = if checkpoint.synced_by_job { "Synced after the pause" } else { "Not synced" };
+        page.line(&format!("{sync}: these times may be the page cache's, and the storage itself slower."));
     }
     if unmeasured > 0 {
         let unmeasured = text::counted(unmeasured, "image");

@@ -2,7 +2,7 @@
 
 use super::page::{Page, few, moment};
 use super::{Block, Detail, Part};
-use crate::model::{CheckpointSource, FileClass, Host, OnDisk, Process, Report, RestartStatus, State};
+use crate::model::{CheckpointSource, Custody, FileClass, Host, OnDisk, Process, Report, RestartStatus, State};
 use crate::{judge, text};
 
 const BLIND_SPOTS_SHOWN: usize = 4;
@@ -66,7 +66,9 @@ pub fn cautions(report: &Report) -> Vec<String> {
 
 /// The judge's verdict, unless the last complete checkpoint is whole.
 fn not_whole(report: &Report) -> Option<String> {
-    let last = report.last_complete().filter(|last| last.on_disk != OnDisk::Whole)?;
+    let last = report
+        .last_complete()
+        .filter(|last| last.on_disk != OnDisk::Whole && last.custody != Some(Custody::Removed))?;
     let whole = judge::protecting(&report.checkpoints).map(|it| format!(" Checkpoint {} is whole.", it.generation));
     Some(format!("Checkpoint {} {}.{}", last.generation, last.verdict(), whole.unwrap_or_default()))
 }
@@ -106,6 +108,7 @@ pub fn answers(report: &Report) -> Vec<String> {
         let (verb, bytes) =
             if is_measured { ("stored", checkpoint.stored_bytes) } else { ("gave gzip", checkpoint.logical_bytes) };
         let pause = checkpoint.pause_s.map(|pause| format!(", and paused the job for {}", text::seconds(pause)));
+        let pause = pause.or(checkpoint.is_of_stop().then(|| ", and the job stopped there".into()));
         let (bytes, duration) = (text::bytes(bytes), in_time(checkpoint.duration_s));
         let own = if checkpoint.source == CheckpointSource::Application { ", the program's own," } else { "" };
         format!("Checkpoint {}{own} {verb} {bytes}{duration}{}.", checkpoint.generation, pause.unwrap_or_default())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::verify_command;
 use crate::advice::costs::{GzipLoss, complete, gzip_pays_below};
 use crate::advice::{Change, Costs, Finding, FindingKind, Lines};
-use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, median, time_in};
+use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, median, paths, time_in};
 use crate::text;
 
 /// The slowest rank of one checkpoint, against the median of the others.
@@ -59,6 +59,10 @@ pub fn straggler(report: &Report) -> Option<Finding> {
     let lags = by_rank.into_values().max_by(|a, b| stake(a).total_cmp(&stake(b)))?;
     let worst = lags.iter().max_by(|a, b| a.seconds().total_cmp(&b.seconds()))?;
     let Image { rank, host, path, logical_bytes, .. } = worst.image;
+    // `ckptrace job` has removed the images of all but its newest checkpoint.
+    let newest = complete(report).next_back().filter(|last| last.custody.is_some());
+    let is_same = |image: &&Image| paths::base(&image.path) == paths::base(path);
+    let path = newest.and_then(|last| last.images.iter().find(is_same)).map_or(path, |image| &image.path);
     let (advice, command) = if worst.larger {
         match blocking(report).next()?.source {
             CheckpointSource::Dmtcp => (
@@ -76,7 +80,8 @@ pub fn straggler(report: &Report) -> Option<Finding> {
         let advice = format!("Neither its size nor its writes explain it. Look for other load on {host}'s cores.");
         (advice, format!("ckptrace report {} --images", report.trace_words()))
     } else {
-        let folder = text::shell_word(path.rsplit_once('/').map_or(".", |(folder, _)| folder));
+        let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let folder = text::shell_word(newest.and_then(Checkpoint::home).unwrap_or(folder));
         let replay =
             format!("ckptrace replay {} --host {} --target {folder}", report.trace_words(), text::shell_word(host));
         (format!("Its size does not explain it. Try the storage from {host}, and look for other load there."), replay)
@@ -142,6 +147,7 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
         PhaseName::Scan => {
             "DMTCP looks at all mapped memory, used or not. Reserve less, and leave each process a core."
         }
+        _ if report.has_speed_ups() => "Look for crowded cores, a slow network and slow plugins.",
         _ => {
             "DMTCP's messages each wait for a delayed TCP acknowledgement. Beyond that, look for crowded cores and slow plugins."
         }
@@ -165,7 +171,8 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
 }
 
 pub fn never_synced(report: &Report) -> Option<Finding> {
-    let unsynced: Vec<_> = complete(report).filter(|checkpoint| !checkpoint.synced).collect();
+    // `ckptrace job` relies on none of its own before it has synced it.
+    let unsynced: Vec<_> = complete(report).filter(|it| !it.synced && it.custody.is_none()).collect();
     let last = unsynced.last()?;
     Some(Finding {
         kind: FindingKind::NeverSynced,
@@ -237,6 +244,11 @@ pub fn incomplete(report: &Report) -> Option<Finding> {
         }
         None => "The trace holds no complete one.".into(),
     };
+    let noun = last.source.noun();
+    let then = match report.job.as_ref().filter(|_| last.source == CheckpointSource::Dmtcp) {
+        Some(_) => "`ckptrace job` goes on from its newest sound one by itself.".into(),
+        None => format!("Check the {noun}s before you restart."),
+    };
     // The work that it was to protect, and the time that it took.
     let wasted = failed.iter().flat_map(|checkpoint| [checkpoint.since_previous_s, checkpoint.duration_s]).flatten();
     Some(Finding {
@@ -244,9 +256,8 @@ pub fn incomplete(report: &Report) -> Option<Finding> {
         title: format!("Checkpoint {} is incomplete", last.generation),
         evidence: evidence.join("; "),
         advice: format!(
-            "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of {0}s. \
-             Check the {0}s before you restart.",
-            last.source.noun()
+            "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of {noun}s. \
+             {then}"
         ),
         command: verify_command(last),
         seconds_at_stake: wasted.reduce(|sum, next| sum + next),
@@ -254,7 +265,9 @@ pub fn incomplete(report: &Report) -> Option<Finding> {
 }
 
 pub fn too_frequent(report: &Report) -> Option<Finding> {
-    let costs = Costs::of(report).filter(|costs| costs.checkpoint.count >= 3)?;
+    // Such a job has the interval that suits the MTBF that the user named.
+    let has_own_pace = Lines::of(report).own_pace_note().is_some();
+    let costs = Costs::of(report).filter(|costs| costs.checkpoint.count >= 3 && !has_own_pace)?;
     let (cost_s, interval_s) = (costs.checkpoint.mean_s, costs.interval.filter(|gaps| gaps.count >= 2)?.median_s);
     let share = cost_s / (cost_s + interval_s);
     // Daly's simple form, solved for the MTBF.

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod files;
+mod job;
 mod own_checkpoints;
 mod ranks;
 mod restarts;
@@ -15,7 +16,7 @@ use crate::text;
 type Rule = fn(&Report) -> Option<Finding>;
 
 /// They see the checkpoints of one source at a time.
-const CHECKPOINT_RULES: [Rule; 10] = [
+const CHECKPOINT_RULES: [Rule; 11] = [
     restarts::mixed,
     restarts::images_gone,
     restarts::node_local_files,
@@ -23,6 +24,7 @@ const CHECKPOINT_RULES: [Rule; 10] = [
     checkpoints::incomplete,
     checkpoints::straggler,
     checkpoints::gzip_time,
+    job::would_save,
     checkpoints::too_frequent,
     checkpoints::growing_images,
     checkpoints::never_synced,
@@ -50,7 +52,7 @@ pub fn findings(report: &Report) -> Vec<Finding> {
 }
 
 fn verify_command(checkpoint: &Checkpoint) -> String {
-    let folder = text::shell_word(checkpoint.folder().unwrap_or("."));
+    let folder = text::shell_word(checkpoint.home().unwrap_or("."));
     match checkpoint.source {
         CheckpointSource::Dmtcp => format!("ckptrace verify {folder}"),
         CheckpointSource::Application => format!("ls -lt {folder}"),

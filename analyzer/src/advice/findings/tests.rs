@@ -4,7 +4,11 @@ use FindingKind::*;
 
 use super::*;
 use crate::advice::examples::{MIB, checkpoint, gzip_checkpoint, history};
-use crate::model::{Checkpoint, File, FileClass, Pattern, PatternShares, Phase, PhaseName, Role, Sizes, Totals};
+use crate::model::supervision::tests::record;
+use crate::model::{
+    Checkpoint, Command, Commands, Custody, File, FileClass, Pattern, PatternShares, Phase, PhaseName, Role, Sizes,
+    Supervision, Totals,
+};
 
 #[track_caller]
 fn only(kind: FindingKind, report: &Report) -> Finding {
@@ -190,4 +194,55 @@ fn the_largest_stake_comes_first() {
     let report = Report { lost_events: 1, checkpoints, ..writing(50_000, 8, 30.0, Pattern::Sequential) };
     let kinds: Vec<_> = findings(&report).iter().map(|finding| finding.kind).collect();
     assert_eq!(kinds, [SmallRequests, GzipTime, LostEvents]);
+}
+
+/// One process of `dmtcp_launch --no-gzip app`, whose pause has these phases.
+fn stock(phases: &[(PhaseName, f64)]) -> Checkpoint {
+    let mut stock = checkpoint(&[(MIB, 0.01)]);
+    let launch = Command { program: "dmtcp_launch".into(), arguments: vec!["app".into()], ..Command::default() };
+    stock.launch = Commands { launch: Some(launch), is_one_launch: true, ..Commands::default() }.into();
+    stock.pause_s = Some(phases.iter().map(|phase| phase.1).sum());
+    stock.images[0].pause_s = stock.pause_s;
+    stock.images[0].phases = phases.iter().map(|&(name, seconds)| Phase { name, seconds }).collect();
+    stock
+}
+
+fn under_job(options: &str, checkpoints: impl IntoIterator<Item = Checkpoint>) -> Report {
+    let kept = |it| Checkpoint { custody: Some(Custody::Kept), synced: false, synced_by_job: true, ..it };
+    let job = Supervision::of(vec![record(0.0, "/", options, &["1+"])]).map(Into::into);
+    Report { job, ..history(checkpoints.into_iter().map(kept)) }
+}
+
+#[test]
+fn job_is_offered_for_what_it_removes_and_for_no_more_than_that() {
+    use PhaseName::*;
+    let slow = stock(&[(Suspend, 0.09), (Compress, 4.0), (Write, 1.0), (Sync, 0.5), (Rename, 0.5)]);
+    let finding = only(JobWouldSave, &history([slow.clone(), slow.clone()]));
+    assert_eq!(finding.command, "ckptrace job --no-gzip --dir /scratch/ckptrace-job -- app");
+    let stake_s = finding.seconds_at_stake.unwrap();
+    assert!(stake_s > 2.0 * 2.0 && stake_s < 2.0 * (3.0 + 0.09 + 1.0), "{stake_s}");
+
+    let stock_job = only(JobWouldSave, &under_job("--stock --no-gzip", [slow.clone(), slow.clone()]));
+    assert_eq!(stock_job.command, "ckptrace job --no-gzip --dir ckptrace-job.2 -- ./app 'a b'");
+    assert_eq!(stock_job.seconds_at_stake, Some(stake_s));
+    silent(&under_job("", [slow.clone()]));
+    silent(&history([Checkpoint { forked: true, ..slow.clone() }]));
+    let mut open_mpi = slow;
+    open_mpi.images[0].program = "/bin/orterun".into();
+    silent(&history([open_mpi]));
+    silent(&history(vec![stock(&[(Suspend, 0.09), (Write, 9.0), (Wait, 0.09)]); 50]));
+}
+
+#[test]
+fn a_slow_plugin_is_not_taken_for_acknowledgements() {
+    let slow = || [stock(&[(PhaseName::Suspend, 0.09), (PhaseName::Resume, 30.0)])];
+    assert!(only(MostlyWaiting, &history(slow())).advice.contains("acknowledgement"));
+    assert!(!only(MostlyWaiting, &under_job("", slow())).advice.contains("acknowledgement"));
+}
+
+#[test]
+fn a_job_that_chooses_its_interval_is_not_told_that_it_is_too_short() {
+    let frequent = || vec![Checkpoint { since_previous_s: Some(4.0), ..usual() }; 4];
+    only(TooFrequent, &under_job("--every 4s", frequent()));
+    silent(&under_job("--mtbf 10s", frequent()));
 }

@@ -1,5 +1,7 @@
 //! The user's own commands, with the change that is advised: to launch a job anew, or to go on with this one.
 
+mod conversion;
+mod job;
 #[cfg(test)]
 mod tests;
 
@@ -11,8 +13,10 @@ use ckptrace_shared::programs::ProgramKind;
 
 use crate::dmtcp::options::{Given, Setting};
 use crate::image::image_words;
-use crate::model::{Checkpoint, Checkpointer, Command, Commands, OnDisk, Report, paths};
+use crate::model::{Checkpoint, Checkpointer, Command, Commands, OnDisk, Report, Supervision, paths};
 use crate::{dmtcp, mana, text};
+
+const FROM_THE_BEGINNING: &str = "To start a job from the beginning";
 
 /// What is `None` stays as the user has it.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +24,12 @@ pub struct Change<'a> {
     pub gzip: Option<bool>,
     pub folder: Option<&'a str>,
     pub interval_s: Option<u32>,
+    /// That for which `interval_s` is best. A `ckptrace job` that chooses its own interval is told this instead.
+    pub mtbf_s: Option<f64>,
+    /// Assignments for a shell, each followed by a space, for a launch.
+    pub variables: &'a str,
+    /// Take `--stock` from a `ckptrace job`.
+    pub speed_ups: bool,
     /// Have `ckptrace run` insist on the cures for several nodes.
     pub several_nodes: bool,
 }
@@ -43,12 +53,13 @@ impl fmt::Display for Line {
 pub struct Lines<'a> {
     latest: Option<&'a Checkpoint>,
     trace: Option<&'a str>,
+    job: Option<&'a Supervision>,
 }
 
 impl<'a> Lines<'a> {
     pub fn of(report: &'a Report) -> Self {
         let trace = report.sources.iter().map(String::as_str).rfind(|source| Path::new(source).is_dir());
-        Self { latest: report.last_complete().or(report.checkpoints.last()), trace }
+        Self { latest: report.last_complete().or(report.checkpoints.last()), trace, job: report.job.as_deref() }
     }
 
     fn commands(&self) -> Option<&'a Commands> {
@@ -60,7 +71,34 @@ impl<'a> Lines<'a> {
     }
 
     pub fn knows_launch(&self) -> bool {
-        self.launched().is_some()
+        self.job.is_some() || self.launched().is_some()
+    }
+
+    pub fn is_supervised(&self) -> bool {
+        self.supervised().is_some()
+    }
+
+    /// Whether `ckptrace job` compresses the images, and not the gzip that is on PATH.
+    pub fn has_speed_ups(&self) -> bool {
+        self.job.is_some_and(|job| !job.is_stock())
+    }
+
+    /// Says so, if `ckptrace job` chooses the interval itself.
+    pub fn own_pace_note(&self) -> Option<String> {
+        job::own_pace_note(self.supervised()?)
+    }
+
+    fn supervised(&self) -> Option<&'a Supervision> {
+        self.job.filter(|_| self.checkpointer() != Checkpointer::Application)
+    }
+
+    /// Launches the job under `ckptrace job` with its speed-ups, if that can run it as it is.
+    pub fn with_speed_ups(&self) -> Option<Line> {
+        if self.job.is_some() {
+            return self.launch(Change { speed_ups: true, ..Change::default() });
+        }
+        let launch = self.launched().filter(|_| self.commands().is_some_and(|it| it.is_one_launch))?;
+        conversion::line(launch, self.latest?, self.present_interval())
     }
 
     fn checkpointer(&self) -> Checkpointer {
@@ -69,6 +107,14 @@ impl<'a> Lines<'a> {
 
     /// `None` for a program that takes its own checkpoints: how it is told is its own affair.
     pub fn launch(&self, change: Change) -> Option<Line> {
+        if let Some(job) = self.supervised() {
+            return job::launch(job, self.latest, change);
+        }
+        let line = self.launch_by_hand(change)?;
+        Some(Line { command: format!("{}{}", change.variables, line.command), ..line })
+    }
+
+    fn launch_by_hand(&self, change: Change) -> Option<Line> {
         let blank = |wrapper: &[&str], program: &str, rest: &str| Command {
             wrapper: wrapper.iter().map(|&word| word.into()).collect(),
             program: program.into(),
@@ -89,7 +135,7 @@ impl<'a> Lines<'a> {
         };
         let (options, rest) = dmtcp::options::split(&command.arguments);
         let words = [&command.wrapper[..], std::slice::from_ref(&command.program), &changed(&options, change), rest];
-        let (line, purpose) = (text::shell_line(words.concat()), "To start a job from the beginning");
+        let (line, purpose) = (text::shell_line(words.concat()), FROM_THE_BEGINNING);
         Some(match &command.within {
             Some(script) => Line {
                 purpose: format!("{purpose}, in place of the launch in `{}`", text::shell_line(script)),
@@ -110,13 +156,17 @@ impl<'a> Lines<'a> {
     /// Makes `change` in the job that was traced, if that can be done. A job keeps gzip as it was launched.
     pub fn resume(&self, change: Change) -> Option<Line> {
         let latest = self.latest.filter(|latest| change.gzip.is_none_or(|gzip| gzip == latest.compressed))?;
+        if let Some(job) = self.supervised() {
+            return job::resume(job, change);
+        }
         let can_restart = !self.is_running() && latest.checkpointer != Checkpointer::Application;
         can_restart.then(|| self.restart(latest, Change { gzip: None, ..change }))?
     }
 
     /// Nothing can be changed in such a job: in DMTCP 3.2 and 4.2, `dmtcp_command -i` claims success and does nothing.
     pub fn is_running(&self) -> bool {
-        self.checkpointer() != Checkpointer::Application && self.commands().is_some_and(|it| it.is_running)
+        self.supervised().is_some_and(Supervision::is_running)
+            || self.checkpointer() != Checkpointer::Application && self.commands().is_some_and(|it| it.is_running)
     }
 
     fn restart(&self, latest: &Checkpoint, change: Change) -> Option<Line> {

@@ -56,7 +56,7 @@ pub enum OnDisk {
     Gone,
     /// A file is cut, or was never finished, or some files are gone and others not.
     Damaged,
-    /// A later save has begun to overwrite it.
+    /// A later save has begun to overwrite it, or `ckptrace job` has removed it for a later one.
     Replaced,
 }
 
@@ -70,6 +70,20 @@ impl OnDisk {
             Self::Replaced => "replaced",
         }
     }
+}
+
+/// What `ckptrace job` has done with a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Custody {
+    /// It has not taken it up, and so would not go on from it.
+    Pending,
+    Kept,
+    /// It was no longer needed.
+    Removed,
+    /// It was no good, or a kill came before it was synced.
+    Dropped,
 }
 
 /// Why a file keeps its checkpoint from being whole.
@@ -124,6 +138,13 @@ pub struct Checkpoint {
     pub compressed: bool,
     /// Every image was synced after its last write.
     pub synced: bool,
+    /// Only `ckptrace job`'s checkpoints have one.
+    pub custody: Option<Custody>,
+    /// `ckptrace job` synced it after the pause, which `synced` does not count.
+    pub synced_by_job: bool,
+    /// Its processes were not seen to go on from it, as after the last one before a stop.
+    #[serde(skip)]
+    pub is_final: bool,
     /// Of the images only.
     pub logical_bytes: u64,
     pub stored_bytes: u64,
@@ -156,6 +177,17 @@ impl Checkpoint {
     /// What follows its name in a sentence on how it stands on disk.
     pub fn verdict(&self) -> String {
         crate::judge::words::verdict(self.on_disk, &self.faults, self.faulty_files)
+    }
+
+    /// Whether `ckptrace job` stopped the job with it.
+    pub fn is_of_stop(&self) -> bool {
+        self.is_final && self.synced_by_job
+    }
+
+    /// The folder to name in a command. Those of `ckptrace job` do not last, so theirs is the job's.
+    pub fn home(&self) -> Option<&str> {
+        let folder = self.folder()?;
+        Some(self.custody.and(folder.rsplit_once('/')).map_or(folder, |(above, _)| above))
     }
 
     /// The process that the others waited for.
@@ -314,7 +346,7 @@ impl Image {
     }
 }
 
-fn folder_of(path: &str) -> &str {
+pub(in crate::model) fn folder_of(path: &str) -> &str {
     let depth = 1 + usize::from(mana::rank_of(path).is_some());
     path.rsplitn(depth + 1, '/').nth(depth).map_or(".", |folder| if folder.is_empty() { "/" } else { folder })
 }

@@ -12,6 +12,7 @@ mod requests;
 mod restart;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
@@ -26,6 +27,7 @@ pub use phase::*;
 pub use requests::*;
 pub use restart::*;
 
+use super::Supervision;
 use crate::{checkpoint_files, text};
 
 /// Grows when a key changes its meaning or goes away.
@@ -46,8 +48,11 @@ pub struct Report {
     pub duration_s: Option<f64>,
     /// Of that, the time in which some process ran.
     pub running_s: Option<f64>,
-    /// That of the first process.
+    /// That of the first process, or of the latest `ckptrace job`.
     pub command: Vec<String>,
+    /// If `ckptrace job` made the trace.
+    #[serde(serialize_with = "job_in_brief")]
+    pub job: Option<Arc<Supervision>>,
     pub ranks: Vec<u32>,
     /// The filters that were applied, in words.
     pub filters: Vec<String>,
@@ -99,6 +104,18 @@ fn files_and_groups<S: Serializer>(files: &FileList, serializer: S) -> Result<S:
     both.end()
 }
 
+fn job_in_brief<S: Serializer>(job: &Option<Arc<Supervision>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let Some(job) = job else { return serializer.serialize_none() };
+    let mut brief = serializer.serialize_map(None)?;
+    brief.serialize_entry("directory", &job.start().directory)?;
+    brief.serialize_entry("folder", &job.start().folder)?;
+    brief.serialize_entry("stock", &job.is_stock())?;
+    brief.serialize_entry("every_s", &job.standing().and_then(|standing| standing.every_s))?;
+    brief.serialize_entry("mtbf_s", &job.own_pace())?;
+    brief.serialize_entry("exit_status", &job.exit_status())?;
+    brief.end()
+}
+
 impl Report {
     /// Who wrote or read its checkpoints.
     pub fn checkpoint_sources(&self) -> Vec<CheckpointSource> {
@@ -121,6 +138,11 @@ impl Report {
     pub fn by_source(&self) -> Vec<Cow<'_, Self>> {
         let parts: Vec<_> = self.checkpoint_sources().into_iter().map(|source| self.of_source(source)).collect();
         if parts.is_empty() { vec![Cow::Borrowed(self)] } else { parts }
+    }
+
+    /// Whether `ckptrace job` ran it, and without `--stock`.
+    pub fn has_speed_ups(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| !job.is_stock())
     }
 
     pub fn last_complete(&self) -> Option<&Checkpoint> {

@@ -40,7 +40,7 @@ pub fn find(job: &Job, history: &History, trace: &str) -> Vec<Restart> {
     let interval_s = LazyCell::new(|| commands::latest_interval(job));
     let describe = |((group, _), number): (&(Vec<Attempt>, _), u32)| {
         let mut restart = describe(job, history, group, number);
-        if !restart.measured && restart.status != RestartStatus::Failed {
+        if !restart.measured && restart.status != RestartStatus::Failed && job.supervision.is_none() {
             restart.command = Some(measuring_command(group, restart.hosts.len(), trace, *interval_s));
         }
         let restored = group.iter().find_map(|attempt| attempt.checkpoint);

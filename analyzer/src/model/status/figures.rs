@@ -3,13 +3,15 @@
 use serde::Serialize;
 
 use crate::judge::words;
-use crate::model::{CheckpointSource, Fault, OnDisk, Role};
+use crate::model::{CheckpointSource, Custody, Fault, OnDisk, Role};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
     /// Unknown if the processes that have not ended are all on other nodes.
     pub running: Option<bool>,
+    /// If `ckptrace job` made the trace.
+    pub job: Option<Supervised>,
     /// The last event.
     pub last_seen_at: Option<f64>,
     /// The last complete one.
@@ -25,6 +27,14 @@ pub struct Status {
     /// For each file system that the last checkpoint is on, and that this node can see.
     pub room: Vec<Room>,
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Supervised {
+    /// The program's, once it has ended.
+    pub exit_status: Option<u8>,
+    /// Has the job go on, unless it runs or has ended with 0.
+    pub resume_command: Option<String>,
 }
 
 impl Status {
@@ -66,6 +76,7 @@ pub struct LastCheckpoint {
     pub images_gone: u64,
     pub folder: Option<String>,
     pub on_disk: OnDisk,
+    pub custody: Option<Custody>,
     pub faults: Vec<Fault>,
     pub faulty_files: u64,
 }

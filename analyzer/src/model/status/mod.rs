@@ -14,8 +14,8 @@ pub use self::figures::*;
 use super::job::{Job, Member, latest, seconds, sorted};
 use super::summary::Growing;
 use super::{
-    Checkpoint, Image, OnDisk, Options, Restart, RestartStatus, State, aligned_history, application, both_kinds,
-    images_left, load, restarts,
+    Checkpoint, Custody, Image, OnDisk, Options, Restart, RestartStatus, State, Supervision, aligned_history,
+    application, both_kinds, images_left, load, restarts,
 };
 use crate::checkpoint_files::CheckpointFiles;
 use crate::judge::{self, Judge, Reach};
@@ -73,9 +73,10 @@ impl Watch {
             streams.entry(identity.stream).or_insert_with(|| new(identity)).so_far(identity.clone(), fate)
         });
         let mut job = Job::new(summaries.collect());
+        job.supervision = Supervision::read(&[&trace]).map(Into::into);
         let mut warnings = load::abridge(follower.shortfalls().into_iter().map(|shortfall| shortfall.text).collect());
         if job.members.is_empty() {
-            bail!("{}", warnings.pop().unwrap_or_else(|| format!("{name} holds no trace: it has no .trace file")));
+            bail!("{}", warnings.pop().unwrap_or_else(|| load::nothing_in(trace)));
         }
         let lost = job.members.iter().fold(0, |sum, member| member.fate.lost.saturating_add(sum));
         warnings.extend((lost > 0).then(|| format!("the tracer dropped {}", text::counted(lost, "event"))));
@@ -95,29 +96,44 @@ impl Watch {
 fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now: f64) -> Status {
     let last_start = restarts.last().and_then(|restart| restart.start_s);
     let living = living(job, last_start);
-    let is_seen_running = living.iter().any(|member| member.state == State::Running);
+    // While `ckptrace job` checks a checkpoint before a restart, the job has no process.
+    let is_seen_running = living.iter().any(|member| member.state == State::Running)
+        || job.supervision.as_ref().is_some_and(|supervision| supervision.is_running());
     let running = (is_seen_running || living.is_empty()).then_some(is_seen_running);
     let last_seen_at = on_clock(job, latest(job.processes().map(|(_, member)| job.moment(member, member.fate.end))));
 
     let last = checkpoints.iter().rfind(|checkpoint| checkpoint.complete);
     let whole = judge::protecting(checkpoints);
-    let base = whole.or(last.filter(|last| last.on_disk == OnDisk::Unknown));
+    let may_hold = |last: &&Checkpoint| last.on_disk == OnDisk::Unknown && last.custody != Some(Custody::Pending);
+    let base = whole.or(last.filter(may_hold));
     let resumed = |restart: &Restart| Some(restart.start_s? + restart.until_running_s.or(restart.duration_s)?);
     // The work before a restart is lost too, if the checkpoint that held it is.
     let holds = |restart: &&Restart| restart.generation <= base.map(|base| base.generation);
     let restored = restarts.iter().filter(|it| it.status == RestartStatus::Restored).filter(holds).map(resumed);
     let saved = base.map_or(Some(0.0), |last| pause_end(last).or(write_end(last)));
     let since = on_clock(job, latest(restored.chain([saved])));
+    // After a last checkpoint the processes only leave.
+    let is_all_saved = base.is_some_and(|base| {
+        base.is_of_stop()
+            && last_start < base.start_s
+            && checkpoints.last().is_some_and(|it| it.generation == base.generation)
+    });
     let until = if living.is_empty() { last_seen_at } else { Some(now) };
 
     let unfinished = checkpoints.last().filter(|checkpoint| !checkpoint.complete);
     let under_way = unfinished.filter(|it| it.in_progress || running.is_none() && it.pause_start_s >= last_start);
     Status {
         running,
+        job: job.supervision.as_ref().map(|supervision| Supervised {
+            exit_status: supervision.exit_status(),
+            resume_command: supervision.resume_line().filter(|_| running == Some(false)),
+        }),
         last_seen_at,
         last_checkpoint: last.map(|last| finished(job, last, now)),
         whole_checkpoint: whole.map(|whole| finished(job, whole, now)),
-        work_at_risk_s: since.zip(until).map(|(since, until)| (until - since).max(0.0)),
+        work_at_risk_s: since
+            .zip(until)
+            .map(|(since, until)| if is_all_saved { 0.0 } else { (until - since).max(0.0) }),
         in_progress: progress::of(job, &living, checkpoints, under_way, now),
         failed_checkpoint: unfinished
             .filter(|_| under_way.is_none())
@@ -152,6 +168,7 @@ fn finished(job: &Job, checkpoint: &Checkpoint, now: f64) -> LastCheckpoint {
         images_gone: checkpoint.images_gone.unwrap_or(0),
         folder: folders.first().filter(|_| folders.len() == 1).map(|&folder| folder.into()),
         on_disk: checkpoint.on_disk,
+        custody: checkpoint.custody,
         faults: checkpoint.faults.clone(),
         faulty_files: checkpoint.faulty_files,
     }

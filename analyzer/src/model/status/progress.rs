@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{InProgress, Writer, on_clock};
 use crate::model::job::{Job, Member, earliest};
-use crate::model::{Checkpoint, Image, Role};
+use crate::model::{Checkpoint, Image, Role, paths};
 
 /// Until DMTCP has stopped and prepared the `living`, their checkpoint is not among the `checkpoints`.
 pub fn of(
@@ -33,8 +33,8 @@ pub fn of(
 /// Of the unfinished images, that of a rank if there is one, and the one with most left by the last checkpoint's sizes.
 fn slowest(images: &[Image], last: Option<&Checkpoint>) -> Option<Writer> {
     let earlier = last.iter().flat_map(|last| &last.images);
-    let sizes: FxHashMap<_, _> = earlier.map(|image| (image.path.as_str(), image.logical_bytes)).collect();
-    let expected = |image: &Image| sizes.get(image.path.as_str()).copied();
+    let sizes: FxHashMap<_, _> = earlier.map(|image| (paths::base(&image.path), image.logical_bytes)).collect();
+    let expected = |image: &Image| sizes.get(paths::base(&image.path)).copied();
     let left = |image: &Image| i128::from(expected(image).unwrap_or(0)) - i128::from(image.logical_bytes);
     let unfinished = images.iter().filter(|image| !image.complete);
     let image = unfinished.max_by_key(|image| (!image.is_closed, image.role == Role::Rank, left(image)))?;
