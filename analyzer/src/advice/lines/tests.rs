@@ -103,7 +103,7 @@ fn a_launch_becomes_a_job_that_means_the_same() {
             "env 'LD_PRELOAD=a.so' ckptrace job --no-gzip --every 9s -- env 'A=1' app",
         ),
         (
-            "nice -n 5 '/my sw/dmtcp_launch' --with-plugin /x/libckptrace_nodes.so:/a.so --disable-dl-plugin app",
+            "nice -n 5 '/my sw/dmtcp_launch' --with-plugin /x/libckptrace-nodes.so:/a.so --disable-dl-plugin app",
             true,
             "PATH='/my sw':$PATH nice -n 5 env 'DMTCP_PLUGIN=/a.so' 'DMTCP_DL_PLUGIN=0' ckptrace job -- app",
         ),
