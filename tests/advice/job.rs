@@ -68,14 +68,15 @@ fn the_record_decides_and_is_in_the_shards() {
     rank.exit();
     assert_eq!(each(&sandbox.report("trace"), "complete"), [false]);
 
-    let start = json!({"options": ["--stock"], "command": ["<b>"], "directory": "/", "folder": "/", "named": "."});
+    let start = json!({"options": ["--stock"], "command": ["<mine>"], "directory": "/", "folder": "/", "named": "."});
     let passed = format!("{start}\n{}", json!({"kept": [{"name": "job", "has_passed": true}]}));
     sandbox.write("trace/1.job", &passed);
     let report = sandbox.report("trace");
-    assert_eq!(report["command"], json!(["ckptrace", "job", "--stock", "--", "<b>"]));
+    assert_eq!(report["command"], json!(["ckptrace", "job", "--stock", "--", "<mine>"]));
     let facts = ["complete", "synced", "synced_by_job", "custody"].map(|key| report["checkpoints"][0][key].clone());
     assert_eq!(json!(facts), json!([true, false, true, "kept"]));
-    assert!(!sandbox.ckptrace(&["report", "trace", "--format", "html"]).stdout.contains("'<b>'"));
+    let page = sandbox.ckptrace(&["report", "trace", "--format", "html"]).stdout;
+    assert!(page.contains("ckptrace job --stock -- ") && !page.contains("<mine>"));
     sandbox.ckptrace(&["summarize", "trace", "-o", "shards"]);
     let summed = sandbox.report("shards");
     for key in ["command", "job", "checkpoints"] {
@@ -106,9 +107,9 @@ fn a_stopped_job_reads_rightly_and_goes_on(dmtcp: &Dmtcp) {
     let typed = "ckptrace job --dir 'my job' --every 1s -- ./stepper 1";
     let (running, stopped, ended) = (scene.report("running"), scene.report("stopped"), scene.report("ended"));
     assert_eq!((&running["running"], &running["job"]["resume_command"]), (&true.into(), &Value::Null));
-    assert_eq!(stopped["job"], json!({"exit_status": null, "resume_command": typed}));
+    assert_eq!(stopped["job"], json!({"exit_status": null, "all_saved": true, "resume_command": typed}));
     assert_eq!((&stopped["running"], &stopped["work_at_risk_s"]), (&false.into(), &0.0.into()));
-    assert_eq!(ended["job"], json!({"exit_status": 0, "resume_command": null}));
+    assert_eq!(ended["job"], json!({"exit_status": 0, "all_saved": false, "resume_command": null}));
     assert!(ended["work_at_risk_s"].as_f64() > Some(0.0), "{ended}");
 
     let report = scene.report("report");

@@ -20,10 +20,10 @@ const CAUTION: f64 = 0.8;
 
 const ACKNOWLEDGEMENT_S: f64 = 0.04;
 const DRAIN_TIMER_S: f64 = 0.1;
-/// The most messages that wait in each phase. What a phase takes beyond them is a slow process's or plugin's.
-const MESSAGES_IN_SUSPEND: f64 = 2.0;
-const MESSAGES_IN_PREPARE: f64 = 1.0;
-const MESSAGES_IN_WAIT: f64 = 2.0;
+/// The most messages that wait in `suspend`, `prepare` and `wait`. Any more time is a slow process's or plugin's.
+const MESSAGES: [f64; 3] = [2.0, 1.0, 2.0];
+/// MANA's ranks agree through the coordinator on where to stop.
+const MANAS_MESSAGES: [f64; 3] = [72.0, 5.0, 5.0];
 const MESSAGES_TO_RESUME_A_PROCESS: f64 = 8.0;
 
 /// Seconds, by their cause.
@@ -44,14 +44,16 @@ impl Gain {
         // The slowest rename shows in the others' `resume`.
         let own_rename_s = time(phases, PhaseName::Rename);
         let waited_s = (renames.fold(0.0, f64::max) - own_rename_s).min(time(phases, PhaseName::Resume));
-        let messages_s = in_messages(time(phases, PhaseName::Suspend), MESSAGES_IN_SUSPEND)
-            + in_messages(time(phases, PhaseName::Prepare), MESSAGES_IN_PREPARE)
-            + in_messages(time(phases, PhaseName::Wait), MESSAGES_IN_WAIT)
+        let is_manas = checkpoint.checkpointer == Checkpointer::Mana;
+        let [in_suspend, in_prepare, in_wait] = if is_manas { MANAS_MESSAGES } else { MESSAGES };
+        let messages_s = in_messages(time(phases, PhaseName::Suspend), in_suspend)
+            + in_messages(time(phases, PhaseName::Prepare), in_prepare)
+            + in_messages(time(phases, PhaseName::Wait), in_wait)
             + in_messages(time(phases, PhaseName::Resume) - waited_s, to_resume(checkpoint.images.len()));
         // A lone process has no socket to drain, and nor have MANA's ranks.
-        let has_drained = time(phases, PhaseName::Prepare) >= DRAIN_TIMER_S + MESSAGES_IN_PREPARE * ACKNOWLEDGEMENT_S
+        let has_drained = time(phases, PhaseName::Prepare) >= DRAIN_TIMER_S + in_prepare * ACKNOWLEDGEMENT_S
             && checkpoint.images.len() > 1
-            && checkpoint.checkpointer != Checkpointer::Mana;
+            && !is_manas;
         let drain_s = if has_drained { DRAIN_TIMER_S } else { 0.0 };
         Some(Self {
             gzip_s: CAUTION * COMPRESS_SAVED * time(phases, PhaseName::Compress),
@@ -75,6 +77,11 @@ pub fn of_restart(restart: &Restart) -> Option<f64> {
     let gunzip_s = GUNZIP_SAVED * waits.fold(0.0, f64::max).min(reading_s);
     let messages_s = in_messages(time(phases, PhaseName::Resume), to_resume(restart.images.len()));
     Some((CAUTION * (gunzip_s + ACKNOWLEDGEMENTS_SAVED * messages_s) - (reading_s - gunzip_s)).max(0.0))
+}
+
+/// Whether acknowledgements explain most of a `suspend` of this length, as they can under stock MANA.
+pub fn explain_suspend(checkpoint: &Checkpoint, seconds: f64) -> bool {
+    checkpoint.checkpointer == Checkpointer::Mana && in_messages(seconds, MANAS_MESSAGES[0]) >= seconds / 2.0
 }
 
 fn time(phases: &[Phase], name: PhaseName) -> f64 {

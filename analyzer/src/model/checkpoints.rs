@@ -134,7 +134,9 @@ fn describe(job: &Job, images: &Images, shares: &[Share], checkpoint: &mut Check
     checkpoint.dmtcp_generation = shares.iter().find_map(|share| Some(share.episode(job)?.label?.generation));
     let stopped = |share: &Share| job.moment(&job.members[share.owner], share.episode(job)?.presuspend?);
     checkpoint.pause_start_s = earliest(shares.iter().map(stopped));
-    checkpoint.is_final = shares.iter().all(|share| share.episode(job).is_some_and(|it| it.resume.is_none()));
+    // A trace that a lost node has cut short lacks the resumption too, but it has no exit.
+    checkpoint.is_final = shares.iter().all(|share| share.episode(job).is_some_and(|it| it.resume.is_none()))
+        && shares.iter().any(|share| job.members[share.owner].has_ended_well());
     let custody = checkpoint.images.first().and_then(|image| job.custody(&image.path, image.start_s));
     checkpoint.custody = custody.map(|(custody, _)| custody);
     checkpoint.synced_by_job = custody.is_some_and(|(_, has_passed)| has_passed);

@@ -32,11 +32,8 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     let assumed = assumed.filter(|last| last.custody != Some(Custody::Pending));
     let assumed = assumed.map(|last| format!(", if checkpoint {} is whole", last.generation)).unwrap_or_default();
     let running = cell_if(status.running.is_none(), ", if it still runs".into());
-    let work = if status.work_at_risk_s == Some(0.0) && status.job.is_some() {
-        "none".into()
-    } else {
-        time(status.work_at_risk_s)
-    };
+    let work =
+        if status.job.as_ref().is_some_and(|job| job.all_saved) { "none".into() } else { time(status.work_at_risk_s) };
     page.line(&format!("{label}: {work}{running}{assumed}"));
     status.in_progress.iter().for_each(|checkpoint| in_progress(&mut page, checkpoint));
     if let Some(failed) = &status.failed_checkpoint {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::verify_command;
 use crate::advice::costs::{GzipLoss, complete, gzip_pays_below};
-use crate::advice::{Change, Costs, Finding, FindingKind, Lines};
+use crate::advice::{Change, Costs, Finding, FindingKind, Lines, speed_ups};
 use crate::model::{Checkpoint, CheckpointSource, Image, PhaseName, Report, Role, median, paths, time_in};
 use crate::text;
 
@@ -142,6 +142,9 @@ pub fn mostly_waiting(report: &Report) -> Option<Finding> {
     let longest =
         image.phases.iter().filter(|it| is_overhead(it.name)).max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
     let advice = match longest.name {
+        PhaseName::Suspend if !report.has_speed_ups() && speed_ups::explain_suspend(checkpoint, longest.seconds) => {
+            "MANA's ranks agree on where to stop by dozens of messages, and each waits for a delayed TCP acknowledgement."
+        }
         PhaseName::Suspend => "Look for a process that is slow to stop: one in a long call, or on crowded cores.",
         PhaseName::Prepare => "Look for large saved files, and for sockets with much data in flight.",
         PhaseName::Scan => {

@@ -6,8 +6,8 @@ use super::*;
 use crate::advice::examples::{MIB, checkpoint, gzip_checkpoint, history};
 use crate::model::supervision::tests::record;
 use crate::model::{
-    Checkpoint, Command, Commands, Custody, File, FileClass, Pattern, PatternShares, Phase, PhaseName, Role, Sizes,
-    Supervision, Totals,
+    Checkpoint, Checkpointer, Command, Commands, Custody, File, FileClass, Pattern, PatternShares, Phase, PhaseName,
+    Role, Sizes, Supervision, Totals,
 };
 
 #[track_caller]
@@ -238,6 +238,15 @@ fn a_slow_plugin_is_not_taken_for_acknowledgements() {
     let slow = || [stock(&[(PhaseName::Suspend, 0.09), (PhaseName::Resume, 30.0)])];
     assert!(only(MostlyWaiting, &history(slow())).advice.contains("acknowledgement"));
     assert!(!only(MostlyWaiting, &under_job("", slow())).advice.contains("acknowledgement"));
+}
+
+#[test]
+fn manas_long_suspend_is_acknowledgements() {
+    let dmtcps = stock(&[(PhaseName::Suspend, 3.0)]);
+    assert!(only(MostlyWaiting, &history([dmtcps.clone()])).advice.contains("slow to stop"));
+    let found = findings(&history([Checkpoint { checkpointer: Checkpointer::Mana, ..dmtcps }]));
+    assert_eq!(Vec::from_iter(found.iter().map(|finding| finding.kind)), [MostlyWaiting, JobWouldSave]);
+    assert!(found[0].advice.contains("acknowledgement") && found[1].seconds_at_stake > Some(2.0), "{found:?}");
 }
 
 #[test]

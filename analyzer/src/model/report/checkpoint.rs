@@ -142,7 +142,7 @@ pub struct Checkpoint {
     pub custody: Option<Custody>,
     /// `ckptrace job` synced it after the pause, which `synced` does not count.
     pub synced_by_job: bool,
-    /// Its processes were not seen to go on from it, as after the last one before a stop.
+    /// Its processes exited without going on from it, as after the last one before a stop.
     #[serde(skip)]
     pub is_final: bool,
     /// Of the images only.

@@ -33,6 +33,8 @@ pub struct Status {
 pub struct Supervised {
     /// The program's, once it has ended.
     pub exit_status: Option<u8>,
+    /// It was stopped with a last checkpoint, which still holds all its work.
+    pub all_saved: bool,
     /// Has the job go on, unless it runs or has ended with 0.
     pub resume_command: Option<String>,
 }

@@ -126,6 +126,7 @@ fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now: f6
         running,
         job: job.supervision.as_ref().map(|supervision| Supervised {
             exit_status: supervision.exit_status(),
+            all_saved: is_all_saved,
             resume_command: supervision.resume_line().filter(|_| running == Some(false)),
         }),
         last_seen_at,
