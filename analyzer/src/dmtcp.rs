@@ -15,6 +15,8 @@ pub const COORDINATOR: &str = "dmtcp_coordinator";
 pub const COMMAND: &str = "dmtcp_command";
 /// The major versions whose source ckptrace was written against.
 pub const KNOWN_VERSIONS: [&str; 3] = ["3", "4", "5"];
+/// Where `job` has DMTCP write its messages.
+pub const LOG: &str = "dmtcp.log";
 /// In seconds.
 pub const INTERVAL_VARIABLE: &str = "DMTCP_CHECKPOINT_INTERVAL";
 /// A coordinator that finds a listening socket on this descriptor opens none of its own.
@@ -57,9 +59,9 @@ pub fn is_shared_area(path: &str) -> bool {
     base_name(path.as_bytes()).starts_with(b"dmtcp")
 }
 
-/// Whether `path` lies in DMTCP's temporary folder, `dmtcp-USER@HOST`.
+/// Whether `path` lies in DMTCP's temporary folder, `dmtcp-USER@HOST`, or is its [`LOG`].
 pub fn is_scratch(path: &str) -> bool {
-    programs::is_dmtcp_scratch(path.as_bytes())
+    programs::is_dmtcp_scratch(path.as_bytes()) || base_name(path.as_bytes()) == LOG.as_bytes()
 }
 
 /// Whether `path` has the name that DMTCP gives an image, finished or not.

@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char, c_void};
 
 use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, HYDRA_TOPOLOGY, RESTARTED};
 
-use crate::{blas, dmtcp, drain, heap, is_curing, is_ssh, tell};
+use crate::{blas, dmtcp, drain, is_curing, is_ssh, tell};
 
 /// The working directory at the last checkpoint; empty if it had none. Only DMTCP's checkpoint thread uses it.
 static mut DIRECTORY: [c_char; libc::PATH_MAX as usize] = [0; _];
@@ -23,9 +23,6 @@ pub unsafe extern "C" fn dmtcp_local_barrier(name: *const c_char) {
             drain::begin();
         } else if barrier == DRAINED {
             drain::end();
-        } else if barrier == RESTARTED {
-            // SAFETY: DMTCP lets the other threads go only after its last barrier.
-            unsafe { heap::forget_old_break() };
         }
     }
     dmtcp::LOCAL_BARRIER.get()(name);

@@ -10,7 +10,6 @@ mod blas;
 mod cures;
 mod dmtcp;
 mod drain;
-mod heap;
 mod scan;
 mod sockets;
 mod store;

@@ -43,7 +43,7 @@ impl Folder {
     }
 
     pub fn log(&self) -> PathBuf {
-        self.path.join("dmtcp.log")
+        self.path.join(dmtcp::LOG)
     }
 
     pub fn lock(&self) -> PathBuf {

@@ -8,7 +8,7 @@ use crate::os::cells::{Address, Flag};
 use crate::os::patch::{Editor, Redirections};
 use crate::os::symbols::{self, Object};
 use crate::process::dmtcp::{REGISTER, SKIP_HOOK, plugin_interface};
-use crate::process::{checkpoint, journal};
+use crate::process::{checkpoint, heap, journal};
 use crate::recorder::restorable;
 
 const INITIALIZE: &CStr = c"dmtcp_initialize_plugin";
@@ -144,7 +144,11 @@ extern "C" fn time_pause(event: i32, _data: usize) {
             journal::end_pause(false);
             checkpoint::end_pause();
         }
-        RESTART => journal::end_pause(true),
+        RESTART => {
+            // SAFETY: the other threads stay suspended until every plugin has heard of the restart.
+            unsafe { heap::forget_old_break() };
+            journal::end_pause(true);
+        }
         _ => {}
     }
 }

@@ -147,3 +147,8 @@ impl Scratch {
         self.mapping.bytes()
     }
 }
+
+pub fn program_break() -> usize {
+    // SAFETY: with 0 the call only asks.
+    unsafe { raw!(SYS_brk, 0) }.unwrap_or(0)
+}

@@ -6,6 +6,7 @@ pub mod dmtcp;
 pub mod environment;
 pub mod exec;
 mod gzip;
+pub mod heap;
 mod held;
 pub mod images;
 pub mod journal;
