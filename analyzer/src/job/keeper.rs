@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::folder::{bytes_in, contents, sync_all_in};
+use super::streams;
 use crate::messages::some_of;
 use crate::undo::Journals;
 use crate::verify::{Check, CheckName, CheckStatus, Examination};
@@ -46,24 +47,22 @@ impl NewCheckpoint {
                 break verdict;
             }
         };
-        self.sync()?;
+        // The tracer empties an image that it cannot finish.
+        let is_empty = |image: &PathBuf| image.metadata().is_ok_and(|image| image.len() == 0);
+        ensure!(!self.sync()?.iter().any(is_empty), "an image could not be written; is the disk full, or the quota?");
         Ok(Passed { bytes: bytes_in(&self.folder), doubts: doubts? })
     }
 
-    fn sync(&self) -> Result<()> {
-        let is_image = |path: &&PathBuf| dmtcp::has_image_suffix(path.as_os_str().as_encoded_bytes());
-        let images = sync_all_in(&self.folder)?.iter().filter(is_image).count();
-        ensure!(images >= self.processes, "it has {images} of {}", text::counted(self.processes as u64, "image"));
-        Ok(())
+    /// Returns the images.
+    fn sync(&self) -> Result<Vec<PathBuf>> {
+        let mut images = sync_all_in(&self.folder)?;
+        images.retain(|path| dmtcp::has_image_suffix(path.as_os_str().as_encoded_bytes()));
+        let due = text::counted(self.processes as u64, "image");
+        ensure!(images.len() >= self.processes, "it has {} of {due}", images.len());
+        Ok(images)
     }
 
     fn verify(&self) -> Result<Vec<String>> {
-        let is_cut =
-            |(path, length): &(PathBuf, _)| *length == Some(0) && dmtcp::is_image(path.as_os_str().as_encoded_bytes());
-        ensure!(
-            !contents(&self.folder).iter().any(is_cut),
-            "an image could not be written; is the disk full, or the quota?"
-        );
         let checks = Examination::of(&self.folder, false)?.checks();
         let changed = self.journals.paths(self.journal)?;
         let counts = |check: &&Check| counts_against(check, &changed);
@@ -72,12 +71,8 @@ impl NewCheckpoint {
             bail!("it would not restart:{}", some_of(failures.to_vec()));
         }
         let is_held = |check: &&Check| matches!(check.name, CheckName::Descriptor | CheckName::MappedFile);
-        Ok(checks
-            .iter()
-            .filter(|check| check.doubt && !super::streams::is_input(&check.path))
-            .filter(is_held)
-            .map(Check::line)
-            .collect())
+        let doubts = checks.iter().filter(|check| check.doubt && !streams::is_input(&check.path));
+        Ok(doubts.filter(is_held).map(Check::line).collect())
     }
 }
 
