@@ -63,6 +63,7 @@ pub fn would_save(report: &Report) -> Option<Finding> {
         ),
         advice: format!("{advice}{} {}:", gzip.unwrap_or_default(), line.purpose),
         command: line.command,
-        seconds_at_stake: Some(stake_s),
+        // The shares are too rough for more digits.
+        seconds_at_stake: Some((stake_s * 100.0).round() / 100.0),
     })
 }

@@ -41,8 +41,11 @@ pub fn line(launch: &Command, latest: &Checkpoint, interval_s: Option<u32>) -> O
         }
         None => FROM_THE_BEGINNING.into(),
     };
-    let can_run = !program.is_empty() && !(is_manas && latest.folder()?.contains(char::is_whitespace));
-    can_run.then(|| Line { purpose, command: before + &text::shell_line(supervision::words(&options, &command)) })
+    // MANA cannot take a space in the job's folder.
+    if program.is_empty() || is_manas && latest.folder()?.contains(char::is_whitespace) {
+        return None;
+    }
+    Some(Line { purpose, command: before + &text::shell_line(supervision::words(&options, &command)) })
 }
 
 /// What goes before `ckptrace job`, for a shell, and the command that goes after it.
@@ -56,7 +59,8 @@ fn of_mana(launch: &Command, given: &[Given], program: &[String]) -> Parts {
 }
 
 fn of_dmtcp(launch: &Command, given: &[Given], program: &[String]) -> Option<Parts> {
-    let wrapper: Vec<_> = launch.wrapper.iter().filter(|word| !is_superseded(word)).map(without_own_plugin).collect();
+    let wrapper: Vec<_> =
+        launch.wrapper.iter().filter(|word| !is_superseded(word)).map(|word| without_own_plugin(word)).collect();
     let is_neutral = |word: &String| is_among(paths::base(word).as_bytes(), NEUTRAL_WRAPPERS);
     let is_other = |word: &String| ProgramKind::of(word.as_bytes()) != ProgramKind::Application && !is_neutral(word);
     if wrapper.first().is_some_and(|first| !is_neutral(first))
@@ -108,8 +112,8 @@ fn variable_for(given: &Given) -> Option<Option<String>> {
 }
 
 /// `ckptrace run` has added its cures to the user's list, and `job` does so itself.
-fn without_own_plugin(word: &String) -> String {
-    let Some(list) = word.strip_prefix("DMTCP_PLUGIN=") else { return word.clone() };
+fn without_own_plugin(word: &str) -> String {
+    let Some(list) = word.strip_prefix("DMTCP_PLUGIN=") else { return word.into() };
     let others: Vec<_> = list.split(':').filter(|entry| plugin_among(entry.as_bytes()).is_none()).collect();
     format!("DMTCP_PLUGIN={}", others.join(":"))
 }
