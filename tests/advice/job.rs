@@ -83,7 +83,7 @@ fn the_record_decides_and_is_in_the_shards() {
         assert_eq!(summed[key], report[key], "{key}");
     }
 
-    sandbox.write("trace/1.job", &format!("{passed}\n{{}}"));
+    sandbox.write("trace/1.job", format!("{passed}\n{{}}"));
     let dropped = sandbox.report("trace");
     assert_eq!((each(&dropped, "custody"), each(&dropped, "on_disk")), (vec!["dropped".into()], vec!["gone".into()]));
     let status = sandbox.json(&["status", "trace"]);
