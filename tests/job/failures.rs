@@ -126,6 +126,7 @@ fn a_damaged_checkpoint_stops_the_job_and_changes_nothing(dmtcp: &Dmtcp) {
         start -- ../stepper 1
         (cd work && step 1)
         crash
+        ckptrace verify --strict job
         image=$(echo job/checkpoint-1/*.dmtcp)
         cp -p "$image" copy
         truncate -s -100 "$image"
@@ -158,6 +159,8 @@ fn a_file_without_a_copy_is_named(dmtcp: &Dmtcp) {
         sleep 0.3
         crash
         cp work/held before
+        ckptrace verify job >verdict && false
+        grep -A 2 reopened verdict | grep -q "first brings it back"
         start "${line[@]}"
         ends_with 1
         cmp work/held before

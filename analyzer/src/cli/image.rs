@@ -1,6 +1,6 @@
 //! `ckptrace image`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -10,7 +10,7 @@ use super::answer::{Choice, Format, Globs};
 use super::output::{self, TextOrJson};
 use crate::advice::{Lines, Savings, Storage, image_notes};
 use crate::image::SurveyedFiles;
-use crate::model::CheckpointSource;
+use crate::model::{CheckpointSource, Supervision};
 use crate::{render, text};
 
 #[derive(clap::Args)]
@@ -36,6 +36,12 @@ pub struct Args {
     format: Format,
 }
 
+/// The newest checkpoint that `ckptrace job` keeps in `folder`.
+fn newest_of_job(folder: &Path) -> Option<PathBuf> {
+    let job = Supervision::read(&[folder.join("trace")])?;
+    Some(folder.join(&job.standing()?.kept.iter().rfind(|kept| kept.has_passed)?.name))
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
     let choice = Choice { globs: args.globs, source: Some(CheckpointSource::Dmtcp) };
     let report = args.trace.as_ref().map(|trace| choice.analyze(&[trace])).transpose()?;
@@ -47,7 +53,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (None, None) => Storage::ASSUMED,
     };
     let lines = report.as_ref().map(Lines::of).unwrap_or_default();
-    let surveyed = SurveyedFiles::of(&args.files, args.top.into())?;
+    let files: Vec<_> = args.files.into_iter().map(|path| newest_of_job(&path).unwrap_or(path)).collect();
+    let surveyed = SurveyedFiles::of(&files, args.top.into())?;
     for (path, error) in &surveyed.failures {
         output::tell(format_args!("error: {}: {error}", text::path(path)));
     }

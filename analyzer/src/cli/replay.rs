@@ -18,7 +18,7 @@ pub struct Args {
     /// A directory on the storage to try. Only a new folder in it is touched, and then removed
     #[arg(long, value_name = "PATH")]
     target: PathBuf,
-    /// The checkpoint to repeat [default: the last with a measured restart, or else the last]
+    /// The checkpoint to repeat [default: the last with a measured restart, or else the last; never that of a stop, if there is another]
     #[arg(long, value_name = "N")]
     generation: Option<u32>,
     /// Repeat only the images that this host wrote

@@ -1,7 +1,7 @@
 //! Syncs and verifies a new checkpoint, while the job computes.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -78,14 +78,7 @@ impl NewCheckpoint {
 
 /// The job has gone on, and so has `changed` its files. A restart will bring those back first.
 fn counts_against(check: &Check, changed: &BTreeSet<PathBuf>) -> bool {
-    match check.name {
-        _ if check.is_lasting => true,
-        CheckName::ClosedFile => false,
-        CheckName::OpenFile | CheckName::SavedFile | CheckName::MappedFile | CheckName::WorkingDirectory => {
-            !Path::new(&check.path).ancestors().any(|path| changed.contains(path))
-        }
-        _ => true,
-    }
+    check.name != CheckName::ClosedFile && !check.is_mended_by(changed)
 }
 
 #[cfg(test)]

@@ -7,9 +7,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use crate::capture::environment::{size, variable};
+use crate::model::supervision::DEFAULT_JOB_DIR;
 use crate::{dmtcp, timespan};
-
-const DEFAULT_DIR: &str = "ckptrace-job";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -58,7 +57,7 @@ impl Options {
     pub fn dir(&self) -> PathBuf {
         let task = ["SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX", "SGE_TASK_ID"];
         let task = task.into_iter().find_map(|name| variable(name)?.to_str()?.parse::<u64>().ok());
-        let default = || task.map_or(DEFAULT_DIR.into(), |task| format!("{DEFAULT_DIR}-{task}").into());
+        let default = || task.map_or(DEFAULT_JOB_DIR.into(), |task| format!("{DEFAULT_JOB_DIR}-{task}").into());
         self.dir.clone().unwrap_or_else(default)
     }
 

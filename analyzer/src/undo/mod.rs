@@ -154,8 +154,10 @@ impl Journals {
     }
 
     pub fn discard_before(&self, number: u64) -> io::Result<()> {
-        let mut leftovers = self.entries()?.into_iter().filter(|path| path.extension().is_some_and(|it| it == GONE));
-        leftovers.try_for_each(fs::remove_dir_all)?;
+        // A later one may be the draft of a journal that is being prepared.
+        let is_earlier = |path: &PathBuf| path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()) < Some(number);
+        let leftovers = self.entries()?.into_iter().filter(|path| path.extension().is_some_and(|it| it == GONE));
+        leftovers.filter(is_earlier).try_for_each(fs::remove_dir_all)?;
         self.all()?.iter().filter(|journal| journal.number < number).try_for_each(Journal::remove)
     }
 
@@ -195,6 +197,19 @@ impl Journals {
         let mut finished = journals.iter().filter(|it| it.is_whole() && !unfinished.contains(&it.number));
         finished.try_for_each(Journal::remove)?;
         Ok(rollback.finish(shared, is_whole))
+    }
+
+    /// Of the paths that any journal names, those for which no copy was refused.
+    pub fn restorable(&self) -> io::Result<BTreeSet<PathBuf>> {
+        let mut paths = self.paths(0)?;
+        for journal in self.all()? {
+            for record in journal.read(Entry::Record)?.into_iter().map(|stored| stored.record) {
+                if journal.entry(Entry::Copy, record.contents).is_symlink() {
+                    paths.remove(&record.path);
+                }
+            }
+        }
+        Ok(paths)
     }
 
     /// Copies files that something else is about to harm to a new folder of kept ones, which it returns.

@@ -1,7 +1,7 @@
 //! One thing that was looked at, and how it stands.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -82,6 +82,14 @@ impl Check {
     /// Whether it finds that the job held something which DMTCP cannot restore.
     pub fn is_beyond_mending(&self) -> bool {
         self.status == CheckStatus::Fail && (self.is_lasting || self.name == CheckName::Descriptor)
+    }
+
+    /// Whether it is only of the present state of a file that is among the `restored`, or lies below one.
+    pub fn is_mended_by(&self, restored: &BTreeSet<PathBuf>) -> bool {
+        use CheckName::*;
+        matches!(self.name, OpenFile | SavedFile | MappedFile | ClosedFile | WorkingDirectory)
+            && !self.is_lasting
+            && Path::new(&self.path).ancestors().any(|path| restored.contains(path))
     }
 
     /// Whether the restart would destroy bytes that may not be the job's to write again.

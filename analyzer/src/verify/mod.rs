@@ -113,14 +113,18 @@ impl Examination {
         Ok(Self { sets: sets::read(search::find(&[path.into()])?, shows_progress), traces: Traces::named() })
     }
 
+    /// Of the files as they are now.
     pub fn checks(&mut self) -> Vec<Check> {
-        self.sets.iter().enumerate().flat_map(|(place, set)| verify_set(set, place, &mut self.traces).1.list).collect()
+        let mut checks = Checks::of_checkpoint(0);
+        self.sets.iter().for_each(|set| _ = examine(set, &mut self.traces, &mut checks));
+        checks.list
     }
 }
 
 fn verify_set(set: &Set, place: usize, traces: &mut Traces) -> (VerifiedCheckpoint, Checks) {
     let mut checks = Checks::of_checkpoint(place);
-    let command = examine(set, traces, &std::env::current_dir().unwrap_or_default(), &mut checks);
+    let command = examine(set, traces, &mut checks);
+    script::allow_for_undo(set, &mut checks);
     let ok = !checks.has_failure();
     let checkpoint = VerifiedCheckpoint {
         folder: text::from_path(&set.folder),
@@ -137,7 +141,8 @@ fn verify_set(set: &Set, place: usize, traces: &mut Traces) -> (VerifiedCheckpoi
 }
 
 /// Returns the command that would restart from `set`.
-fn examine(set: &Set, traces: &mut Traces, here: &Path, checks: &mut Checks) -> String {
+fn examine(set: &Set, traces: &mut Traces, checks: &mut Checks) -> String {
+    let here = &std::env::current_dir().unwrap_or_default();
     let (script, traced) = (script::Script::of(set), traces.of(set, checks));
     let candidates = traced.map(|traced| trace::candidates(set, traced.report())).unwrap_or_default();
     images::check(set, checks);

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use super::check::{CheckName, Checks};
+use super::check::{Check, CheckName, CheckStatus, Checks, Effect};
 use super::restart::Restart;
 use super::search::in_real_folder;
 use super::sets::{Image, Set};
 use crate::image::image_words;
 use crate::model::Supervision;
 use crate::text::{self, shell_path as word};
+use crate::undo::Journals;
 use crate::{dmtcp, mana};
 
 pub struct Script {
@@ -114,6 +115,18 @@ pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &m
         checks.not_checked(CheckName::RestartScript, &path, detail);
     }
     command
+}
+
+/// If `ckptrace job` would go on from `set`, it first brings back the files that the job has changed since.
+pub fn allow_for_undo(set: &Set, checks: &mut Checks) {
+    let Some(job) = job_of(set).filter(|job| job_line(job, set).is_ok()) else { return };
+    let restored = Journals::of(Path::new(&job.start().folder)).restorable().unwrap_or_default();
+    let is_against = |check: &&mut Check| check.status == CheckStatus::Fail || check.doubt || check.effect.is_some();
+    for check in checks.list.iter_mut().filter(is_against).filter(|check| check.is_mended_by(&restored)) {
+        (check.status, check.doubt, check.effect) = (CheckStatus::Pass, false, Some(Effect::Replace));
+        check.detail =
+            "`ckptrace job` first brings it back to its state at the checkpoint, and keeps what is there now.".into();
+    }
 }
 
 /// The `ckptrace job` in whose folder `set` lies.

@@ -5,6 +5,7 @@
 //! their coordinator.
 
 mod message;
+mod progress;
 #[cfg(test)]
 mod tests;
 
@@ -16,13 +17,15 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
 use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::socket::{Backlog, listen};
 
-use self::message::{Barrier, Garbled, Message};
+use self::message::{Garbled, Message};
+use self::progress::Progress;
 
 const LISTENER: u64 = u64::MAX;
 const CLOSING: u64 = u64::MAX - 1;
@@ -83,7 +86,7 @@ impl Gate {
         let ((closer, closing), epoll) = (UnixStream::pair()?, Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
         epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
         epoll.add(&closing, EpollEvent::new(EpollFlags::EPOLLIN, CLOSING))?;
-        let job = Computation { tell: Box::new(tell), ..Computation::default() };
+        let job = Progress::new(tell);
         let mut relay =
             Relay { listener, epoll, porter, is_fast, links: HashMap::new(), count: 0, job, shared: shared.clone() };
         let thread = thread::Builder::new().spawn(move || {
@@ -139,7 +142,7 @@ struct Relay<P> {
     /// Link `n` has the tokens `2n` for its peer and `2n + 1` for the coordinator.
     links: HashMap<u64, Link>,
     count: u64,
-    job: Computation,
+    job: Progress,
     shared: Arc<Shared>,
 }
 
@@ -152,14 +155,32 @@ impl<P: Porter> Relay<P> {
                 ready => ready?,
             };
             for token in events[..ready].iter().map(EpollEvent::data) {
+                let was_resuming = self.job.is_resuming();
                 match token {
                     CLOSING => return Ok(()),
+                    LISTENER if self.job.is_resuming() => {}
                     LISTENER => self.accept()?,
                     _ if self.pass_on(token, &mut buffer).is_ok() => {}
                     _ => self.close(token / 2),
                 }
+                if self.job.is_resuming() != was_resuming {
+                    self.keep_newcomers_waiting(!was_resuming)?;
+                }
             }
         }
+    }
+
+    /// A process may fork as soon as it runs again. Until the coordinator has heard that all do, it would send the child
+    /// into the checkpoint that is over, where it hangs, or else refuse it.
+    fn keep_newcomers_waiting(&self, waits: bool) -> io::Result<()> {
+        let deadline = Instant::now() + Duration::from_secs(10);
+        for link in self.links.values().filter(|_| !waits) {
+            while unread_bytes(&link.coordinator) > 0 && Instant::now() < deadline {
+                thread::sleep(Duration::from_micros(200));
+            }
+        }
+        let events = if waits { EpollFlags::empty() } else { EpollFlags::EPOLLIN };
+        Ok(self.epoll.modify(&self.listener, &mut EpollEvent::new(events, LISTENER))?)
     }
 
     fn accept(&mut self) -> io::Result<()> {
@@ -233,77 +254,11 @@ fn acknowledge_now(peer: &TcpStream) {
     unsafe { libc::setsockopt(peer.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_QUICKACK, (&raw const on).cast(), 4) };
 }
 
-/// What the messages tell of the job.
-struct Computation {
-    /// By their links.
-    processes: HashMap<u64, Process>,
-    stopped: usize,
-    is_pausing: bool,
-    /// The last that was lifted, until all processes run again.
-    lifted: Option<Barrier>,
-    tell: Box<dyn Fn(News) + Send>,
-}
-
-struct Process {
-    name: String,
-    node: Option<String>,
-    is_running: bool,
-}
-
-impl Default for Computation {
-    fn default() -> Self {
-        Self { processes: HashMap::new(), stopped: 0, is_pausing: false, lifted: None, tell: Box::new(drop) }
-    }
-}
-
-impl Computation {
-    /// Returns whether `message` is from a process of the job.
-    fn hear(&mut self, link: u64, node: &Option<String>, message: Message) -> bool {
-        if message.joins() && !self.processes.contains_key(&link) {
-            self.processes.insert(link, Process { name: String::new(), node: node.clone(), is_running: true });
-            message.restored_root().filter(|_| node.is_none()).into_iter().for_each(|pid| (self.tell)(News::Root(pid)));
-            (self.tell)(News::Joined(self.processes.len()));
-        }
-        let Some(process) = self.processes.get_mut(&link) else { return false };
-        self.stopped = self.stopped + usize::from(process.is_running) - usize::from(message.is_running());
-        (process.name, process.is_running) = (message.sender(), message.is_running());
-        if message.is_in_checkpoint() && !std::mem::replace(&mut self.is_pausing, true) {
-            (self.tell)(News::Pausing);
-        }
-        self.see_if_all_run();
-        true
-    }
-
-    /// The coordinator tells each process, and the first time counts.
-    fn lift(&mut self, barrier: Barrier) {
-        match barrier {
-            _ if self.lifted.replace(barrier) == Some(barrier) => {}
-            Barrier::Suspended => {
-                let (hold, released) = crossbeam_channel::bounded(0);
-                (self.tell)(News::Suspended(hold));
-                _ = released.recv();
-            }
-            Barrier::Written => {
-                let places = self.processes.values().map(|process| (process.name.clone(), process.node.clone()));
-                (self.tell)(News::Written(places.collect()));
-            }
-            Barrier::Restored => {}
-        }
-    }
-
-    fn leave(&mut self, link: u64) {
-        if let Some(process) = self.processes.remove(&link) {
-            self.stopped -= usize::from(!process.is_running);
-            (self.tell)(News::Left(self.processes.len()));
-            self.see_if_all_run();
-        }
-    }
-
-    fn see_if_all_run(&mut self) {
-        let is_over = matches!(self.lifted, Some(Barrier::Written | Barrier::Restored));
-        if is_over && self.stopped == 0 && !self.processes.is_empty() {
-            (self.lifted, self.is_pausing) = (None, false);
-            (self.tell)(News::Running);
-        }
-    }
+/// Of those that were sent through `link`.
+#[allow(unsafe_code)]
+fn unread_bytes(link: &UnixStream) -> libc::c_int {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: the kernel writes one integer.
+    unsafe { libc::ioctl(link.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    bytes
 }

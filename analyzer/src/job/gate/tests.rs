@@ -1,7 +1,6 @@
 //! The gate between stand-ins for processes and for the coordinator.
 
 use std::sync::Mutex;
-use std::time::Duration;
 
 use crossbeam_channel::{Receiver, unbounded};
 
@@ -104,9 +103,11 @@ fn a_checkpoint_is_followed_and_held_before_its_images() {
         assert!(matches!(scene.next(), News::Written(processes) if processes.len() == 2));
         let [(mut process, mut coordinator), other] = links;
         pass(&mut process, &mut coordinator, &example(OTHER, RUNNING, b""));
-        assert!(scene.news.is_empty());
+        let _child = scene.call();
+        assert!(scene.ends.recv_timeout(Duration::from_millis(20)).is_err() && scene.news.is_empty());
         drop(other);
         assert!(matches!((scene.next(), scene.next()), (News::Left(1), News::Running)));
+        scene.ends.recv_timeout(PATIENCE).unwrap();
         assert_eq!(scene.gate.messages(), 5);
     }
 }
