@@ -25,9 +25,11 @@ pub fn tests() -> Vec<Trial> {
 }
 
 /// The player's own sequences make these.
-const IN_COMPOUNDS: &str = "aio_read aio_read64 aio_write aio_write64 popen dlopen dlmopen syscall";
+const IN_COMPOUNDS: &str = "aio_read aio_read64 aio_write aio_write64 popen dlopen dlmopen syscall \
+                            posix_spawn_file_actions_addopen";
 /// `sync` waits for the whole machine's disks, and the children of the others cannot be awaited in the usual way.
-const NOT_PLAYED: &str = "sync daemon forkpty __vfork pidfd_spawn pidfd_spawnp";
+/// A later open would wait for a FIFO, and the folder of `mkdtemp` has another name in each run.
+const NOT_PLAYED: &str = "sync daemon forkpty __vfork pidfd_spawn pidfd_spawnp mkfifo mkfifoat mkdtemp";
 
 fn every_hook_is_played() {
     let grammar = Grammar::new();
