@@ -46,6 +46,7 @@ functions! {
     LOOK_AT_SOCKETS: extern "C" fn(*mut c_void) = [c"_ZN5dmtcp19KernelBufferDrainer17onTimeoutIntervalEv"], None;
     LOOK_AT_SSH: extern "C" fn(*mut c_void) = [c"_ZN5dmtcp10SSHDrainer17onTimeoutIntervalEv"], None;
     SCAN: extern "C" fn(usize, usize, &mut usize) -> bool = [c"_ZN5dmtcp4Util22scanOccupiedRangeBatchEmmPm"], None;
+    CLOSE_RANGE: extern "C" fn(u32, u32, i32) -> i32 = [c"close_range"], None;
     FORK: extern "C" fn() -> libc::pid_t = [c"fork"], None;
     // DMTCP's own `syscall` would turn a fork back into its `fork`.
     SYSCALL: unsafe extern "C" fn(i64, ...) -> i64 = [c"syscall"], Some(c"libc.so");

@@ -32,6 +32,8 @@ static CONSTRUCTOR: extern "C" fn() = meet_dmtcp;
 static STANDS_ASIDE: AtomicBool = AtomicBool::new(false);
 /// Relaxed, everywhere: as above.
 static WANTS_SPEED: AtomicBool = AtomicBool::new(false);
+/// DMTCP has a `close_range` of its own. Relaxed, everywhere: as above.
+static GUARDS_RANGES: AtomicBool = AtomicBool::new(false);
 const FAST: &CStr = c"CKPTRACE_FAST";
 
 /// Half a cure would show only at the restart, when it is too late. So an unknown DMTCP gets none.
@@ -51,6 +53,7 @@ extern "C" fn meet_dmtcp() {
     }
     // SAFETY: the name ends with a zero byte, and so does a value.
     WANTS_SPEED.store(unsafe { libc::getenv(FAST.as_ptr()).as_ref() }.is_some_and(|&first| first != 0), Relaxed);
+    GUARDS_RANGES.store(dmtcp::has_name(c"close_range"), Relaxed);
     dmtcp::find_all();
 }
 

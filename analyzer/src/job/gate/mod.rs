@@ -11,8 +11,8 @@ mod tests;
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsFd, AsRawFd};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -87,8 +87,17 @@ impl Gate {
         epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
         epoll.add(&closing, EpollEvent::new(EpollFlags::EPOLLIN, CLOSING))?;
         let job = Progress::new(tell);
-        let mut relay =
-            Relay { listener, epoll, porter, is_fast, links: HashMap::new(), count: 0, job, shared: shared.clone() };
+        let mut relay = Relay {
+            listener,
+            epoll,
+            porter,
+            is_fast,
+            links: HashMap::new(),
+            closing: HashMap::new(),
+            count: 0,
+            job,
+            shared: shared.clone(),
+        };
         let thread = thread::Builder::new().spawn(move || {
             if let Err(cause) = relay.serve() {
                 (relay.job.tell)(News::Broken(format!("cannot relay DMTCP's messages: {cause}")));
@@ -141,6 +150,8 @@ struct Relay<P> {
     is_fast: bool,
     /// Link `n` has the tokens `2n` for its peer and `2n + 1` for the coordinator.
     links: HashMap<u64, Link>,
+    /// The coordinator's side of links whose peers have gone.
+    closing: HashMap<u64, UnixStream>,
     count: u64,
     job: Progress,
     shared: Arc<Shared>,
@@ -202,10 +213,15 @@ impl<P: Porter> Relay<P> {
         Ok(())
     }
 
+    /// Our end stays open until the coordinator has closed its own, since it would die of writing to a closed one.
     fn close(&mut self, id: u64) {
         // A child that the supervisor is starting may hold copies for a moment, which would keep them in the set.
-        if let Some(link) = self.links.remove(&id) {
-            [link.peer.as_fd(), link.coordinator.as_fd()].into_iter().for_each(|end| _ = self.epoll.delete(end));
+        if let Some(Link { peer, coordinator, .. }) = self.links.remove(&id) {
+            _ = self.epoll.delete(peer);
+            _ = coordinator.shutdown(Shutdown::Write);
+            self.closing.insert(id, coordinator);
+        } else if let Some(coordinator) = self.closing.remove(&id) {
+            _ = self.epoll.delete(coordinator);
         }
         self.job.leave(id);
     }
@@ -213,7 +229,11 @@ impl<P: Porter> Relay<P> {
     /// Only whole messages go on: the coordinator would wait for the rest of one, and serve nobody else.
     fn pass_on(&mut self, token: u64, buffer: &mut [u8]) -> io::Result<()> {
         let (id, is_from_peer) = (token / 2, token.is_multiple_of(2));
-        let Some(link) = self.links.get_mut(&id) else { return Ok(()) };
+        let Some(link) = self.links.get_mut(&id) else {
+            let dropped =
+                self.closing.get_mut(&id).filter(|_| !is_from_peer).map(|end| end.read(buffer)).transpose()?;
+            return if dropped == Some(0) { Err(ErrorKind::UnexpectedEof.into()) } else { Ok(()) };
+        };
         let (length, pending) = match is_from_peer {
             true => (link.peer.read(buffer)?, &mut link.from_peer),
             false => (link.coordinator.read(buffer)?, &mut link.from_coordinator),

@@ -119,7 +119,9 @@ fn neither_a_stranger_nor_other_bytes_reach_the_coordinator() {
     assert!(scene.ends.is_empty());
     let mut browser = scene.call();
     browser.write_all(b"GET / HTTP/1.0\r\n").unwrap();
-    assert_eq!(scene.ends.recv_timeout(PATIENCE).unwrap().read(&mut [0]).unwrap(), 0);
+    let mut coordinator = scene.ends.recv_timeout(PATIENCE).unwrap();
+    assert_eq!(coordinator.read(&mut [0]).unwrap(), 0);
+    coordinator.write_all(&example(OTHER, 0, b"")).expect("it may still write to a peer that has gone");
     let (mut process, _coordinator) = scene.join();
     drop(scene);
     assert_eq!(process.read(&mut [0]).unwrap(), 0);
