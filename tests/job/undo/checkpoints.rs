@@ -55,12 +55,12 @@ fn each_checkpoint_of_mana_has_its_folder() {
     mana.mpi.compile(&scene.sandbox, "restless_ranks.c", &[]);
     let script = format!(
         r#"{}{}
-        # `mana_restart` looks for the ranks' folders here too.
-        mkdir ckpt_rank_{{0,1}}
         launch=(env CKPTRACE_JOB=$PWD/job ckptrace run -q -o $PWD/trace -- mpiexec -n 2)
         begin_journal
         start "${{launch[@]}}" mana_launch ./restless_ranks
         advance 0
+        # `mana_restart` looks for the ranks' folders here too.
+        mkdir ckpt_rank_{{0,1}}
         begin_journal; checkpoint_and_crash; undo 1; begin_journal
         start "${{launch[@]}}" mana_restart --restartdir job/images-1
         advance 1
