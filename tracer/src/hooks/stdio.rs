@@ -46,8 +46,8 @@ pub extern "C" fn items(buffer: usize, b: usize, c: usize, d: usize, e: usize, s
     // SAFETY: these are the program's own arguments.
     let forward = || unsafe { function(buffer, b, c, d, e) };
     let asked = size.wrapping_mul(count);
-    // With nothing to move, glibc does not look at the stream.
-    let stream = StdioStream(if asked == 0 { 0 } else { stream });
+    // With nothing to move, or with more than a fortified call's buffer holds, glibc does not look at the stream.
+    let stream = StdioStream(if asked == 0 || slot.index() == 2 && asked > b { 0 } else { stream });
     let Some(fd) = stream.descriptor() else { return forward() };
     request::directly(fd, false, forward, |_, items| {
         event(slot.op, stream, (asked, (items != 0).then(|| size.wrapping_mul(items as usize))))
