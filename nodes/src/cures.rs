@@ -1,11 +1,10 @@
 //! The functions that stand in for DMTCP's.
 
 use core::ffi::{CStr, c_char, c_void};
-use core::sync::atomic::Ordering::Relaxed;
 
 use ckptrace_shared::several_nodes::{BEFORE_CHECKPOINT, DRAINED, HYDRA_TOPOLOGY, RESTARTED};
 
-use crate::{GUARDS_RANGES, blas, dmtcp, drain, is_curing, is_ssh, tell};
+use crate::{blas, dmtcp, drain, is_curing, is_ssh, tell};
 
 /// The working directory at the last checkpoint; empty if it had none. Only DMTCP's checkpoint thread uses it.
 static mut DIRECTORY: [c_char; libc::PATH_MAX as usize] = [0; _];
@@ -68,30 +67,6 @@ pub extern "C" fn fork() -> libc::pid_t {
     }
     // SAFETY: with these arguments `clone` is a plain fork. The child only moves descriptors and starts ssh.
     unsafe { dmtcp::SYSCALL.get()(libc::SYS_clone, i64::from(libc::SIGCHLD), 0i64, 0i64, 0i64, 0i64) as libc::pid_t }
-}
-
-/// DMTCP turns the job's pids into real ones for `kill`, but not for this. So Hydra could not end the other ranks when
-/// one has died, and might end a stranger that has such a number.
-#[unsafe(no_mangle)]
-pub extern "C" fn killpg(group: libc::pid_t, signal: i32) -> i32 {
-    // SAFETY: the call touches no memory.
-    if group < 0 { refuse(libc::EINVAL) } else { unsafe { libc::kill(-group, signal) } }
-}
-
-/// DMTCP 3 lets this close its own descriptors, which ends every child that Python starts. So the caller is told what
-/// an older kernel would say, and closes them one by one.
-#[unsafe(no_mangle)]
-pub extern "C" fn close_range(first: u32, last: u32, flags: i32) -> i32 {
-    match dmtcp::CLOSE_RANGE.exists() && (GUARDS_RANGES.load(Relaxed) || !is_curing()) {
-        true => dmtcp::CLOSE_RANGE.get()(first, last, flags),
-        false => refuse(libc::ENOSYS),
-    }
-}
-
-fn refuse(errno: i32) -> i32 {
-    // SAFETY: errno is this thread's own.
-    unsafe { *libc::__errno_location() = errno };
-    -1
 }
 
 /// The options for `dmtcp_launch` on another node, among which DMTCP 3 and 4 mix up `--gzip` and `--no-gzip`.

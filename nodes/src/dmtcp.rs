@@ -47,6 +47,8 @@ functions! {
     LOOK_AT_SSH: extern "C" fn(*mut c_void) = [c"_ZN5dmtcp10SSHDrainer17onTimeoutIntervalEv"], None;
     SCAN: extern "C" fn(usize, usize, &mut usize) -> bool = [c"_ZN5dmtcp4Util22scanOccupiedRangeBatchEmmPm"], None;
     CLOSE_RANGE: extern "C" fn(u32, u32, i32) -> i32 = [c"close_range"], None;
+    STATE: extern "C" fn() -> i32 = [c"_ZN5dmtcp11WorkerState12currentStateEv"], None;
+    EXEC: extern "C" fn(*const c_char, usize, usize) -> i32 = [c"dmtcp_execvpe"], None;
     FORK: extern "C" fn() -> libc::pid_t = [c"fork"], None;
     // DMTCP's own `syscall` would turn a fork back into its `fork`.
     SYSCALL: unsafe extern "C" fn(i64, ...) -> i64 = [c"syscall"], Some(c"libc.so");

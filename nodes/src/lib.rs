@@ -7,6 +7,7 @@
 #![cfg_attr(panic = "abort", no_std)]
 
 mod blas;
+mod children;
 mod cures;
 mod dmtcp;
 mod drain;

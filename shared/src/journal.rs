@@ -7,6 +7,8 @@ use crate::settings::parse_number;
 
 /// In the job's folder.
 pub const FOLDER: &str = "undo";
+/// The names in the job's folder that no journal holds, besides the checkpoints.
+pub const SUPERVISORS: &str = "undo kept trace .stray dmtcp.log";
 /// In [`FOLDER`]: a [`Current`].
 pub const CURRENT: &str = "current";
 /// In a journal. A process that cannot make an entry removes it.

@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Trial> {
         a_full_disk_costs_only_the_new_checkpoint,
         a_checkpoint_that_would_not_restart_displaces_none,
         a_damaged_checkpoint_stops_the_job_and_changes_nothing,
+        a_child_that_dmtcp_has_ended_is_not_passed_over,
         a_file_without_a_copy_is_named,
         a_file_that_the_restart_would_cut_is_kept,
         a_killed_rank_is_no_end_but_a_failing_one_is if Mpi::mpich().is_some(),
@@ -143,6 +144,26 @@ fn a_damaged_checkpoint_stops_the_job_and_changes_nothing(dmtcp: &Dmtcp) {
         &["no checkpoint in", "is sound", "cut short", "brought 2 files back to checkpoint 1", "has ended"],
     );
     assert_eq!(scene.sandbox.size("work/out-0"), 1000);
+}
+
+/// DMTCP ends a program that finds its coordinator's socket closed. The script goes on regardless.
+fn a_child_that_dmtcp_has_ended_is_not_passed_over(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.write(
+        "fatal.c",
+        "#include <sys/socket.h>\n#include <unistd.h>\nint main(void) { shutdown(821, SHUT_RD); sleep(60); }\n",
+    );
+    let said = play(
+        &scene,
+        "cc fatal.c -o fatal
+        line=(-- sh -c 'mkdir once; test -e ../mended || ../fatal; exit 0')
+        start \"${line[@]}\"
+        ends_with 1
+        touch mended
+        start \"${line[@]}\"
+        ends_with 0",
+    );
+    assert_in_order(&said, &["DMTCP has ended a process", "DMTCP says", "Giving up", "the program has ended"]);
 }
 
 fn a_file_without_a_copy_is_named(dmtcp: &Dmtcp) {

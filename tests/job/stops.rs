@@ -4,7 +4,7 @@ use libtest_mimic::Trial;
 
 use super::{assert_in_order, play};
 use crate::dmtcp::scene::{Scene, exactly};
-use crate::support::tools::{Dmtcp, Mana, Mpi};
+use crate::support::tools::{Dmtcp, Mana, Mpi, all_installed};
 use crate::support::{job, list, python, trial_if};
 
 pub fn tests() -> Vec<Trial> {
@@ -14,6 +14,8 @@ pub fn tests() -> Vec<Trial> {
         input_from_a_file_goes_on_where_it_was,
         the_interval_follows_the_pause_and_outlasts_a_restart,
         plain_dmtcp_restarts_the_images,
+        the_job_may_work_in_its_own_folder,
+        checkpoints_leave_a_stream_of_children_unharmed if all_installed(&["python3"]),
         the_heap_grows_after_any_number_of_restarts,
         numpy_may_start_a_child if python::has("numpy"),
         a_folder_of_the_earlier_batch_script_goes_on if Mpi::mpich().is_some(),
@@ -161,6 +163,47 @@ fn the_heap_grows_after_any_number_of_restarts(dmtcp: &Dmtcp) {
         done",
     );
     assert!(said.contains("9 restarts"), "{said}");
+}
+
+fn checkpoints_leave_a_stream_of_children_unharmed(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.write(
+        "parent.py",
+        "import os, subprocess
+while not os.path.exists('stop'):
+    with open('statuses', 'a') as file: print(subprocess.run(['sh', '-c', 'exit 3']).returncode, file=file)",
+    );
+    let said = play(
+        &scene,
+        "start --no-gzip --no-verify --patience 20s -- python3 ../parent.py
+        await test -s work/statuses
+        ask() { dmtcp_command --coord-port $(<job/port) --checkpoint; }
+        for _ in {1..60}; do
+            await ask &>/dev/null
+            sleep 0.1
+        done
+        touch work/stop
+        ends_with 0",
+    );
+    assert!(scene.sandbox.read("work/statuses").lines().all(|status| status == "3"), "{said}");
+}
+
+fn the_job_may_work_in_its_own_folder(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    play(
+        &scene,
+        "rmdir work && mkdir job && ln -s job work
+        start -- ../stepper 1
+        await test -e work/done-0
+        stop
+        start -- ../stepper 1
+        (cd work && step 1)
+        crash
+        touch work/stop
+        start -- ../stepper 1
+        ends_with 0",
+    );
+    assert_eq!(scene.sandbox.size("job/out-0"), 1000);
 }
 
 fn numpy_may_start_a_child(dmtcp: &Dmtcp) {

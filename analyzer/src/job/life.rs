@@ -23,7 +23,10 @@ use crate::capture::supervise::wait_for_any;
 use crate::messages::warn;
 use crate::{dmtcp, text};
 
+const ENDED_BY_DMTCP: &str = "DMTCP has ended a process of the job";
+
 const TICK: Duration = Duration::from_millis(50);
+const READ_LOG_EVERY: Duration = Duration::from_secs(5);
 /// A scheduler signals all processes within this time, and what a death sets off has happened.
 const AFTERMATH: Duration = Duration::from_millis(200);
 /// A job that goes on for this long after a checkpoint was not dying in it.
@@ -89,22 +92,25 @@ pub struct Life<'a> {
     root_ended: Option<Instant>,
     movement: (Instant, Instant, [u64; 3]),
     patience: Duration,
+    log: Log,
+    /// When that was last read.
+    log_read: Instant,
 }
 
 /// `from` is the checkpoint to restart from. It took `checking` to get ready for that.
 pub fn live(job: &mut Job, from: Option<&Saved>, checking: Duration) -> Result<End> {
     let start = stream::now() as f64 / 1e9;
-    let log = Log::from_now(&job.folder);
     let mut life = Life::begin(job, from)?;
     let watched = life.watch(checking);
-    let (Life { computation, draft, .. }, error) = (life, log.error());
+    let Life { computation, draft, mut log, .. } = life;
+    let error = log.error().cloned();
     drop(computation);
     draft.into_iter().for_each(|draft| job.discard(draft.number));
     Ok(match (watched, error) {
         (Watched::Over(End::Failed(cause)), Some(error)) => End::Failed(format!("{cause}\n{error}")),
         (Watched::Over(end), _) => end,
-        (Watched::Exited(status), Some(error)) if !status.success() => {
-            End::Failed(format!("the job ended with {status}\n{error}"))
+        (Watched::Exited(status), Some(error)) if !status.success() || !job.options.force => {
+            End::Failed(format!("{ENDED_BY_DMTCP}\n{error}"))
         }
         (Watched::Exited(status), error) => {
             error.into_iter().for_each(warn);
@@ -124,7 +130,7 @@ enum Watched {
 
 impl<'a> Life<'a> {
     fn begin(job: &'a mut Job, from: Option<&Saved>) -> Result<Self> {
-        let computation = Computation::open(job)?;
+        let (log, computation) = (Log::from_now(&job.folder), Computation::open(job)?);
         let (port, now) = (computation.gate.port, Instant::now());
         job.begin_journal()?;
         job.state.is_adopted.then(|| computation.gate.make_next_last());
@@ -159,6 +165,8 @@ impl<'a> Life<'a> {
             written: None,
             trouble: None,
             root_ended: None,
+            log,
+            log_read: now,
             movement: (now, now, [0; 3]),
         })
     }
@@ -187,6 +195,14 @@ impl<'a> Life<'a> {
 
     fn fail(&mut self, cause: String) {
         self.trouble.get_or_insert((Instant::now(), cause));
+    }
+
+    /// A script or a program may go on without a child that DMTCP has ended, and come to another result.
+    fn read_log(&mut self) {
+        self.log_read = Instant::now();
+        if self.log.error().is_some() && !self.job.options.force {
+            self.fail(ENDED_BY_DMTCP.into());
+        }
     }
 
     fn hear(&mut self, signal: Signal) {
@@ -230,6 +246,7 @@ impl<'a> Life<'a> {
                     Some(Written { may_be_dying, input_offset: streams::input_offset(), ..Written::default() });
             }
             News::Written(processes) => {
+                self.read_log();
                 self.written.iter_mut().for_each(|written| written.processes.clone_from(&processes));
                 if self.computation.gate.is_last() {
                     self.written.iter_mut().for_each(|written| written.pause = self.since.elapsed());
@@ -268,7 +285,10 @@ impl<'a> Life<'a> {
         if self.job.is_impatient || self.job.stop.is_some() && self.phase == Phase::Restarting {
             return over(End::Stopped { is_all_saved: self.phase == Phase::Restarting });
         }
-        if self.phase == Phase::Leaving && (self.processes == 0 || self.is_coordinator_dead) {
+        if self.phase == Phase::Running && self.log_read.elapsed() > READ_LOG_EVERY {
+            self.read_log();
+        }
+        if self.phase == Phase::Leaving && self.trouble.is_none() && self.processes == 0 {
             return over(End::Stopped { is_all_saved: self.keep_last() });
         }
         let status = self.statuses.get(&self.root).copied().filter(|_| self.phase != Phase::Leaving);
@@ -284,8 +304,9 @@ impl<'a> Life<'a> {
             Phase::Running => self.compute(),
             _ if is_stuck => {
                 let what = if self.phase == Phase::Restarting { "restart" } else { "checkpoint" };
+                let log = text::path(&self.job.folder.named.join(dmtcp::LOG));
                 let time = text::seconds(self.patience.as_secs_f64());
-                return over(self.failure(format!("DMTCP hangs in a {what}: nothing has moved for {time}")));
+                return over(self.failure(format!("DMTCP hangs in a {what}: nothing has moved for {time}; see {log}")));
             }
             Phase::Asking if self.asker.is_none() && self.since.elapsed() > TICK => self.ask(),
             _ => {}
@@ -377,7 +398,7 @@ impl<'a> Life<'a> {
             name.into_iter().for_each(|name| _ = fs::rename(&path, path.with_file_name(name)));
         }
         let number = draft.number;
-        self.job.check(draft, written, !self.is_coordinator_dead);
+        self.job.check(draft, written, true);
         self.job.await_checks();
         self.job.state.find(number).is_some_and(|saved| saved.has_passed)
     }

@@ -1,7 +1,7 @@
 //! DMTCP's own messages. Most are harmless warnings, dozens at each restart, so they go to a file.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
@@ -11,25 +11,42 @@ use crate::text;
 
 /// It names the file.
 pub const VARIABLE: &str = "JALIB_STDERR_PATH";
-const MOST_READ: u64 = 16 << 20;
+/// A job that starts many processes gets a warning for each. Past this the log begins anew.
+const MOST_KEPT: u64 = 4 << 20;
 const MOST_TOLD: usize = 400;
 
 /// The log from some moment on.
 pub struct Log {
     path: PathBuf,
-    start: u64,
+    /// How far it has been read.
+    offset: u64,
+    error: Option<String>,
 }
 
 impl Log {
     pub fn from_now(folder: &Folder) -> Self {
-        Self { start: folder.log().metadata().map_or(0, |log| log.len()), path: folder.log() }
+        Self { offset: folder.log().metadata().map_or(0, |log| log.len()), path: folder.log(), error: None }
     }
 
-    /// The first of those with which DMTCP has ended a process, and where to read on.
-    pub fn error(&self) -> Option<String> {
-        let (mut file, mut bytes) = (File::open(&self.path).ok()?, Vec::new());
-        file.seek(SeekFrom::Start(self.start)).and_then(|_| file.take(MOST_READ).read_to_end(&mut bytes)).ok()?;
-        Some(format!("DMTCP says, in {}: {}", text::path(&self.path), first_error(&bytes)?))
+    /// The first with which DMTCP has ended a process.
+    pub fn error(&mut self) -> Option<&String> {
+        if self.error.is_none() {
+            // A log that cannot be read tells of none.
+            let error = self.read_on().ok().and_then(|news| first_error(&news));
+            self.error = error.map(|error| format!("DMTCP says, in {}: {error}", text::path(&self.path)));
+        }
+        self.error.as_ref()
+    }
+
+    fn read_on(&mut self) -> io::Result<Vec<u8>> {
+        let (mut file, mut news) = (File::options().read(true).write(true).open(&self.path)?, Vec::new());
+        file.seek(SeekFrom::Start(self.offset))?;
+        self.offset += file.read_to_end(&mut news)? as u64;
+        if self.offset > MOST_KEPT && first_error(&news).is_none() {
+            file.set_len(0)?;
+            self.offset = 0;
+        }
+        Ok(news)
     }
 }
 

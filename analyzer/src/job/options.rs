@@ -36,7 +36,7 @@ pub struct Options {
     /// A checkpoint or a restart in which nothing moves for this long counts as hung
     #[arg(long, value_name = "TIME", default_value = "5min", allow_hyphen_values = true, value_parser = timespan::parse_positive)]
     patience: f64,
-    /// Go on although the set-up cannot restart, or a file cannot be brought back
+    /// Go on although the set-up cannot restart, a file cannot be brought back, or DMTCP has ended a child process
     #[arg(long)]
     pub force: bool,
     /// Go on from the last checkpoint of a program that ended with a failure

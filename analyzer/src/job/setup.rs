@@ -89,7 +89,7 @@ struct Facts<'a> {
 pub fn risks(command: &[OsString], checkpointer: &Checkpointer, nodes: &Nodes, folder: &Path) -> Vec<Risk> {
     let has_launcher = command
         .iter()
-        .any(|word| kind_of(word) == ProgramKind::Launcher && position(&[word.clone()], "srun").is_none());
+        .any(|word| kind_of(word) == ProgramKind::Launcher && position(std::slice::from_ref(word), "srun").is_none());
     let mpi = has_launcher.then(|| Mpi::find(command)).flatten();
     let program = target::application(command);
     let options = checkpointer.mana.map(|place| &command[place + 1..]).unwrap_or_default();

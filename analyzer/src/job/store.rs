@@ -92,7 +92,7 @@ impl Job {
         activated.with_context(|| self.folder.cannot_write())
     }
 
-    /// Starts to sync and verify it. One that `is_whole` denies may hold signals that would end the restored job.
+    /// Starts to sync and verify it. Unless it `is_whole`, the job was in trouble when it was taken.
     pub(super) fn check(&mut self, Draft { number, journal }: Draft, written: Written, is_whole: bool) {
         self.state.note_pause(written.pause.as_secs_f64());
         if !is_whole {

@@ -3,8 +3,8 @@
 use core::ffi::CStr;
 
 use ckptrace_shared::block::hash;
-use ckptrace_shared::journal::{Entry, Kind, MAX_RECORD_BYTES, Record, flag, host_key, path_key};
-use ckptrace_shared::programs::{is_node_local, is_under};
+use ckptrace_shared::journal::{Entry, Kind, MAX_RECORD_BYTES, Record, SUPERVISORS, flag, host_key, path_key};
+use ckptrace_shared::programs::{belongs_to_checkpoint, is_among, is_node_local};
 use ckptrace_shared::settings::FILE_MODE;
 
 use super::current::Journal;
@@ -63,7 +63,11 @@ impl<'a> Writer<'a> {
 
     #[inline(never)]
     pub fn leaves_out(&self, place: &Place) -> bool {
-        is_under(place.path, self.job_folder) || self.has(Entry::LeftAlone, path_key(place.path))
+        let within = place.path.strip_prefix(self.job_folder).and_then(|rest| rest.strip_prefix(b"/"));
+        let first = within.and_then(|rest| rest.split(|&byte| byte == b'/').next());
+        // The job may keep files of its own there too.
+        let is_supervisors = first.is_some_and(|name| is_among(name, SUPERVISORS) || belongs_to_checkpoint(place.path));
+        is_supervisors || self.has(Entry::LeftAlone, path_key(place.path))
     }
 
     /// The key of a file's copy.
