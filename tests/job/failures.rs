@@ -180,7 +180,7 @@ fn a_file_without_a_copy_is_named(dmtcp: &Dmtcp) {
         sleep 0.3
         crash
         cp work/held before
-        ckptrace verify job >verdict && false
+        ckptrace verify --all job >verdict && false
         grep -A 2 reopened verdict | grep -q "first brings it back"
         start "${line[@]}"
         ends_with 1

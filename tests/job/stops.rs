@@ -177,7 +177,7 @@ while not os.path.exists('stop'):
         &scene,
         "start --no-gzip --no-verify --patience 20s -- python3 ../parent.py
         await test -s work/statuses
-        ask() { dmtcp_command --coord-port $(<job/port) --checkpoint; }
+        ask() { dmtcp_command --coord-port $(cat job/port) --checkpoint; }
         for _ in {1..60}; do
             await ask &>/dev/null
             sleep 0.1

@@ -260,11 +260,7 @@ impl<'a> Life<'a> {
             }
             News::Running if self.phase == Phase::Pausing => {
                 if let Some((draft, written)) = self.draft.take().zip(self.written.take()) {
-                    self.job.check(
-                        draft,
-                        Written { pause: self.since.elapsed(), ..written },
-                        !self.is_coordinator_dead,
-                    );
+                    self.job.check(draft, Written { pause: self.since.elapsed(), ..written }, self.trouble.is_none());
                 }
                 self.go_on();
             }

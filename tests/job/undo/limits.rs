@@ -90,7 +90,7 @@ fn what_is_not_the_jobs_is_left_alone() {
     scene.outside("echo one | tee output input > lock; mkfifo pipe");
     scene.journals.activate(scene.journals.prepare(&[scene.path("output")]).unwrap(), "images", AMPLE).unwrap();
     scene.run(
-        "cat input >> output; (set -C; echo > lock) 2>/dev/null || true; rm -f missing; echo > ../job/own; echo > /dev/null
+        "cat input >> output; (set -C; echo > lock) 2>/dev/null || true; rm -f missing; echo > ../job/dmtcp.log; echo > /dev/null
         cat pipe >/dev/null & echo through > pipe; wait; mkdir results",
     );
     assert_eq!(Vec::from_iter(scene.journals.paths(0).unwrap()), [scene.path("results")]);
