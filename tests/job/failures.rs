@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Trial> {
         a_checkpoint_that_would_not_restart_displaces_none,
         a_damaged_checkpoint_stops_the_job_and_changes_nothing,
         a_child_that_dmtcp_has_ended_is_not_passed_over,
+        a_script_that_fails_just_after_a_checkpoint_ends,
         a_file_without_a_copy_is_named,
         a_file_that_the_restart_would_cut_is_kept,
         a_killed_rank_is_no_end_but_a_failing_one_is if Mpi::mpich().is_some(),
@@ -164,6 +165,16 @@ fn a_child_that_dmtcp_has_ended_is_not_passed_over(dmtcp: &Dmtcp) {
         ends_with 0",
     );
     assert_in_order(&said, &["DMTCP has ended a process", "DMTCP says", "Giving up", "the program has ended"]);
+}
+
+/// It asks for the checkpoint itself, so each try comes to the same point.
+fn a_script_that_fails_just_after_a_checkpoint_ends(dmtcp: &Dmtcp) {
+    let said = play(
+        &Scene::single(dmtcp),
+        "start -- sh -c 'sleep 0.2; dmtcp_command --checkpoint; sleep 1; exit 7'
+        ends_with 7",
+    );
+    assert_in_order(&said, &["just after a checkpoint", "starting the job", "has ended with status 7"]);
 }
 
 fn a_file_without_a_copy_is_named(dmtcp: &Dmtcp) {

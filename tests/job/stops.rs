@@ -182,6 +182,8 @@ while not os.path.exists('stop'):
             await ask &>/dev/null
             sleep 0.1
         done
+        has_outlived_doubts() { (($(ls -d job/checkpoint-* | wc -l) == 1)); }
+        await has_outlived_doubts
         touch work/stop
         ends_with 0",
     );

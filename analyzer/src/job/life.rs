@@ -85,6 +85,10 @@ pub struct Life<'a> {
     last_leave: Option<Instant>,
     /// When the last checkpoint was taken or put off.
     counted_from: Instant,
+    /// How long the job has run in this life, before the present phase.
+    computed: Duration,
+    /// The latest checkpoints, each with what that was when the job went on from it.
+    resumed: Vec<(u32, Duration)>,
     draft: Option<Draft>,
     written: Option<Written>,
     /// Something is wrong that will end this life, once its aftermath is known.
@@ -161,6 +165,8 @@ impl<'a> Life<'a> {
             last_join: from.is_none().then_some(now),
             last_leave: None,
             counted_from: now,
+            computed: Duration::ZERO,
+            resumed: Vec::from_iter(from.map(|saved| (saved.number, Duration::ZERO))),
             draft,
             written: None,
             trouble: None,
@@ -190,6 +196,9 @@ impl<'a> Life<'a> {
     }
 
     fn enter(&mut self, phase: Phase) {
+        if self.phase == Phase::Running {
+            self.computed += self.since.elapsed();
+        }
         (self.phase, self.since, self.movement.0) = (phase, Instant::now(), Instant::now());
     }
 
@@ -260,6 +269,7 @@ impl<'a> Life<'a> {
             }
             News::Running if self.phase == Phase::Pausing => {
                 if let Some((draft, written)) = self.draft.take().zip(self.written.take()) {
+                    self.resumed.push((draft.number, self.computed));
                     self.job.check(draft, Written { pause: self.since.elapsed(), ..written }, self.trouble.is_none());
                 }
                 self.go_on();
@@ -346,8 +356,10 @@ impl<'a> Life<'a> {
 
     /// Asks for a checkpoint when one is due.
     fn compute(&mut self) {
-        if self.since.elapsed() > PROOF_OF_LIFE {
-            self.job.trust_checkpoints();
+        let computed = self.computed + self.since.elapsed();
+        if let Some(&(number, _)) = self.resumed.iter().rfind(|(_, then)| *then + PROOF_OF_LIFE < computed) {
+            self.resumed.retain(|(other, _)| *other >= number);
+            self.job.trust_up_to(number);
         }
         let is_due = match self.job.stop {
             Some((Stop::Told, time)) => time.elapsed() > AFTERMATH,
@@ -362,7 +374,7 @@ impl<'a> Life<'a> {
         if self.due.take_if(|due| is_quiet || due.elapsed() > LONGEST_DELAY).is_none() {
             return;
         }
-        match self.draft.take().map_or_else(|| self.job.draft(), Ok) {
+        match self.draft.take().map_or_else(|| self.job.ensure_room().and_then(|()| self.job.draft()), Ok) {
             Ok(draft) => {
                 self.draft = Some(draft);
                 self.enter(Phase::Asking);

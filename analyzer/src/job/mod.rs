@@ -74,6 +74,7 @@ struct Job {
     stop: Option<(Stop, Instant)>,
     /// The user will not wait for a last checkpoint.
     is_impatient: bool,
+    /// Since a checkpoint last took the place of the one before.
     failures: u32,
     first_input_offset: Option<u64>,
     /// The state's running time counts up to here.
@@ -194,7 +195,8 @@ impl Job {
             dying.into_iter().for_each(|number| self.discard(number));
             let cause = match end {
                 End::Failed(cause) => cause,
-                End::Ended(status) if dying.is_some() => {
+                // Only once: a program that fails by itself will do so at the same point again.
+                End::Ended(status) if dying.is_some() && self.failures == 0 => {
                     format!("the job ended with status {status} just after a checkpoint")
                 }
                 End::Stopped { is_all_saved: true } if self.stop.is_none() => continue,

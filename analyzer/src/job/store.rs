@@ -45,12 +45,22 @@ pub struct Store {
     checking: usize,
     removal: Option<JoinHandle<()>>,
     told_doubts: bool,
+    /// That of the checkpoint to fall back on.
+    first_journal: u64,
 }
 
 impl Store {
     pub fn new() -> Self {
         let (reporter, reports) = crossbeam_channel::unbounded();
-        Self { reports, reporter, unfinished: BTreeSet::new(), checking: 0, removal: None, told_doubts: false }
+        Self {
+            reports,
+            reporter,
+            unfinished: BTreeSet::new(),
+            checking: 0,
+            removal: None,
+            told_doubts: false,
+            first_journal: 0,
+        }
     }
 
     pub fn is_checking(&self) -> bool {
@@ -70,14 +80,18 @@ impl Job {
         self.journals.prepare(&streams::logs()).and_then(begin).with_context(cannot)
     }
 
-    pub(super) fn draft(&mut self) -> Result<Draft> {
-        // A checkpoint that fills the disk could fail the job's own writes. One that is the job's last has nothing to lose.
-        if let Some(newest) = self.state.newest().filter(|_| self.stop.is_none() && !self.state.is_adopted) {
+    /// A checkpoint that fills the disk could fail the job's own writes. After its last there are none.
+    pub(super) fn ensure_room(&self) -> Result<()> {
+        if let Some(newest) = self.state.newest().filter(|_| self.stop.is_none()) {
             let free =
                 statvfs(&self.folder.path).map_or(u64::MAX, |disk| disk.blocks_available() * disk.fragment_size());
             let (needed, left) = (text::bytes(newest.bytes), text::bytes(free));
             ensure!(free > newest.bytes + newest.bytes / 10, "it needs about {needed}, and the disk has {left} free");
         }
+        Ok(())
+    }
+
+    pub(super) fn draft(&mut self) -> Result<Draft> {
         let cannot = || self.folder.cannot_write();
         let journal = self.journals.prepare(&streams::logs()).with_context(cannot)?;
         let number = self.folder.make_checkpoint(self.state.last_number).with_context(cannot)?;
@@ -134,7 +148,7 @@ impl Job {
         };
         self.store.unfinished.remove(&number);
         self.state.find(number).into_iter().for_each(|saved| (saved.has_passed, saved.bytes) = (true, bytes));
-        (self.state.fruitless_runs, self.failures) = (0, 0);
+        self.state.fruitless_runs = 0;
         self.tidy();
         let (bytes, pause) = (text::bytes(bytes), text::seconds(pause.as_secs_f64()));
         let verdict = if self.options.verifies() { "sound" } else { "synced" };
@@ -165,10 +179,10 @@ impl Job {
         self.tidy();
     }
 
-    /// The job has gone on from its newest checkpoint, so that was not of a dying job.
-    pub(super) fn trust_checkpoints(&mut self) {
-        if self.state.checkpoints.iter().any(|saved| saved.may_be_dying) {
-            self.state.checkpoints.iter_mut().for_each(|saved| saved.may_be_dying = false);
+    /// The job has gone on from that checkpoint, so neither it nor any earlier one was of a dying job.
+    pub(super) fn trust_up_to(&mut self, number: u32) {
+        let doubted = self.state.checkpoints.iter_mut().filter(|saved| saved.number <= number && saved.may_be_dying);
+        if doubted.map(|saved| saved.may_be_dying = false).count() > 0 {
             self.tidy();
         }
     }
@@ -176,6 +190,9 @@ impl Job {
     /// Saves the state, and only then removes what that no longer names.
     pub(super) fn tidy(&mut self) {
         let first_journal = self.state.prune();
+        if std::mem::replace(&mut self.store.first_journal, first_journal) < first_journal {
+            self.failures = 0;
+        }
         let is_saved = self.save().inspect_err(|cause| warn(format_args!("{cause:#}"))).is_ok();
         let stored = if is_saved { None } else { self.folder.load().ok().flatten() };
         if !is_saved && stored.is_none() {
