@@ -171,7 +171,7 @@ fn a_child_that_dmtcp_has_ended_is_not_passed_over(dmtcp: &Dmtcp) {
 fn a_script_that_fails_just_after_a_checkpoint_ends(dmtcp: &Dmtcp) {
     let said = play(
         &Scene::single(dmtcp),
-        "start -- sh -c 'sleep 0.2; dmtcp_command --checkpoint; sleep 1; exit 7'
+        "start -- sh -c 'sleep 0.2; dmtcp_command --coord-port $(cat ../job/port) --checkpoint; sleep 1; exit 7'
         ends_with 7",
     );
     assert_in_order(&said, &["just after a checkpoint", "starting the job", "has ended with status 7"]);
