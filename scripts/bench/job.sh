@@ -76,7 +76,7 @@ measure() {
     mkdir "$work/run"
     cd "$work/run"
     export DMTCP_COORD_PORT=7779
-    [[ $kind != dmtcp ]] || coordinator
+    [[ $kind != dmtcp ]] || coordinator --interval 0
     start launch
     [[ $kind == dmtcp ]] || { await test -s job/port && DMTCP_COORD_PORT=$(<job/port); }
     await running "$processes"

@@ -46,6 +46,7 @@ fn only_the_jobs_user_on_its_nodes_is_admitted(dmtcp: &Dmtcp) {
     for who in ["user 65534 on this node", "user 65534 on node2", "192.0.2.3, which is no node of this job"] {
         assert!(said.contains(&format!("turned away {who}")), "{said}");
     }
+    assert!(!said.contains("bring back"), "{said}");
     assert!(!scene.sandbox.read("listening").contains("dmtcp_coord"));
     assert_eq!([0, 1].map(|rank| scene.sandbox.size(&format!("work/out-{rank}"))), [2000; 2]);
 }

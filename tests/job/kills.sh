@@ -22,7 +22,7 @@ until_moment() {
 # disturb HOW PROGRAM: a process may be gone by the time that it is signalled.
 disturb() {
     local all
-    mapfile -t all < <(below "$job")
+    mapfile -t all < <(below "${job:?}")
     case $1 in
     USR1 | TERM | INT | KILL) kill "-$1" "$job" ;;
     # As Slurm does at a time limit.

@@ -119,7 +119,8 @@ fn weigh(stuck: &[Stuck], is_whole: bool, checks: Option<&[Check]>) -> (Vec<Stri
         let line = file.map_or_else(|| check.line(), |file| format!("{}. {}", not_back(file), check.detail));
         match check.status == CheckStatus::Fail || is_of_file && may_be_read {
             true => hindrances.push(line),
-            false if streams::is_input(&check.path) => {}
+            // Those were told when the checkpoint was taken.
+            false if check.name == CheckName::Descriptor => {}
             false => doubts.push(line),
         }
     }
