@@ -189,27 +189,32 @@ fn a_preemption_requeues_with_or_without_grace(dmtcp: &Dmtcp) {
     }
 }
 
-/// First a node falls silent. Then the one with the supervisor dies.
+/// First a node falls silent. Then one dies before Slurm notices, and then the one with the supervisor.
 fn a_lost_node_costs_only_the_work_since_the_checkpoint(dmtcp: &Dmtcp) {
-    let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(5));
+    let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(6));
     scene.play(&format!(
         r#"{SLURM}
-        start_slurm 5
+        start_slurm 6
         sbatch --exclude node1 --nodes 2 --ntasks 2 --time 60 "$SCRIPTS/checkpointed.sbatch" ./stepper 1
         step 1
         scancel --batch --signal USR1 1
         restarted 1
-        for round in 2 3; do
+        for round in 2 3 4; do
             step $round
             mapfile -t nodes < <(scontrol show hostnames "$(squeue --noheader --jobs 1 --format %N)")
-            ((round == 2)) && lose ${{nodes[1]}} STOP || lose ${{nodes[0]}} KILL
+            case $round in
+            2) lose ${{nodes[1]}} STOP ;;
+            3) lose ${{nodes[1]}} KILL ;;
+            4) lose ${{nodes[0]}} KILL ;;
+            esac
             restarted 1 $round
             await test -e done-$round
         done
         finish_job 1"#
     ));
-    assert_job(&scene, "job.txt", &["JobState=COMPLETED", "ExitCode=0:0", "Restarts=3"]);
-    assert_eq!([0, 1].map(|rank| scene.sandbox.size(&format!("out-{rank}"))), [3000; 2]);
+    assert_job(&scene, "job.txt", &["JobState=COMPLETED", "ExitCode=0:0"]);
+    assert_in_order(&scene.sandbox.read("slurm-1.out"), &["is out of reach", "requeueing", "has ended"]);
+    assert_eq!([0, 1].map(|rank| scene.sandbox.size(&format!("out-{rank}"))), [4000; 2]);
 }
 
 /// No checkpoint of a program that holds a file without a name is sound.

@@ -5,13 +5,15 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Shutdown, SocketAddrV4};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::Pid;
 
 use super::owner::{self, Owner};
@@ -34,10 +36,13 @@ pub fn ssh(node: &str, words: impl IntoIterator<Item = impl AsRef<Path>>) -> Com
 
 pub struct Agent {
     pub pid: Pid,
+    pub node: String,
+    /// Set by its first answer. One that never gives any may just lack ssh.
+    has_answered: Arc<OnceLock<()>>,
     link: UnixStream,
 }
 
-pub struct Questions(BufReader<UnixStream>);
+pub struct Questions(BufReader<UnixStream>, Arc<OnceLock<()>>);
 
 impl Agent {
     pub fn start(node: &str, trace: &Path) -> io::Result<(Self, Questions)> {
@@ -45,8 +50,15 @@ impl Agent {
         link.set_read_timeout(Some(PATIENCE))?;
         let mut ssh = ssh(node, [&std::env::current_exe()?, Path::new(COMMAND), trace]);
         ssh.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end)).stderr(Stdio::null());
-        let questions = Questions(BufReader::new(link.try_clone()?));
-        Ok((Self { pid: processes::start(&mut ssh)?, link }, questions))
+        let has_answered = Arc::default();
+        let questions = Questions(BufReader::new(link.try_clone()?), Arc::clone(&has_answered));
+        Ok((Self { pid: processes::start(&mut ssh)?, node: node.into(), has_answered, link }, questions))
+    }
+
+    /// Whether its node could be reached, and has hung up since.
+    pub fn is_lost(&self) -> bool {
+        let mut link = [PollFd::new(self.link.as_fd(), PollFlags::empty())];
+        self.has_answered.get().is_some() && poll(&mut link, PollTimeout::ZERO) == Ok(1)
     }
 
     /// Returns when all of them have cleared their nodes, or have had time enough.
@@ -65,7 +77,9 @@ impl Questions {
     pub fn owner_of(&mut self, from: SocketAddrV4, to: SocketAddrV4) -> Option<Owner> {
         self.0.get_ref().write_all(format!("{from} {to}\n").as_bytes()).ok()?;
         let mut lines = (&mut self.0).split(b'\n').map_while(Result::ok).map(|line| text::from_bytes(&line));
-        match &*lines.find_map(|line| Some(line.split_once(ANSWER)?.1.to_owned()))? {
+        let answer = lines.find_map(|line| Some(line.split_once(ANSWER)?.1.to_owned()))?;
+        _ = self.1.set(());
+        match &*answer {
             "none" => Some(Owner::Nobody),
             user => user.parse().ok().map(Owner::User),
         }

@@ -55,6 +55,10 @@ impl Computation {
         Ok(Self { news, gate, coordinator, agents, folder: job.folder.clone(), descriptor_limits })
     }
 
+    pub fn lost_node(&self) -> Option<String> {
+        self.agents.iter().find(|agent| agent.is_lost()).map(|agent| agent.node.clone())
+    }
+
     /// The job gets the user's own limit on descriptors.
     pub fn start(&self, mut command: Command) -> Result<Pid> {
         processes::limit_descriptors(&mut command, self.descriptor_limits);

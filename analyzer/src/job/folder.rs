@@ -201,6 +201,13 @@ mod tests {
     }
 
     #[test]
+    fn a_state_of_format_1_opens_whole() {
+        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/job-1");
+        let stored: serde_json::Value = serde_json::from_slice(&fs::read(fixture.join(STATE)).unwrap()).unwrap();
+        assert_eq!(serde_json::to_value(Folder::open(&fixture).unwrap().load().unwrap()).unwrap(), stored);
+    }
+
+    #[test]
     fn a_shorter_state_replaces_a_longer() {
         let place = tempfile::tempdir().unwrap();
         let folder = Folder::open(place.path()).unwrap();

@@ -49,6 +49,8 @@ pub enum End {
     Stopped {
         is_all_saved: bool,
     },
+    /// It failed, and this node of it no longer answers.
+    Lost(String),
     /// Through no fault of the program's, so a restart may cure it.
     Failed(String),
 }
@@ -108,8 +110,16 @@ pub fn live(job: &mut Job, from: Option<&Saved>, checking: Duration) -> Result<E
     let watched = life.watch(checking);
     let Life { computation, draft, mut log, .. } = life;
     let error = log.error().cloned();
+    let has_failed = match &watched {
+        Watched::Over(end) => matches!(end, End::Failed(_)),
+        Watched::Exited(status) => !status.success(),
+    };
+    let lost_node = computation.lost_node().filter(|_| has_failed);
     drop(computation);
     draft.into_iter().for_each(|draft| job.discard(draft.number));
+    if let Some(node) = lost_node {
+        return Ok(End::Lost(node));
+    }
     Ok(match (watched, error) {
         (Watched::Over(End::Failed(cause)), Some(error)) => End::Failed(format!("{cause}\n{error}")),
         (Watched::Over(end), _) => end,

@@ -227,6 +227,10 @@ impl Job {
             End::Killed(status) => {
                 (INTERRUPTED, format!("the job was killed, and gave status {status}; the same line {way_on}"))
             }
+            End::Lost(ref node) => {
+                self.stop.get_or_insert((Stop::Warned, Instant::now()));
+                (INTERRUPTED, format!("{node} is out of reach; the same line {way_on}"))
+            }
             End::Stopped { is_all_saved: true } => {
                 (SAVED, format!("stopped with all work saved; the same line {way_on}"))
             }

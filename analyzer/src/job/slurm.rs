@@ -16,7 +16,7 @@ const ASK_EVERY: Duration = Duration::from_secs(60);
 /// Why the job was stopped.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
-    /// By a signal that schedulers send as a warning, or since the time limit is near.
+    /// By a signal that schedulers send as a warning, since the time limit is near, or for a lost node.
     Warned,
     /// By a signal that `scancel`, a time limit and a preemption all send.
     Told,
