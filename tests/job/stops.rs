@@ -187,7 +187,8 @@ while not os.path.exists('stop'):
         touch work/stop
         ends_with 0",
     );
-    assert!(scene.sandbox.read("work/statuses").lines().all(|status| status == "3"), "{said}");
+    let statuses = scene.sandbox.read("work/statuses");
+    assert_eq!(statuses.lines().find(|&status| status != "3"), None, "{said}");
 }
 
 fn the_job_may_work_in_its_own_folder(dmtcp: &Dmtcp) {

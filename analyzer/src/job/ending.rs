@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 
 use ckptrace_shared::programs::ProgramKind;
 
-use crate::model::{self, Process, State};
+use crate::model::{self, Process, Role, State};
 
 /// A program that dies of one of these would do so again.
 const OWN_FAULTS: [i32; 6] = [libc::SIGILL, libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGSEGV, libc::SIGPIPE];
@@ -18,9 +18,6 @@ pub fn code(status: ExitStatus) -> u8 {
 
 /// Whether the run that began at `start`, in seconds since the Unix epoch, came to `status` by a kill from outside.
 pub fn is_by_kill(status: ExitStatus, trace: &Path, start: f64) -> bool {
-    if status.success() {
-        return false;
-    }
     let report = model::analyze(&[trace], &model::Options::default()).unwrap_or_default();
     let is_of_run =
         |process: &&Process| process.start_s.zip(report.started_at).is_none_or(|(its, all)| all + its >= start);
@@ -32,6 +29,13 @@ fn judge(status: ExitStatus, processes: &[&Process]) -> bool {
         return !OWN_FAULTS.contains(&signal);
     }
     let code = code(status);
+    if code == 0 {
+        // Hydra now and then gives 0 for a job whose ranks were killed.
+        let launchers = Vec::from_iter(processes.iter().filter(|process| process.role == Role::Launcher));
+        let is_killed_rank = |process: &&Process| process.role == Role::Rank && process.state == State::Killed;
+        let saw_nothing = |launcher: &&&Process| launcher.exit_status == Some(0) || launcher.state == State::Replaced;
+        return !launchers.is_empty() && launchers.iter().all(saw_nothing) && processes.iter().any(is_killed_rank);
+    }
     // When one rank gives up, its launcher kills the others.
     let gave_it = |process: &&Process| match ProgramKind::of(process.program.as_bytes()) {
         ProgramKind::Application => process.exit_status == Some(code),
@@ -60,10 +64,15 @@ mod tests {
             (exit(3), &[("mpiexec", Some(3)), ("sh", Some(3)), ("app", None)], false),
             (exit(137), &[("sh", Some(137)), ("app", None)], true),
             (exit(255), &[("mpiexec", Some(255))], false),
+            (exit(0), &[("mpiexec", Some(0)), ("app", None)], true),
+            (exit(0), &[("mpiexec", Some(0)), ("app", Some(0))], false),
+            (exit(0), &[("sh", Some(0)), ("mpiexec", Some(9)), ("app", None)], false),
+            (exit(0), &[("sh", Some(0)), ("app", None)], false),
         ] {
             let process = |&(program, exit_status): &(&str, Option<u8>)| {
                 let state = if exit_status.is_some() { State::Exited } else { State::Killed };
-                Process { program: program.into(), exit_status, state, ..Process::default() }
+                let role = if program == "mpiexec" { Role::Launcher } else { Role::Rank };
+                Process { role, program: program.into(), exit_status, state, ..Process::default() }
             };
             let processes: Vec<_> = ends.iter().map(process).collect();
             assert_eq!(judge(status, &Vec::from_iter(&processes)), due, "{status} {ends:?}");

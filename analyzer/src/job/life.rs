@@ -83,6 +83,7 @@ pub struct Life<'a> {
     statuses: HashMap<Pid, ExitStatus>,
     is_coordinator_dead: bool,
     processes: usize,
+    most_processes: usize,
     last_join: Option<Instant>,
     last_leave: Option<Instant>,
     /// When the last checkpoint was taken or put off.
@@ -108,7 +109,7 @@ pub fn live(job: &mut Job, from: Option<&Saved>, checking: Duration) -> Result<E
     let start = stream::now() as f64 / 1e9;
     let mut life = Life::begin(job, from)?;
     let watched = life.watch(checking);
-    let Life { computation, draft, mut log, .. } = life;
+    let Life { computation, draft, mut log, most_processes: joined, .. } = life;
     let error = log.error().cloned();
     let has_failed = match &watched {
         Watched::Over(end) => matches!(end, End::Failed(_)),
@@ -129,7 +130,9 @@ pub fn live(job: &mut Job, from: Option<&Saved>, checking: Duration) -> Result<E
         (Watched::Exited(status), error) => {
             error.into_iter().for_each(warn);
             let noted = job.state.is_adopted.then(|| adopt::take_status(&job.folder)).flatten();
-            match ending::is_by_kill(status, &job.folder.trace(), start) {
+            // To read a long trace takes time, and the success of a lone process needs no second opinion.
+            let is_plain = status.success() && (joined < 2 || job.options.force);
+            match !is_plain && ending::is_by_kill(status, &job.folder.trace(), start) {
                 true => End::Killed(ending::code(status)),
                 false => End::Ended(noted.unwrap_or(ending::code(status))),
             }
@@ -172,6 +175,7 @@ impl<'a> Life<'a> {
             statuses: HashMap::new(),
             is_coordinator_dead: false,
             processes: 0,
+            most_processes: 0,
             last_join: from.is_none().then_some(now),
             last_leave: None,
             counted_from: now,
@@ -245,6 +249,7 @@ impl<'a> Life<'a> {
     }
 
     fn learn(&mut self, news: News, checking: Duration) {
+        self.most_processes = self.most_processes.max(self.processes);
         match news {
             News::Joined(processes) if self.phase == Phase::Restarting => self.processes = processes,
             News::Joined(processes) => (self.processes, self.last_join) = (processes, Some(Instant::now())),
