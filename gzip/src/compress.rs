@@ -1,26 +1,11 @@
-//! Makes one gzip member of a stream, on several threads. Each reads a chunk, packs it, and writes it in its turn.
+//! Makes a gzip file of a stream, on several threads. Each reads a chunk, packs it, and writes it in its turn.
 
 use std::io::{self, Read, Write};
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 
-use crc32fast::Hasher;
-
-use crate::bits::{self, Bits};
-use crate::block;
 use crate::fill::fill;
-use crate::matcher::Matcher;
-
-/// Whole pages, and few enough to be stored as one block.
-const BLOCK_BYTES: usize = 60 << 10;
-const BLOCKS: usize = 6;
-/// No match reaches into another chunk. A chunk and its output fit in a core's own cache.
-pub const CHUNK_BYTES: usize = BLOCKS * BLOCK_BYTES;
-const MOST_PACKED_BYTES: usize = CHUNK_BYTES + 6 * (BLOCKS + 1) + bits::SLACK;
-
-/// Deflate; no name or time; the fastest level; Unix.
-const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 3];
-const EMPTY_LAST_BLOCK: [u8; 2] = [3, 0];
+use crate::packer::{CHUNK_BYTES, Packer};
 
 struct Source<R> {
     /// `None` after its end or a failure.
@@ -31,16 +16,15 @@ struct Source<R> {
 struct Sink<W> {
     writer: W,
     chunks: u64,
-    checksum: Hasher,
-    bytes: u64,
+    /// The last byte so far. A file that was cut between two members would pass for whole, so no write ends there.
+    held: Option<u8>,
     failure: Option<io::Error>,
 }
 
-/// The result does not depend on the number of `threads`. Each needs about 1 MiB.
-pub fn compress(reader: impl Read + Send, mut writer: impl Write + Send, threads: usize) -> io::Result<()> {
-    writer.write_all(&HEADER)?;
+/// Each of the `threads` needs about 1 MiB.
+pub fn compress(reader: impl Read + Send, writer: impl Write + Send, threads: usize) -> io::Result<()> {
     let source = Mutex::new(Source { reader: Some(reader), chunks: 0 });
-    let sink = Mutex::new(Sink { writer, chunks: 0, checksum: Hasher::new(), bytes: 0, failure: None });
+    let sink = Mutex::new(Sink { writer, chunks: 0, held: None, failure: None });
     let turn = Condvar::new();
     thread::scope(|scope| {
         let work = || work(&source, &sink, &turn);
@@ -48,27 +32,23 @@ pub fn compress(reader: impl Read + Send, mut writer: impl Write + Send, threads
         (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
         work();
     });
-    let Sink { mut writer, checksum, bytes, failure, .. } = sink.into_inner().expect("no thread has panicked");
+    let Sink { mut writer, held, failure, .. } = sink.into_inner().expect("no thread has panicked");
     failure.map_or(Ok(()), Err)?;
-    let trailer = [checksum.finalize(), bytes as u32].map(u32::to_le_bytes);
-    writer.write_all(&[&EMPTY_LAST_BLOCK, trailer.as_flattened()].concat())
+    writer.write_all(held.as_slice())
 }
 
 fn work(source: &Mutex<Source<impl Read>>, sink: &Mutex<Sink<impl Write>>, turn: &Condvar) {
-    let (mut room, mut packed) = (vec![0; CHUNK_BYTES], vec![0; MOST_PACKED_BYTES]);
-    let mut matcher = Matcher::new(BLOCK_BYTES);
+    let (mut room, mut packer, mut piece) = (vec![0; CHUNK_BYTES], Packer::new(), Vec::new());
     loop {
         let Some((number, length)) = lock(source).next(&mut room) else { return };
-        let chunk = &room[..*length.as_ref().unwrap_or(&0)];
-        let (packed, mut checksum) = (pack(&mut matcher, chunk, &mut packed), Hasher::new());
-        checksum.update(chunk);
+        piece.clear();
+        piece.push(0);
+        piece.extend(packer.pack(&room[..*length.as_ref().unwrap_or(&0)]));
 
         let mut sink = turn.wait_while(lock(sink), |sink| sink.chunks != number).expect("no thread has panicked");
         if sink.failure.is_none() {
-            sink.failure = length.and_then(|_| sink.writer.write_all(packed)).err();
+            sink.failure = length.and_then(|_| sink.write(&mut piece)).err();
         }
-        sink.checksum.combine(&checksum);
-        sink.bytes += chunk.len() as u64;
         sink.chunks += 1;
         turn.notify_all();
         if sink.failure.is_some() {
@@ -93,14 +73,13 @@ impl<R: Read> Source<R> {
     }
 }
 
-fn pack<'a>(matcher: &mut Matcher, chunk: &[u8], room: &'a mut [u8]) -> &'a [u8] {
-    let mut bits = Bits::new(room);
-    for start in (0..chunk.len()).step_by(BLOCK_BYTES) {
-        let block = start..chunk.len().min(start + BLOCK_BYTES);
-        block::write(&mut bits, &chunk[block.clone()], matcher.tokens(chunk, block));
+impl<W: Write> Sink<W> {
+    /// `piece` is one spare byte and a member.
+    fn write(&mut self, piece: &mut Vec<u8>) -> io::Result<()> {
+        let Some(earlier) = std::mem::replace(&mut self.held, piece.pop()) else {
+            return self.writer.write_all(&piece[1..]);
+        };
+        piece[0] = earlier;
+        self.writer.write_all(piece)
     }
-    // It ends the chunk on a whole byte, so that chunks can be joined.
-    block::store(&mut bits, &[]);
-    let length = bits.whole_bytes();
-    &room[..length]
 }

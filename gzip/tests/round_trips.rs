@@ -39,7 +39,7 @@ fn samples(seeds: u64) -> impl Iterator<Item = (u64, Vec<u8>)> {
             0 => seed as usize / 4,
             1 => random.usize(1..4) * CHUNK_BYTES + random.usize(..40) - 20,
             2 => random.usize(..5000),
-            _ => random.usize(..3 * CHUNK_BYTES),
+            _ => random.usize(..9 * CHUNK_BYTES),
         };
         (seed, sample(&mut random, length))
     })
@@ -66,13 +66,25 @@ fn system_gzip(option: &str, input: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn any_data_comes_back_from_one_member_whatever_the_threads() {
+fn any_data_comes_back_whatever_the_threads() {
     for (seed, data) in samples(400) {
-        let (alone, mut first_member) = (packed(&data, 1), Vec::new());
-        flate2::read::GzDecoder::new(&alone[..]).read_to_end(&mut first_member).unwrap();
-        assert!(first_member == data && unpacked(&alone) == data, "seed {seed}");
-        assert!(packed(&data, 2 + seed as usize % 5) == alone, "seed {seed}");
+        assert!(unpacked(&packed(&data, 1 + seed as usize % 5)) == data, "seed {seed}");
     }
+}
+
+#[test]
+fn a_file_whose_writer_was_killed_never_passes_for_whole() {
+    struct Checked(Vec<u8>);
+    impl Write for Checked {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            assert!(decompress(&self.0[..], io::sink()).is_err(), "after {} bytes", self.0.len());
+            self.0.write(bytes)
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    samples(40).for_each(|(_, data)| compress(&data[..], Checked(Vec::new()), 1).unwrap());
 }
 
 #[test]
@@ -89,6 +101,18 @@ fn noise_hardly_grows_and_zeros_all_but_vanish() {
     Rng::with_seed(1).fill(&mut noise);
     assert!(packed(&noise, 1).len() < length + length / 1000);
     assert!(packed(&vec![0; length], 1).len() < length / 100);
+}
+
+#[test]
+fn a_repeated_row_of_noise_shrinks_though_its_samples_do_not() {
+    let mut row = vec![0; 8000];
+    Rng::with_seed(1).fill(&mut row);
+    let rows = row.repeat(2000);
+    assert!(packed(&rows, 1).len() < rows.len() / 10);
+
+    let mut noise = vec![0; CHUNK_BYTES];
+    Rng::with_seed(2).fill(&mut noise);
+    assert!(packed(&[noise, rows.clone()].concat(), 1).len() < rows.len() * 2 / 5);
 }
 
 #[test]
