@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
         plain_dmtcp_restarts_the_images,
         the_job_may_work_in_its_own_folder,
         checkpoints_leave_a_stream_of_children_unharmed if all_installed(&["python3"]),
+        children_that_had_ended_keep_their_statuses_and_pids if all_installed(&["python3"]),
         the_heap_grows_after_any_number_of_restarts,
         numpy_may_start_a_child if python::has("numpy"),
         a_folder_of_the_earlier_batch_script_goes_on if Mpi::mpich().is_some(),
@@ -163,6 +164,34 @@ fn the_heap_grows_after_any_number_of_restarts(dmtcp: &Dmtcp) {
         done",
     );
     assert!(said.contains("9 restarts"), "{said}");
+}
+
+fn children_that_had_ended_keep_their_statuses_and_pids(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.write(
+        "parent.py",
+        "import os, subprocess, time
+children = []
+for turn, ends in enumerate([['exit 3', 'kill -TERM $$', 'exit 0'], [], ['ulimit -c 0; kill -SEGV $$', 'exit 255'], ['exit 7']]):
+    children += [subprocess.Popen(['sh', '-c', end]) for end in ends]
+    time.sleep(0.5)
+    open(f'ready-{turn}', 'w').close()
+    while turn < 3 and not os.path.exists(f'../go-{turn}'): time.sleep(0.05)
+with open('statuses', 'w') as file:
+    print(*(child.wait() for child in children), len({child.pid for child in children}), file=file)",
+    );
+    let said = play(
+        &scene,
+        "for turn in 0 1 2; do
+            start -- python3 ../parent.py
+            await test -e work/ready-$turn
+            stop USR1
+            touch go-$turn
+        done
+        start -- python3 ../parent.py
+        ends_with 0",
+    );
+    assert_eq!(scene.sandbox.read("work/statuses"), "3 -15 0 -11 255 7 6\n", "{said}");
 }
 
 fn checkpoints_leave_a_stream_of_children_unharmed(dmtcp: &Dmtcp) {

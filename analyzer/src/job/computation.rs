@@ -14,7 +14,7 @@ use super::admission::Admission;
 use super::agent::Agent;
 use super::coordinator::Coordinator;
 use super::folder::Folder;
-use super::gate::{Gate, News};
+use super::gate::{Gate, News, pids};
 use super::{Job, processes};
 use crate::messages::warn;
 use crate::{private, text};
@@ -27,17 +27,20 @@ pub struct Computation {
     pub coordinator: Coordinator,
     agents: Vec<Agent>,
     folder: Folder,
+    inherited_pid: Option<i32>,
     descriptor_limits: (u64, u64),
 }
 
 impl Computation {
-    /// All but the job's own processes.
-    pub fn open(job: &Job) -> Result<Self> {
+    /// All but the job's own processes. Those that are new get pids after `last_pid`.
+    pub fn open(job: &Job, last_pid: Option<i32>) -> Result<Self> {
         // The coordinator has a descriptor for each process, and the gate has two.
         let descriptor_limits @ (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
         _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
         let (coordinator, door) = Coordinator::start(job.commands.coordinator(), &job.folder.path)
             .context("cannot start DMTCP's coordinator")?;
+        // A coordinator that has died is noticed as any other of the job's processes is.
+        _ = last_pid.map(|last| pids::skip_to(last, || door.connect(Ipv4Addr::LOCALHOST)));
         let (mut agents, mut questions) = (Vec::new(), HashMap::new());
         for node in &job.nodes.others {
             let (agent, its_questions) = Agent::start(node, &job.folder.trace()).context("cannot run ssh")?;
@@ -52,7 +55,20 @@ impl Computation {
         private::create_dir_all(&job.folder.stray()).with_context(|| job.folder.cannot_write())?;
         // Only the user's own dmtcp_command needs it.
         _ = fs::write(job.folder.port(), gate.port.to_string());
-        Ok(Self { news, gate, coordinator, agents, folder: job.folder.clone(), descriptor_limits })
+        Ok(Self {
+            news,
+            gate,
+            coordinator,
+            agents,
+            folder: job.folder.clone(),
+            inherited_pid: last_pid,
+            descriptor_limits,
+        })
+    }
+
+    /// The last that was given to a process of the job, in this run or an earlier one.
+    pub fn last_pid(&self) -> Option<i32> {
+        self.gate.last_pid().or(self.inherited_pid)
     }
 
     pub fn lost_node(&self) -> Option<String> {

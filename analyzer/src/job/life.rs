@@ -147,7 +147,8 @@ enum Watched {
 
 impl<'a> Life<'a> {
     fn begin(job: &'a mut Job, from: Option<&Saved>) -> Result<Self> {
-        let (log, computation) = (Log::from_now(&job.folder), Computation::open(job)?);
+        let last_pid = from.and_then(|saved| saved.last_pid);
+        let (log, computation) = (Log::from_now(&job.folder), Computation::open(job, last_pid)?);
         let (port, now) = (computation.gate.port, Instant::now());
         job.begin_journal()?;
         job.state.is_adopted.then(|| computation.gate.make_next_last());
@@ -266,8 +267,8 @@ impl<'a> Life<'a> {
                     self.fail(format!("{cause:#}"));
                 }
                 let may_be_dying = self.last_leave.is_some_and(|time| time + 5 * AFTERMATH > self.since);
-                self.written =
-                    Some(Written { may_be_dying, input_offset: streams::input_offset(), ..Written::default() });
+                let (input_offset, last_pid) = (streams::input_offset(), self.computation.last_pid());
+                self.written = Some(Written { may_be_dying, input_offset, last_pid, ..Written::default() });
             }
             News::Written(processes) => {
                 self.read_log();

@@ -85,6 +85,8 @@ pub struct Saved {
     pub nodes: BTreeMap<String, String>,
     /// How far the job had read its standard input, if that was a file.
     pub input_offset: Option<u64>,
+    /// The last that DMTCP had given to a process.
+    pub last_pid: Option<i32>,
     pub bytes: u64,
     /// It is synced, and has passed `verify`.
     pub has_passed: bool,

@@ -27,6 +27,7 @@ pub struct Written {
     /// Each with its node, unless that is this one.
     pub processes: Vec<(String, Option<String>)>,
     pub input_offset: Option<u64>,
+    pub last_pid: Option<i32>,
     pub may_be_dying: bool,
     pub pause: Duration,
 }
@@ -112,13 +113,13 @@ impl Job {
         if !is_whole {
             return self.discard(number);
         }
-        let Written { processes, input_offset, may_be_dying, pause } = written;
+        let Written { processes, input_offset, last_pid, may_be_dying, pause } = written;
         let (folder, journals) = (self.folder.checkpoint(number), Journals::of(&self.folder.path));
         let new =
             NewCheckpoint { folder, processes: processes.len(), journals, journal, verifies: self.options.verifies() };
         let nodes = processes.into_iter().filter_map(|(process, node)| Some((process, node?))).collect();
         let (saved, reporter) = (
-            Saved { number, journal, nodes, input_offset, may_be_dying, ..Saved::default() },
+            Saved { number, journal, nodes, input_offset, last_pid, may_be_dying, ..Saved::default() },
             self.store.reporter.clone(),
         );
         self.store.checking += 1;

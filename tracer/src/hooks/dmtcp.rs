@@ -8,7 +8,7 @@ use crate::os::cells::{Address, Flag};
 use crate::os::patch::{Editor, Redirections};
 use crate::os::symbols::{self, Object};
 use crate::process::dmtcp::{REGISTER, SKIP_HOOK, plugin_interface};
-use crate::process::{checkpoint, heap, journal};
+use crate::process::{checkpoint, heap, journal, zombies};
 use crate::recorder::restorable;
 
 const INITIALIZE: &CStr = c"dmtcp_initialize_plugin";
@@ -139,7 +139,11 @@ extern "C" fn time_phases(event: i32, data: usize) {
 extern "C" fn time_pause(event: i32, _data: usize) {
     match event {
         PRESUSPEND => checkpoint::mark(Op::Presuspend, (0, 0)),
-        PRECHECKPOINT => journal::begin_pause(),
+        PRECHECKPOINT => {
+            // SAFETY: DMTCP has suspended every other thread.
+            unsafe { zombies::note() };
+            journal::begin_pause();
+        }
         RESUME => {
             journal::end_pause(false);
             checkpoint::end_pause();
@@ -147,6 +151,7 @@ extern "C" fn time_pause(event: i32, _data: usize) {
         RESTART => {
             // SAFETY: the other threads stay suspended until every plugin has heard of the restart.
             unsafe { heap::forget_old_break() };
+            zombies::revive();
             journal::end_pause(true);
         }
         _ => {}

@@ -11,6 +11,7 @@ macro_rules! raw {
 
 pub mod arch;
 pub mod cells;
+pub mod child;
 pub mod clock;
 pub mod file;
 pub mod foreign;

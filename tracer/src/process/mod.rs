@@ -17,6 +17,7 @@ pub mod mana;
 pub mod mpi;
 mod remote;
 mod settings;
+pub mod zombies;
 
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 

@@ -13,6 +13,7 @@ const KIND: usize = 96;
 const STATE: usize = 100;
 const SENDER: usize = 104;
 const COMPUTATION: usize = 128;
+const GRANTED_PID: usize = 152;
 const REAL_PID: usize = 156;
 const EXIT_AFTER_CHECKPOINT: usize = 204;
 /// A host, a time and a virtual pid.
@@ -20,6 +21,7 @@ const ID_BYTES: usize = 20;
 
 const NEW_WORKER: u32 = 1;
 const RESTART_WORKER: u32 = 3;
+const ACCEPT: u32 = 4;
 const RUNNING: u32 = 1;
 const CHECKPOINTED: u32 = 5;
 
@@ -76,6 +78,11 @@ impl<'a> Message<'a> {
         (self.number(KIND) == RESTART_WORKER && id(SENDER) == id(COMPUTATION)).then(|| self.number(REAL_PID) as i32)
     }
 
+    /// The pid that the coordinator gives a new process with it.
+    pub fn granted_pid(&self) -> Option<i32> {
+        Some(self.number(GRANTED_PID) as i32).filter(|&pid| self.number(KIND) == ACCEPT && pid > 0)
+    }
+
     /// DMTCP's name for the process that sent it.
     pub fn sender(&self) -> String {
         process_name(&self.header[SENDER..])
@@ -106,9 +113,15 @@ pub fn make_last(message: &mut [u8]) {
     message[EXIT_AFTER_CHECKPOINT..][..4].copy_from_slice(&1u32.to_ne_bytes());
 }
 
+/// What a new process sends first.
+pub fn greeting() -> Vec<u8> {
+    let mut bytes = compose(NEW_WORKER, RUNNING, b"");
+    bytes[GRANTED_PID..][..4].copy_from_slice(&(-1i32).to_ne_bytes());
+    bytes
+}
+
 /// A message as DMTCP sends it.
-#[cfg(test)]
-pub fn example(kind: u32, state: u32, extra: &[u8]) -> Vec<u8> {
+pub fn compose(kind: u32, state: u32, extra: &[u8]) -> Vec<u8> {
     let mut bytes = [&MAGIC[..], &[0; HEADER_BYTES - 16], extra].concat();
     for (place, value) in [(SIZE, HEADER_BYTES as u32), (EXTRA_SIZE, extra.len() as u32), (KIND, kind), (STATE, state)]
     {
@@ -126,7 +139,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
             let extra: Vec<_> = (0..random.usize(..300)).map(|_| random.u8(..)).collect();
-            let bytes = example(random.u32(..30), random.u32(..7), &extra).repeat(2);
+            let bytes = compose(random.u32(..30), random.u32(..7), &extra).repeat(2);
             let cut = random.usize(..=bytes.len());
             let found = Message::first_in(&bytes[..cut]).unwrap().map(|message| message.extra);
             assert_eq!(found, (cut >= bytes.len() / 2).then_some(&extra[..]));
@@ -137,7 +150,7 @@ mod tests {
     fn other_bytes_are_refused_at_once() {
         assert_eq!(Message::first_in(b"GET /"), Err(Garbled));
         for place in [SIZE, EXTRA_SIZE + 3] {
-            let mut bytes = example(NEW_WORKER, RUNNING, b"");
+            let mut bytes = compose(NEW_WORKER, RUNNING, b"");
             bytes[place] = 0xff;
             assert_eq!(Message::first_in(&bytes), Err(Garbled));
         }

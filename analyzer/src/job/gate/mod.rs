@@ -5,6 +5,7 @@
 //! their coordinator.
 
 mod message;
+pub mod pids;
 mod progress;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,7 @@ use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -57,11 +58,12 @@ pub trait Porter: Send + 'static {
     fn connect(&self, peer: Ipv4Addr) -> io::Result<UnixStream>;
 }
 
-/// Relaxed, both: each stands alone, and guards no other memory.
+/// Relaxed, all: each stands alone, and guards no other memory.
 #[derive(Default)]
 struct Shared {
     messages: AtomicU64,
     is_last: AtomicBool,
+    last_pid: AtomicI32,
 }
 
 pub struct Gate {
@@ -110,6 +112,11 @@ impl Gate {
     /// How many messages the job's processes have sent.
     pub fn messages(&self) -> u64 {
         self.shared.messages.load(Relaxed)
+    }
+
+    /// The last that the coordinator has given to a new process.
+    pub fn last_pid(&self) -> Option<i32> {
+        Some(self.shared.last_pid.load(Relaxed)).filter(|&pid| pid > 0)
     }
 
     /// From now on each process ends as soon as it has written an image, before its threads go on. DMTCP's own
@@ -249,6 +256,7 @@ impl<P: Porter> Relay<P> {
                 link.coordinator.write_all(&pending[..length])?;
             } else {
                 message.lifted().into_iter().for_each(|barrier| self.job.lift(barrier));
+                message.granted_pid().into_iter().for_each(|pid| self.shared.last_pid.store(pid, Relaxed));
                 // In two writes, as the coordinator itself sends it, unless that delay is to be cured.
                 let first = if self.is_fast { length } else { message.header.len() };
                 if self.shared.is_last.load(Relaxed) {

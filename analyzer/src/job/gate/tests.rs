@@ -4,12 +4,13 @@ use std::sync::Mutex;
 
 use crossbeam_channel::{Receiver, unbounded};
 
-use super::message::example;
+use super::message::compose;
 use super::*;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// DMTCP's numbers for kinds of message, and for states.
 const JOIN: u32 = 1;
+const ACCEPT: u32 = 4;
 const OTHER: u32 = 18;
 const RUNNING: u32 = 1;
 const SUSPENDED: u32 = 3;
@@ -56,7 +57,7 @@ impl Scene {
     /// A process's end, and the coordinator's.
     fn join(&self) -> (TcpStream, UnixStream) {
         let (mut process, mut coordinator) = (self.call(), self.ends.recv_timeout(PATIENCE).unwrap());
-        pass(&mut process, &mut coordinator, &example(JOIN, RUNNING, b"host\0app\0"));
+        pass(&mut process, &mut coordinator, &compose(JOIN, RUNNING, b"host\0app\0"));
         assert!(matches!(self.next(), News::Joined(_)));
         (process, coordinator)
     }
@@ -82,10 +83,10 @@ fn a_checkpoint_is_followed_and_held_before_its_images() {
     for is_fast in [false, true] {
         let scene = Scene::new(Vec::new(), is_fast);
         let mut links = [scene.join(), scene.join()];
-        links.iter_mut().for_each(|(process, coordinator)| pass(process, coordinator, &example(OTHER, SUSPENDED, b"")));
+        links.iter_mut().for_each(|(process, coordinator)| pass(process, coordinator, &compose(OTHER, SUSPENDED, b"")));
         assert!(matches!(scene.next(), News::Pausing));
 
-        let lift = example(OTHER, 0, b"DMT:CHECKPOINT\0");
+        let lift = compose(OTHER, 0, b"DMT:CHECKPOINT\0");
         links.iter_mut().for_each(|(_, coordinator)| coordinator.write_all(&lift).unwrap());
         let hold = scene.next();
         assert!(matches!(hold, News::Suspended(_)));
@@ -99,10 +100,10 @@ fn a_checkpoint_is_followed_and_held_before_its_images() {
 
         links
             .iter_mut()
-            .for_each(|(process, coordinator)| pass(coordinator, process, &example(OTHER, 0, b"DMT:WriteCkpt\0")));
+            .for_each(|(process, coordinator)| pass(coordinator, process, &compose(OTHER, 0, b"DMT:WriteCkpt\0")));
         assert!(matches!(scene.next(), News::Written(processes) if processes.len() == 2));
         let [(mut process, mut coordinator), other] = links;
-        pass(&mut process, &mut coordinator, &example(OTHER, RUNNING, b""));
+        pass(&mut process, &mut coordinator, &compose(OTHER, RUNNING, b""));
         let _child = scene.call();
         assert!(scene.ends.recv_timeout(Duration::from_millis(20)).is_err() && scene.news.is_empty());
         drop(other);
@@ -121,8 +122,31 @@ fn neither_a_stranger_nor_other_bytes_reach_the_coordinator() {
     browser.write_all(b"GET / HTTP/1.0\r\n").unwrap();
     let mut coordinator = scene.ends.recv_timeout(PATIENCE).unwrap();
     assert_eq!(coordinator.read(&mut [0]).unwrap(), 0);
-    coordinator.write_all(&example(OTHER, 0, b"")).expect("it may still write to a peer that has gone");
+    coordinator.write_all(&compose(OTHER, 0, b"")).expect("it may still write to a peer that has gone");
     let (mut process, _coordinator) = scene.join();
     drop(scene);
     assert_eq!(process.read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn pids_are_skipped_up_to_the_last_that_was_given() {
+    let granted = Mutex::new(Vec::new());
+    thread::scope(|scope| {
+        let connect = || {
+            let (ours, mut coordinator) = UnixStream::pair()?;
+            let pid = 40_000 + 1000 * granted.lock().unwrap().len() as i32;
+            granted.lock().unwrap().push(pid);
+            scope.spawn(move || {
+                let mut heard = Vec::new();
+                coordinator.read_to_end(&mut heard).unwrap();
+                assert!(Message::first_in(&heard).unwrap().unwrap().joins());
+                let mut answer = compose(ACCEPT, RUNNING, b"");
+                answer[152..156].copy_from_slice(&pid.to_ne_bytes());
+                coordinator.write_all(&answer).unwrap();
+            });
+            Ok(ours)
+        };
+        pids::skip_to(42_000, connect).unwrap();
+    });
+    assert_eq!(granted.into_inner().unwrap(), [40_000, 41_000, 42_000]);
 }

@@ -56,6 +56,18 @@ pub unsafe fn system_call<const N: usize>(number: i64, arguments: [usize; N]) ->
     result
 }
 
+/// A `clone` whose child exits at once with `status`. Returns its pid, or the negated error.
+pub fn clone_and_exit(flags: i32, status: u8) -> isize {
+    let mut result = flags as isize;
+    // SAFETY: the child touches no memory, so it may share the stack. The parent loses only the register named.
+    unsafe {
+        asm!("svc 0", "cbnz x0, 2f", "mov x0, x5", "mov x8, {exit}", "svc 0", "2:",
+            exit = const libc::SYS_exit_group, in("x8") libc::SYS_clone, inout("x0") result, in("x1") 0usize,
+            in("x2") 0usize, in("x3") 0usize, in("x4") 0usize, in("x5") usize::from(status), options(nostack));
+    }
+    result
+}
+
 #[inline(always)]
 pub fn stack_pointer() -> usize {
     let pointer;

@@ -47,6 +47,19 @@ pub unsafe fn system_call<const N: usize>(number: i64, arguments: [usize; N]) ->
     result
 }
 
+/// A `clone` whose child exits at once with `status`. Returns its pid, or the negated error.
+pub fn clone_and_exit(flags: i32, status: u8) -> isize {
+    let mut result = libc::SYS_clone as isize;
+    // SAFETY: the child touches no memory, so it may share the stack. The parent loses only the registers named.
+    unsafe {
+        asm!("syscall", "test rax, rax", "jnz 2f", "mov edi, r9d", "mov eax, {exit}", "syscall", "2:",
+            exit = const libc::SYS_exit_group, inout("rax") result, in("rdi") flags as usize, in("rsi") 0usize,
+            in("rdx") 0usize, in("r10") 0usize, in("r8") 0usize, in("r9") usize::from(status),
+            lateout("rcx") _, lateout("r11") _, options(nostack));
+    }
+    result
+}
+
 #[inline(always)]
 pub fn stack_pointer() -> usize {
     let pointer;
