@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Trial> {
         the_job_may_work_in_its_own_folder,
         checkpoints_leave_a_stream_of_children_unharmed if all_installed(&["python3"]),
         children_that_had_ended_keep_their_statuses_and_pids if all_installed(&["python3"]),
+        an_exec_loses_none_of_the_new_program if all_installed(&["python3", "setarch"]),
         the_heap_grows_after_any_number_of_restarts,
         numpy_may_start_a_child if python::has("numpy"),
         a_folder_of_the_earlier_batch_script_goes_on if Mpi::mpich().is_some(),
@@ -192,6 +193,14 @@ with open('statuses', 'w') as file:
         ends_with 0",
     );
     assert_eq!(scene.sandbox.read("work/statuses"), "3 -15 0 -11 255 7 6\n", "{said}");
+}
+
+/// Without random addresses, the new program lies where DMTCP 4 had its restore buffer.
+fn an_exec_loses_none_of_the_new_program(dmtcp: &Dmtcp) {
+    let scene = Scene::single(dmtcp);
+    scene.sandbox.write("app.py", "open('ran', 'w').write('yes')");
+    play(&scene, "cd work\nsetarch -R ckptrace job -- sh -c 'exec python3 ../app.py'");
+    assert_eq!(scene.sandbox.read("work/ran"), "yes");
 }
 
 fn checkpoints_leave_a_stream_of_children_unharmed(dmtcp: &Dmtcp) {

@@ -9,7 +9,7 @@ use core::ffi::CStr;
 use ckptrace_shared::event::{NO_FILE, Op, unseen};
 
 use super::request::{Request, Slot};
-use super::{dmtcp, mana, mpi_table, table, under_stdio};
+use super::{dmtcp, mana, mpi_table, restore_buffer, table, under_stdio};
 use crate::files::{self, names};
 use crate::os::arch::stubs;
 use crate::os::cells::{Flag, Number};
@@ -43,6 +43,9 @@ pub fn hook_new_ones() {
         }
         old = old.saturating_sub(1);
         is_past_tracer |= object.is_tracer();
+        if loads_before == 0 {
+            restore_buffer::hook(object, &mut redirections);
+        }
         if !is_past_tracer && loads_before == 0 {
             dmtcp::come_before_skip_hook(object, &mut redirections);
             dmtcp::come_before_plugins(object, &mut redirections);

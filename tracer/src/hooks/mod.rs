@@ -15,6 +15,7 @@ mod open;
 mod path;
 mod process;
 mod request;
+mod restore_buffer;
 mod start;
 mod stdio;
 mod syscall;

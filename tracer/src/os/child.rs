@@ -68,7 +68,8 @@ fn die_of(signal: u8) -> ! {
         _ = raw!(SYS_rt_sigaction, signal, &raw const default_action, 0, 8);
         _ = raw!(SYS_rt_sigprocmask, libc::SIG_UNBLOCK, &raw const set, 0, 8);
         _ = raw!(SYS_kill, task::process_id(), signal);
-        _ = raw!(SYS_exit_group, 128 | signal);
+        loop {
+            _ = raw!(SYS_exit_group, 128 | signal);
+        }
     }
-    arch::trap()
 }
