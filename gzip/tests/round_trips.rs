@@ -116,6 +116,16 @@ fn a_repeated_row_of_noise_shrinks_though_its_samples_do_not() {
 }
 
 #[test]
+fn storing_adds_at_most_a_tenth_and_two_mebibytes() {
+    for kinds in [54, 64, 100, 180] {
+        let mut random = Rng::with_seed(kinds.into());
+        let data: Vec<_> = (0..16 << 20).map(|_| random.u8(..kinds)).collect();
+        let least = data.len() as f64 * f64::from(kinds).log2() / 8.0;
+        assert!((packed(&data, 1).len() as f64) < 1.1 * least + f64::from(2 << 20), "{kinds}");
+    }
+}
+
+#[test]
 fn a_cut_or_changed_file_fails_and_never_gives_the_last_page() {
     for seed in 0..200 {
         let mut random = Rng::with_seed(seed);

@@ -199,7 +199,7 @@ with open('statuses', 'w') as file:
 fn an_exec_loses_none_of_the_new_program(dmtcp: &Dmtcp) {
     let scene = Scene::single(dmtcp);
     scene.sandbox.write("app.py", "open('ran', 'w').write('yes')");
-    play(&scene, "cd work\nsetarch -R ckptrace job -- sh -c 'exec python3 ../app.py'");
+    play(&scene, "(cd work && setarch -R ckptrace job -- sh -c 'exec python3 ../app.py') 2>now");
     assert_eq!(scene.sandbox.read("work/ran"), "yes");
 }
 
