@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use ckptrace_shared::journal::{Entry, Kind, flag, host_key};
-use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use nix::sys::stat::Mode;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::disk::{self, found};
 use super::journal::Record;
@@ -196,7 +196,8 @@ impl Rollback {
         }
         self.unremoved.retain(|folder| !folder.starts_with(home) && !folder.starts_with(away));
         if record.kind == Kind::FolderExchanged && found(home).is_some() {
-            renameat2(AT_FDCWD, away, AT_FDCWD, home, RenameFlags::RENAME_EXCHANGE)?;
+            // rustix makes the system call itself. glibc 2.17 has no `renameat2`.
+            renameat_with(CWD, away, CWD, home, RenameFlags::EXCHANGE)?;
         } else {
             self.clear_all(at, home)?;
             make_parent(home)?;
