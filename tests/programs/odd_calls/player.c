@@ -96,7 +96,9 @@ static int perform_and_exit(void *call) {
 static void perform_in_child(struct call *call) {
     static char stack[1 << 18] __attribute__((aligned(16)));
     pid_t (*make_child)() = (pid_t(*)())dlsym(RTLD_DEFAULT, is(call->way, "SYS_fork") ? "syscall" : call->way);
-    if (strstr(call->way, "clone")) {
+    if (!make_child) {
+        note("  skipped\n");
+    } else if (strstr(call->way, "clone")) {
         make_child(perform_and_exit, stack + sizeof stack, SIGCHLD, call);
     } else if (is(call->way, "vfork")) {
         if (vfork() == 0) perform_and_exit(call);

@@ -35,7 +35,8 @@ impl Referee {
         let sandbox = Sandbox::new();
         let home = format!("-DHOME_FOLDER=\"{}\"", sandbox.dir.display());
         sandbox.compile("odd_calls/referee.c", &[&home]);
-        sandbox.compile("odd_calls/player.c", &[&home, "-rdynamic", "-ldl"]);
+        // The player looks up its functions by name, and before glibc 2.34 those of aio are in librt.
+        sandbox.compile("odd_calls/player.c", &[&home, "-rdynamic", "-ldl", "-Wl,--no-as-needed", "-lrt"]);
         sandbox.compile("stand_ins.c", &["-shared", "-o", "empty.so"]);
         sandbox.shell(r#"mkdir arena trace; cp "$(eval "$(ckptrace env -o trace)"; echo "$LD_PRELOAD")" tracer.so"#);
         Self(sandbox)
