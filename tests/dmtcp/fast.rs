@@ -138,7 +138,7 @@ fn the_drain_looks_after_a_millisecond_only_if_asked(dmtcp: &Dmtcp) {
         ));
         // Only a drain waits to write its marker, and then with its first timer.
         let polls = scene.sandbox.read("polls");
-        let first = polls.lines().find(|line| line.contains("events=POLLOUT}")).unwrap();
+        let first = polls.lines().find(|line| line.contains(" events=POLLOUT}")).unwrap();
         let timer = first.split_once("}], ").unwrap().1.split([' ', ')']).nth(1);
         assert_eq!(timer, Some(first_timer), "{first}");
     }

@@ -169,9 +169,10 @@ fn a_child_that_dmtcp_has_ended_is_not_passed_over(dmtcp: &Dmtcp) {
 
 /// It asks for the checkpoint itself, so each try comes to the same point.
 fn a_script_that_fails_just_after_a_checkpoint_ends(dmtcp: &Dmtcp) {
+    // The child sleeps first, since DMTCP may end one that becomes `dmtcp_command` at once.
     let said = play(
         &Scene::single(dmtcp),
-        "start -- sh -c 'sleep 0.2; dmtcp_command --coord-port $(cat ../job/port) --checkpoint; sleep 1; exit 7'
+        "start -- sh -c '(sleep 0.2; exec dmtcp_command --coord-port $(cat ../job/port) --checkpoint); sleep 1; exit 7'
         ends_with 7",
     );
     assert_in_order(&said, &["just after a checkpoint", "starting the job", "has ended with status 7"]);
