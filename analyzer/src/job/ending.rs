@@ -1,5 +1,6 @@
 //! Tells a program that has ended from one that was killed. A launcher gives a status for both.
 
+use std::collections::HashSet;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -36,15 +37,28 @@ fn judge(status: ExitStatus, processes: &[&Process]) -> bool {
         let saw_nothing = |launcher: &&&Process| launcher.exit_status == Some(0) || launcher.state == State::Replaced;
         return !launchers.is_empty() && launchers.iter().all(saw_nothing) && processes.iter().any(is_killed_rank);
     }
+    // A script that outlives its launcher only passes that status on.
+    let launchers =
+        Vec::from_iter(processes.iter().filter(|it| it.role == Role::Launcher && it.exit_status == Some(code)));
+    let passes_on = |script: &Process| launchers.iter().any(|it| it.host == script.host && it.end_s < script.end_s);
     // When one rank gives up, its launcher kills the others.
     let gave_it = |process: &&Process| match ProgramKind::of(process.program.as_bytes()) {
         ProgramKind::Application => process.exit_status == Some(code),
-        ProgramKind::Wrapper => process.exit_status == Some(code) && code < 128,
+        ProgramKind::Wrapper => process.exit_status == Some(code) && code < 128 && !passes_on(process),
         _ => false,
     };
     let any_killed = processes.iter().any(|process| matches!(process.state, State::Killed | State::Incomplete));
     // A shell adds 128 to a signal's number, and mpiexec does not.
-    any_killed && !processes.iter().any(gave_it) && !OWN_FAULTS.contains(&i32::from(code % 128))
+    let signal = i32::from(code % 128);
+    let is_killed_in_exec = [libc::SIGKILL, libc::SIGTERM].contains(&signal) && any_vanished(processes);
+    (any_killed || is_killed_in_exec) && !processes.iter().any(gave_it) && !OWN_FAULTS.contains(&signal)
+}
+
+/// Whether a process began an `exec`, and its new program never showed.
+fn any_vanished(processes: &[&Process]) -> bool {
+    let with = |is_replaced| processes.iter().filter(move |it| (it.state == State::Replaced) == is_replaced);
+    let ended: HashSet<_> = with(false).map(|it| (&it.host, it.pid)).collect();
+    with(true).any(|it| !ended.contains(&(&it.host, it.pid)))
 }
 
 #[cfg(test)]
@@ -54,6 +68,7 @@ mod tests {
     #[test]
     fn a_kill_is_told_from_a_failure() {
         let (exit, signal) = (|code: i32| ExitStatus::from_raw(code << 8), ExitStatus::from_raw);
+        // The processes are listed from the last to end to the first.
         for (status, ends, due) in [
             (signal(libc::SIGKILL), &[][..], true),
             (signal(libc::SIGSEGV), &[("app", None)], false),
@@ -62,6 +77,12 @@ mod tests {
             (exit(11), &[("mpiexec", Some(11)), ("app", None), ("app", None)], false),
             (exit(3), &[("mpiexec", Some(3)), ("app", Some(3)), ("app", None)], false),
             (exit(3), &[("mpiexec", Some(3)), ("sh", Some(3)), ("app", None)], false),
+            (exit(9), &[("sh", Some(9)), ("mpiexec", Some(9)), ("app", None)], true),
+            (exit(3), &[("sh", Some(3)), ("mpiexec", Some(3)), ("sh", Some(3)), ("app", None)], false),
+            (exit(3), &[("sh", Some(3)), ("mpiexec", Some(3)), ("app", Some(3)), ("app", None)], false),
+            (exit(3), &[("sh", Some(3)), ("mpiexec", Some(9)), ("app", None)], false),
+            (exit(9), &[("mpiexec", Some(9)), ("in exec", None)], true),
+            (exit(3), &[("mpiexec", Some(3)), ("in exec", None)], false),
             (exit(137), &[("sh", Some(137)), ("app", None)], true),
             (exit(255), &[("mpiexec", Some(255))], false),
             (exit(0), &[("mpiexec", Some(0)), ("app", None)], true),
@@ -69,12 +90,17 @@ mod tests {
             (exit(0), &[("sh", Some(0)), ("mpiexec", Some(9)), ("app", None)], false),
             (exit(0), &[("sh", Some(0)), ("app", None)], false),
         ] {
-            let process = |&(program, exit_status): &(&str, Option<u8>)| {
-                let state = if exit_status.is_some() { State::Exited } else { State::Killed };
+            let process = |(&(program, exit_status), pid): (&(&str, Option<u8>), u32)| {
+                let state = match exit_status {
+                    Some(_) => State::Exited,
+                    None if program == "in exec" => State::Replaced,
+                    None => State::Killed,
+                };
+                let end_s = Some(100.0 - f64::from(pid));
                 let role = if program == "mpiexec" { Role::Launcher } else { Role::Rank };
-                Process { role, program: program.into(), exit_status, state, ..Process::default() }
+                Process { role, program: program.into(), exit_status, state, pid, end_s, ..Process::default() }
             };
-            let processes: Vec<_> = ends.iter().map(process).collect();
+            let processes: Vec<_> = ends.iter().zip(1..).map(process).collect();
             assert_eq!(judge(status, &Vec::from_iter(&processes)), due, "{status} {ends:?}");
         }
     }
