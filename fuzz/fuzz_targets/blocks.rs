@@ -3,7 +3,7 @@
 #![no_main]
 
 use bstr::ByteSlice;
-use ckptrace::write::append_block;
+use ckptrace_analyzer::internals::append_block;
 use ckptrace_fuzz::{report_on, trace_file};
 use ckptrace_shared::block::{self, BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockHeader, FILE_MAGIC};
 

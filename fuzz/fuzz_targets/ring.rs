@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::mem::offset_of;
 
 use bstr::ByteSlice;
-use ckptrace::rings;
+use ckptrace_analyzer::internals::blocks_of;
 use ckptrace_fuzz::{report_on, trace_file};
 use ckptrace_shared::block::{BlockHeader, format_1, kind};
 use ckptrace_shared::metadata::{Metadata, Process};
@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         Ok(())
     };
-    if let Ok(rescued) = rings::blocks_of(read, input.len().is_multiple_of(2)) {
+    if let Ok(rescued) = blocks_of(read, input.len().is_multiple_of(2)) {
         // The file that the ring continues, in the ring's format.
         let (mut buffer, process) = ([0; 128], Process::default());
         let payload = process.to_payload(&mut buffer).unwrap();

@@ -1,10 +1,7 @@
 //! What the fuzz targets share.
 
 use bstr::ByteSlice;
-use ckptrace::advice;
-use ckptrace::model::{self, Options, Report};
-use ckptrace::read::Contents;
-use ckptrace::render::{self, Detail};
+use ckptrace_analyzer::internals::{Contents, Detail, Json, Options, Report, analyze_streams, findings, render_text};
 use ckptrace_shared::block;
 
 /// Analyzes these trace files as one job, and checks its report.
@@ -13,16 +10,19 @@ pub fn report_on(files: impl IntoIterator<Item = Vec<u8>>) {
     let mut streams: Vec<_> = contents.flat_map(|contents| contents.streams).collect();
     streams.sort_by_key(|stream| stream.identity.stream);
     streams.dedup_by_key(|stream| stream.identity.stream);
-    check(&model::analyze_streams(streams, &Options { samples: true, ..Options::default() }));
+    check(&analyze_streams(streams, &Options { samples: true, ..Options::default() }));
 }
 
 /// Whatever it was made from, a report adds up, and renders to text that cannot steer a terminal.
 pub fn check(report: &Report) {
-    assert_eq!(report.totals.bytes_written, report.files.iter().map(|file| file.totals.bytes_written).sum::<u64>());
-    let findings = advice::findings(report);
-    let text = render::text(report, &findings, &Detail::all());
+    assert_eq!(
+        report.totals.bytes_written,
+        report.files.matching(|_| true).map(|file| file.totals.bytes_written).sum::<u64>()
+    );
+    let findings = findings(report);
+    let text = render_text(report, &findings, &Detail::all());
     assert!(text.chars().all(|c| c == '\n' || !c.is_control()));
-    serde_json::to_writer(std::io::sink(), &render::Json { report, findings: &findings }).unwrap();
+    serde_json::to_writer(std::io::sink(), &Json { report, findings: &findings }).unwrap();
 }
 
 /// A trace file that holds `blocks`.

@@ -1,6 +1,6 @@
 //! The descriptors that a process holds at a checkpoint are recorded, and left as they are.
 
-use ckptrace::model::{Options, Trace};
+use ckptrace_analyzer::internals::{Options, Trace};
 use ckptrace_shared::event::Op;
 use libtest_mimic::Trial;
 

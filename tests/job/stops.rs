@@ -124,7 +124,7 @@ fn the_interval_follows_the_pause_and_outlasts_a_restart(dmtcp: &Dmtcp) {
     );
     let pause_s = scene.report("first")["pauses_s"][0].as_f64().unwrap();
     let advice = scene.sandbox.json(&["interval", "--cost", &format!("{pause_s}s"), "--mtbf", "10s"]);
-    let due = ckptrace::text::seconds(advice["daly_s"].as_f64().unwrap().max(1.0));
+    let due = ckptrace_analyzer::internals::seconds(advice["daly_s"].as_f64().unwrap().max(1.0));
     assert_in_order(
         &said,
         &[&format!("the interval is {due}\n"), "restarted", "the interval is", "restarted", "interval is 1.50 h"],

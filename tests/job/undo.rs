@@ -8,7 +8,7 @@ mod scene;
 
 use std::path::Path;
 
-use ckptrace::undo::Journals;
+use ckptrace_analyzer::internals::Journals;
 use libtest_mimic::Trial;
 
 /// With a journal's number, the test program only undoes the job in `job` back to it. With `next`, it begins one.

@@ -2,11 +2,9 @@
 
 use std::fs;
 
-use ckptrace::advice;
-use ckptrace::model::{self, Options};
-use ckptrace::read::{Inputs, Stream};
-use ckptrace::render::{self, Detail};
-use ckptrace::write::append_block;
+use ckptrace_analyzer::internals::{
+    Contents, Detail, Inputs, Options, analyze_streams, append_block, append_to_file, findings, render_text,
+};
 use ckptrace_shared::block::{BLOCK_HEADER_BYTES, BlockHeader, FILE_HEADER_BYTES, kind};
 use ckptrace_shared::event::Op;
 use serde_json::json;
@@ -89,9 +87,9 @@ fn a_file_that_shrinks_while_it_is_read_gives_a_warning() {
     fs::write(&path, trace_file(0, &[scribe.process(), chunks.concat(), scribe.exit()])).unwrap();
     assert!(fs::metadata(&path).unwrap().len() > 40_000_000);
 
-    let stream = Stream::open(&Inputs::find(&[&path]).unwrap().traces[0]).unwrap();
+    let stream = Contents::open(&Inputs::find(&[&path]).unwrap().traces[0]).unwrap().streams.remove(0);
     fs::File::options().write(true).open(&path).unwrap().set_len(chunks[0].len() as u64 * 7 / 2).unwrap();
-    let report = model::analyze_streams(vec![stream], &Options::default());
+    let report = analyze_streams(vec![stream], &Options::default());
     assert_eq!((report.totals.writes, report.incomplete_processes), (3 * WRITES_IN_CHUNK, 1));
     assert!(report.warnings[0].contains("is cut off at byte"), "{:?}", report.warnings);
 }
@@ -144,7 +142,7 @@ fn loss_is_shown_in_every_format() {
     let mut whole = Vec::new();
     let anchor = ckptrace_shared::clock::Anchor { ticks: node.clock(6.0), nanoseconds: node.clock(6.0) };
     append_block(&mut whole, BlockHeader { kind: kind::WHOLE, anchor, ..Default::default() }, &[]);
-    ckptrace::write::append_to_file(vanishing.writer.path(), &whole).unwrap();
+    append_to_file(vanishing.writer.path(), &whole).unwrap();
 
     let report = sandbox.report("trace");
     assert_eq!([&report["lost_events"], &report["incomplete_processes"]], [1234, 1]);
@@ -176,15 +174,14 @@ fn seeded_damage_never_panics() {
             }
             append_block(&mut damaged, header, &payload);
         }
-        Stream::from_bytes("damaged", damaged).ok()
+        Contents::from_bytes("damaged", damaged).ok()?.streams.into_iter().next()
     };
     for _ in 0..500 {
-        let report = model::analyze_streams(files.iter().filter_map(&mut damage).collect(), &Options::default());
-        assert_eq!(report.totals.bytes_written, report.files.iter().map(|file| file.totals.bytes_written).sum::<u64>());
-        assert!(
-            render::text(&report, &advice::findings(&report), &Detail::all())
-                .chars()
-                .all(|c| c == '\n' || !c.is_control())
+        let report = analyze_streams(files.iter().filter_map(&mut damage).collect(), &Options::default());
+        assert_eq!(
+            report.totals.bytes_written,
+            report.files.matching(|_| true).map(|file| file.totals.bytes_written).sum::<u64>()
         );
+        assert!(render_text(&report, &findings(&report), &Detail::all()).chars().all(|c| c == '\n' || !c.is_control()));
     }
 }

@@ -1,6 +1,6 @@
 //! Files: totals, patterns, bursts, names, layers, ranks and filters.
 
-use ckptrace::model::{Options, Trace};
+use ckptrace_analyzer::internals::{Options, Trace};
 use ckptrace_shared::event::{MpiContext, Op, unseen};
 use ckptrace_shared::metadata::{Ending, Standing};
 use serde_json::json;
@@ -200,5 +200,5 @@ fn events_stream_with_final_names_and_aligned_times() {
         writes[..2],
         [("/job/shared.dat".into(), 2_001_000_000), ("/job/ckpt_app_b-102-1.dmtcp".into(), 10_101_000_000)]
     );
-    assert_eq!(trace.report.checkpoints[0].images[2].samples.len(), 5);
+    assert_eq!(trace.report().checkpoints[0].images[2].samples.len(), 5);
 }

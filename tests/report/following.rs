@@ -5,8 +5,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use ckptrace::read::Follower;
-use ckptrace::write::append_to_file;
+use ckptrace_analyzer::internals::{Follower, append_to_file};
 use ckptrace_shared::block::{FILE_HEADER_BYTES, file_header, kind};
 use ckptrace_shared::metadata::{Ending, Note};
 use fastrand::Rng;
@@ -46,7 +45,7 @@ impl Watch {
 
     fn poll(&mut self) -> &Writes {
         let outcome = self.follower.poll(|identity, call, names| {
-            assert!(names.get(&call.event.file).is_some_and(|name| name.path == OUTPUT));
+            assert!(names.get(call.event.file).is_some_and(|name| name.path == OUTPUT));
             self.seen.entry((identity.stream, call.thread)).or_default().push(call.event.offset / WRITE_BYTES);
         });
         outcome.unwrap();

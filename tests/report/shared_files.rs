@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use ckptrace::model::{self, Options};
-use ckptrace::read::Contents;
+use ckptrace_analyzer::internals::{Contents, Options, analyze};
 use ckptrace_shared::block::{BLOCK_HEADER_BYTES, FILE_HEADER_BYTES, file_header, kind};
 use ckptrace_shared::event::{Event, Op, unseen};
 use ckptrace_shared::metadata::Note;
@@ -55,7 +54,7 @@ fn a_hundred_thousand_interleaved_streams_are_all_read() {
     let scribes: Vec<_> = (1..=100_000).map(Scribe::new).collect();
     let steps: [fn(&Scribe) -> Vec<u8>; 4] = [|it| it.chunk(0, 2), Scribe::process, |it| it.chunk(1, 3), Scribe::exit];
     let blocks: Vec<_> = steps.iter().flat_map(|step| scribes.iter().map(step)).collect();
-    let report = model::analyze(&[with_file(trace_file(0, &blocks)).path("trace")], &Options::default()).unwrap();
+    let report = analyze(&[with_file(trace_file(0, &blocks)).path("trace")], &Options::default()).unwrap();
     assert_eq!((report.totals.writes, report.incomplete_processes), (500_000, 0));
     assert_eq!((report.processes.len(), report.warnings), (100_000, Vec::new()));
 }

@@ -1,6 +1,6 @@
 //! The single events of a trace, for what a report's totals do not show.
 
-use ckptrace::model::{Options, Trace};
+use ckptrace_analyzer::internals::{Options, Trace};
 use ckptrace_shared::event::Layer;
 
 use super::Sandbox;

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ckptrace::write::append_block;
+use ckptrace_analyzer::internals::append_block;
 use ckptrace_shared::block::{self, BlockHeader, DEFERRED, DEFERRED_OFFSET, kind};
 use ckptrace_shared::clock::Anchor;
 use ckptrace_shared::codec::{self, Predictor};

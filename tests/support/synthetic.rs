@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use ckptrace::write::TraceWriter;
+use ckptrace_analyzer::internals::TraceWriter;
 use ckptrace_shared::event::{Event, FileKind, NO_OFFSET, Op, file_key};
 use ckptrace_shared::metadata::{Ending, Origin, Process, RankClaim, Source, Standing};
 

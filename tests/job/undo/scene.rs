@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use ckptrace::undo::{Journals, Undone};
+use ckptrace_analyzer::internals::{Journals, Undone};
 
 use super::SINCE;
 use crate::support::{Outcome, Sandbox};

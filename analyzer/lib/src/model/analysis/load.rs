@@ -1,0 +1,117 @@
+//! Gets one summary for each stream, from trace files and from shards.
+
+use std::collections::hash_map::Entry;
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use crate::checkpoint_files::{self, CheckpointFiles};
+use crate::lists::sorted;
+use crate::messages::abridge;
+use crate::model::job::nothing_in;
+use crate::model::options::Options;
+use crate::model::report::Record;
+use crate::model::summary::{Settings, Summary, gather, shard};
+use crate::read::{Identity, Inputs, Shortfall, TraceFile, parallel};
+use crate::text;
+
+#[derive(Default)]
+pub struct Loaded {
+    pub summaries: Vec<Summary>,
+    /// The file that each stream was read from, unless it came in a shard.
+    pub files: FxHashMap<u64, TraceFile>,
+    pub sources: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Processes of which nothing could be read.
+    pub unreadable: u64,
+    /// The gap that the shards were summarized with.
+    pub gap_s: Option<f64>,
+    /// And their checkpoint files.
+    pub checkpoint_files: Option<CheckpointFiles>,
+    pub records: Vec<Record>,
+}
+
+pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> Settings + Sync) -> Result<Loaded> {
+    let mut loaded =
+        Loaded { sources: inputs.sources.clone(), records: Record::all_in(&inputs.sources), ..Loaded::default() };
+    let gather::Gathered { summaries, mut shortfalls } = gather::summarize(&inputs.traces, settings);
+    let mut found: Vec<_> = summaries.into_iter().map(|(summary, file)| (summary, Some(file))).collect();
+
+    let shards = parallel::map(inputs.shards.iter().enumerate().collect(), |path| shard::read(path));
+    let (headers, summaries): (Vec<_>, Vec<_>) = shards.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
+    let mut gap_s = (!inputs.traces.is_empty() || options.gap_s != Options::default().gap_s).then_some(options.gap_s);
+    let given = &options.checkpoint_files;
+    let mut globs = (!inputs.traces.is_empty() || !given.is_empty()).then_some(given.globs());
+    for (path, header) in inputs.shards.iter().zip(&headers) {
+        let wanted = *globs.get_or_insert(&header.checkpoint_files);
+        let (name, option) = (text::path(path), checkpoint_files::as_options(wanted));
+        ensure!(
+            header.checkpoint_files == wanted,
+            "{name} was summarized with other checkpoint files; run `ckptrace summarize{option}` again"
+        );
+        let wanted = *gap_s.get_or_insert(header.gap_s);
+        let (path, has, wants) = (text::path(path), text::seconds(header.gap_s), text::seconds(wanted));
+        ensure!(header.gap_s == wanted, "{path} was summarized with a gap of {has}, not {wants}; summarize it again");
+        loaded.records.extend(header.records.iter().cloned());
+        shortfalls.extend(header.errors.iter().cloned());
+        loaded
+            .sources
+            .extend(header.sources.iter().filter(|new| !loaded.sources.contains(new)).cloned().collect::<Vec<_>>());
+    }
+    loaded.gap_s = gap_s;
+    loaded.checkpoint_files = globs.map(|globs| CheckpointFiles::new(globs.iter().cloned())).transpose()?;
+    loaded.warnings = shard::check(&inputs.shards.iter().zip(&headers).collect::<Vec<_>>());
+    found.extend(summaries.into_iter().flatten().map(|summary| (summary, None)));
+
+    let shortfalls = sorted(shortfalls);
+    loaded.unreadable = shortfalls.iter().map(|shortfall| shortfall.processes.min(u32::MAX.into())).sum();
+    let describe = |Shortfall { text, processes }| {
+        if processes > 0 && !found.is_empty() { text + "; this report is partial" } else { text }
+    };
+    let mut faults = abridge(shortfalls.into_iter().map(describe).collect());
+    faults.extend(inputs.warnings.iter().cloned());
+    faults.extend(inputs.empty.iter().map(|path| nothing_in(path)));
+    loaded.warnings.extend(faults);
+    if found.is_empty() {
+        ensure!(!loaded.warnings.is_empty(), "the shards hold no stream");
+        bail!("{}", loaded.warnings.join("\n"));
+    }
+    loaded.keep_distinct(found);
+    let skipped = loaded.summaries.iter().fold(0, |sum, summary| summary.fate.skipped.saturating_add(sum));
+    if skipped > 0 {
+        let records = text::counted(skipped, "record");
+        loaded.warnings.push(format!("skipped {records} of unknown kinds; a later ckptrace wrote this trace"));
+    }
+    Ok(loaded)
+}
+
+impl Loaded {
+    /// Of the copies of a stream, keeps the one that was taken last.
+    fn keep_distinct(&mut self, found: Vec<(Summary, Option<&TraceFile>)>) {
+        let progress = |summary: &Summary| (summary.fate.events, summary.fate.ending.is_some(), !summary.fate.damaged);
+        let mut places = FxHashMap::default();
+        let mut repeated = Vec::new();
+        for (summary, file) in found {
+            let stream = summary.identity.stream;
+            match places.entry(stream) {
+                Entry::Vacant(entry) => {
+                    entry.insert(self.summaries.len());
+                    self.summaries.push(summary);
+                }
+                Entry::Occupied(entry) => {
+                    repeated.push(stream);
+                    if progress(&summary) <= progress(&self.summaries[*entry.get()]) {
+                        continue;
+                    }
+                    self.summaries[*entry.get()] = summary;
+                }
+            }
+            self.files.extend(file.map(|file| (stream, file.clone())));
+        }
+        let repeated = sorted(repeated);
+        if let Some(first) = repeated.first() {
+            let streams = text::counted(repeated.len() as u64, "stream");
+            self.warnings.push(format!("{streams} came more than once, such as {first:016x}; each counts once"));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! From summaries to the report.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+
+use super::load::{self, Loaded};
+use crate::lists::sorted;
+use crate::messages::abridge;
+use crate::model::checkpoints::{History, Reach, history};
+use crate::model::files::{Inodes, blind_spots, catalog, pipes};
+use crate::model::job::{ImageOwners, Job, clock_shift, processes};
+use crate::model::options::Options;
+use crate::model::report::{Report, SCHEMA, State, Supervision, latest, nanoseconds, seconds};
+use crate::model::summary::Settings;
+use crate::read::{Identity, Inputs, Remark, Time, TraceFile};
+
+/// A report, with what a second reading of its trace needs.
+pub struct Analysis {
+    pub report: Report,
+    pub job: Arc<Job>,
+    pub inodes: Arc<Inodes>,
+    pub owners: Arc<ImageOwners>,
+    /// The file that each stream was read from, unless it came in a shard.
+    pub files: FxHashMap<u64, TraceFile>,
+}
+
+impl Analysis {
+    pub fn of(inputs: &Inputs, options: &Options) -> Result<Self> {
+        let checkpoint_files = options.checkpoint_files.or_kept_in(&inputs.sources)?;
+        let with_globs = &Options { checkpoint_files, ..options.clone() };
+        let settings = Settings::new(with_globs, inputs.traces.len());
+        let loaded = match options.filters_time() {
+            true => load::load(inputs, with_globs, in_time_span(inputs, with_globs, settings)?)?,
+            false => load::load(inputs, with_globs, |_| settings.clone())?,
+        };
+        Ok(Self::new(loaded, options))
+    }
+
+    pub fn new(loaded: Loaded, given: &Options) -> Self {
+        let Loaded { summaries, files, sources, warnings, unreadable, gap_s, checkpoint_files, records } = loaded;
+        let options = &Options {
+            gap_s: gap_s.unwrap_or(given.gap_s),
+            checkpoint_files: checkpoint_files.unwrap_or_else(|| given.checkpoint_files.clone()),
+            ..given.clone()
+        };
+        let mut job = Job::new(summaries, Supervision::of(records));
+        let History { checkpoints, restarts, owners, unmatched_globs } =
+            history(&mut job, &sources, options, Reach::All);
+        let (job, owners) = (Arc::new(job), Arc::new(owners));
+        let inodes = Arc::new(Inodes::of(&job, options));
+        let (file_list, totals) = catalog::list(&job, &inodes, &owners, options);
+        let pipes = pipes::list(&job, options);
+
+        let remarks = job.members.iter().flat_map(|member| &member.fate.remarks);
+        let remarks =
+            remarks.filter_map(|remark| if let Remark::Warning(text) = remark { Some(text.clone()) } else { None });
+        let unmatched_paths = options.unmatched_paths(&file_list, &pipes);
+        let warnings =
+            [warnings, Vec::from_iter(inodes.warning.clone()), abridge(sorted(remarks)), unmatched_paths].concat();
+        let members = || job.processes().map(|(_, member)| member);
+        let in_state = |state| members().filter(|member| member.state == state).count() as u64;
+        let is_timed = job.members.iter().any(|member| member.identity.has_starts());
+        let shown = || members().filter(|member| options.keeps_rank(member.rank));
+        let report = Report {
+            schema: SCHEMA,
+            lost_events: job.lost_events(),
+            incomplete_processes: in_state(State::Incomplete) + unreadable,
+            running_processes: in_state(State::Running),
+            events: members().map(|member| member.fate.events).sum(),
+            started_at: is_timed.then(|| seconds(job.origin)),
+            duration_s: latest(job.members.iter().map(|member| job.moment(member, member.fate.end))),
+            command: processes::command(&job),
+            job: job.supervision.clone(),
+            running_s: processes::running_s(&job),
+            activity: processes::activity(&job, &owners, options),
+            ranks: sorted(shown().filter_map(|member| member.rank)),
+            filters: options.filters_in_words(),
+            runs: processes::runs(&job),
+            hosts: processes::hosts(&job),
+            totals,
+            checkpoint_files: options.checkpoint_files.globs().into(),
+            needs_globs: !given.checkpoint_files.is_empty(),
+            unmatched_globs,
+            checkpoints,
+            restarts,
+            blind_spots: blind_spots::find(&job, &file_list),
+            files: file_list,
+            pipes,
+            processes: shown().map(|member| processes::describe(&job, member)).collect(),
+            warnings,
+            sources,
+        };
+        Self { report, job, inodes, owners, files }
+    }
+}
+
+/// The settings that count only the calls of a stream within the time filter.
+///
+/// The filter counts from the start of the trace on the aligned clock, which only a first reading can tell.
+fn in_time_span(
+    inputs: &Inputs,
+    options: &Options,
+    settings: Settings,
+) -> Result<impl Fn(&Identity) -> Settings + Sync> {
+    ensure!(inputs.shards.is_empty(), "shard summaries hold no events to filter by time; give the trace directory");
+    let mut job = Job::new(load::load(inputs, options, |_| settings.clone())?.summaries, None);
+    ensure!(job.members.iter().all(|member| member.identity.has_starts()), "the trace has no times to filter by");
+    history(&mut job, &inputs.sources, &Options::default(), Reach::NewestWhole);
+    let Job { hosts, offsets, origin, .. } = job;
+    Ok(move |identity: &Identity| {
+        let shift = hosts.binary_search(&identity.host).map_or(0, |host| clock_shift(offsets[host]));
+        let on_host = |time_s| origin.saturating_add(shift).saturating_add(nanoseconds(time_s));
+        let window = options.from_s.map_or(Time::MIN, on_host)..options.until_s.map_or(Time::MAX, on_host);
+        Settings { window, ..settings.clone() }
+    })
+}

@@ -1,0 +1,90 @@
+//! Puts the shares of different processes together into checkpoints.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::savers::Saver;
+use super::shares::Share;
+use crate::model::job::{Job, Member};
+use crate::model::report::{Role, State};
+use crate::read::Time;
+
+#[derive(Default)]
+pub struct Together<'a> {
+    /// The earliest first. There is at least one.
+    pub shares: Vec<Share<'a>>,
+    /// How each process stands that wrote in the checkpoint before, and that was cut off or has yet to begin.
+    pub absent: Vec<State>,
+}
+
+impl Together<'_> {
+    pub fn start(&self) -> Time {
+        self.shares[0].start
+    }
+}
+
+/// The result is in the order of time.
+pub fn join(mut savers: Vec<Saver>) -> Vec<Together> {
+    savers.sort_by_key(|saver| saver.span);
+    let (mut all, mut run, mut run_end) = (Vec::new(), Vec::new(), Time::MIN);
+    for saver in savers {
+        let (start, end) = saver.span;
+        if start > run_end {
+            all.extend(join_run(std::mem::take(&mut run)));
+        }
+        run_end = run_end.max(end);
+        run.push(saver);
+    }
+    all.extend(join_run(run));
+    all.iter_mut().for_each(|together| together.shares.sort_by_key(|share| share.start));
+    all.sort_by_key(Together::start);
+    all
+}
+
+/// A rank of a restarted run that has saved nothing yet is missed by the rank that it took the place of.
+pub fn miss_newcomers(job: &Job, joined: &mut [Together]) {
+    let part = |member: &Member| Some((member.identity.program.clone(), member.rank?));
+    let shares = || joined.iter().flat_map(|together| &together.shares);
+    let writers: FxHashSet<_> = shares().map(|share| share.member.identity.stream).collect();
+    let is_idle =
+        |it: &&Member| it.role == Role::Rank && !it.has_ended_well() && !writers.contains(&it.identity.stream);
+    let (parts, mut before) =
+        (|it: &Together| FxHashSet::from_iter(it.shares.iter().map(|it| part(it.member))), FxHashMap::default());
+    for member in job.processes().map(|(_, member)| member).filter(is_idle) {
+        let place = joined.partition_point(|together| together.start() < member.aligned(member.identity.start));
+        if place == 0 || place == joined.len() {
+            continue;
+        }
+        let (old, new) = before.entry(place).or_insert_with(|| (parts(&joined[place - 1]), parts(&joined[place])));
+        let (first, own) = (joined[place].shares[0].member, part(member));
+        let is_same_run = first.aligned(first.identity.start) <= member.aligned(member.fate.end);
+        if is_same_run && own.is_some() && old.contains(&own) && new.insert(own) {
+            joined[place].absent.push(member.state);
+        }
+    }
+}
+
+/// Those with as many saves as any join by their order. The others join what is nearest in time.
+fn join_run(mut savers: Vec<Saver>) -> Vec<Together> {
+    savers.sort_by_key(|saver| std::cmp::Reverse(saver.saves.len()));
+    let most = savers.first().map_or(0, |saver| saver.saves.len());
+    let mut joined: Vec<Together> = (0..most).map(|_| Together::default()).collect();
+    for saver in savers {
+        let (mut left, mut place) = (VecDeque::from(saver.saves), 0);
+        while let Some(save) = left.pop_front() {
+            let distance = |other: &Together| {
+                let (share, other) = (&save[0], &other.shares[0]);
+                other.start.saturating_sub(share.end).max(share.start.saturating_sub(other.end)).max(0)
+            };
+            while place + 1 + left.len() < most && distance(&joined[place + 1]) < distance(&joined[place]) {
+                place += 1;
+            }
+            joined[place].shares.extend(save);
+            place += 1;
+        }
+        let from = place - usize::from(saver.lacks_a_child);
+        joined.iter_mut().take(place + 1).skip(from).for_each(|missing| missing.absent.extend(saver.unfinished));
+    }
+    joined
+}

@@ -1,0 +1,16 @@
+//! Follows files through renames and deletions, to tell which uses are of one file and what it is called at last.
+//!
+//! `timeline` puts the uses and name changes of all streams in order, and `namespace` plays them on the `tree` of paths.
+
+mod final_names;
+mod inode;
+mod moves;
+mod namespace;
+mod spilled_names;
+mod table;
+mod timeline;
+mod tree;
+
+pub use self::final_names::FinalNames;
+pub use self::inode::Inode;
+pub use self::table::Inodes;

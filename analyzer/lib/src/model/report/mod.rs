@@ -1,0 +1,164 @@
+//! The report, as every output gets it. Field names are the JSON keys that `docs/reference/json.md` lists.
+//!
+//! Sizes are bytes. Times are seconds; a moment counts from the start of the trace, on the aligned clock.
+//! `None` means that the trace cannot tell.
+
+mod blind_spot;
+mod checkpoint;
+mod commands;
+mod file;
+mod file_list;
+mod group;
+mod layer;
+mod on_disk;
+mod phase;
+mod process;
+mod requests;
+mod restart;
+mod source;
+pub mod supervision;
+mod time;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+pub use self::blind_spot::*;
+pub use self::checkpoint::*;
+pub use self::commands::*;
+pub use self::file::*;
+pub use self::file_list::*;
+pub use self::group::*;
+pub use self::layer::*;
+pub use self::on_disk::*;
+pub use self::phase::*;
+pub use self::process::*;
+pub use self::requests::*;
+pub use self::restart::*;
+pub use self::source::*;
+pub use self::supervision::{DEFAULT_JOB_DIR, DEFAULT_MTBF_S, Kept, Record, Standing, Start, Supervision, job_words};
+pub use self::time::*;
+use crate::lists::sorted;
+use crate::{checkpoint_files, text};
+
+/// Grows when a key changes its meaning or goes away.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    /// Events that the tracer had to drop.
+    pub lost_events: u64,
+    /// Processes whose trace stops without an ending, and whose ring is not to be found.
+    pub incomplete_processes: u64,
+    pub running_processes: u64,
+    /// Events read, of every layer.
+    pub events: u64,
+    /// The start of the trace, in seconds since the Unix epoch.
+    pub started_at: Option<f64>,
+    pub duration_s: Option<f64>,
+    /// Of that, the time in which some process ran.
+    pub running_s: Option<f64>,
+    /// That of the first process, or of the latest `ckptrace job`.
+    pub command: Vec<String>,
+    /// If `ckptrace job` made the trace.
+    #[serde(serialize_with = "job_in_brief")]
+    pub job: Option<Arc<Supervision>>,
+    pub ranks: Vec<u32>,
+    /// The filters that were applied, in words.
+    pub filters: Vec<String>,
+    /// Each `ckptrace run` whose command failed or could not be traced.
+    pub runs: Vec<Run>,
+    /// The globs of the application's own checkpoints.
+    pub checkpoint_files: Vec<String>,
+    pub hosts: Vec<Host>,
+    /// The POSIX requests on all of `files`.
+    pub totals: Totals,
+    pub checkpoints: Vec<Checkpoint>,
+    pub restarts: Vec<Restart>,
+    /// Most bytes moved first.
+    #[serde(flatten, serialize_with = "files_and_groups")]
+    pub files: FileList,
+    pub pipes: Vec<Pipe>,
+    pub processes: Vec<Process>,
+    pub blind_spots: Vec<BlindSpot>,
+    /// Damage, missing shards, and whatever else makes a figure less than whole.
+    pub warnings: Vec<String>,
+    /// The trace directories as they were given, for commands to type.
+    #[serde(skip)]
+    pub sources: Vec<String>,
+    /// The globs were given with the command, so the next command needs them too.
+    #[serde(skip)]
+    pub needs_globs: bool,
+    /// Those of the globs that match no file.
+    #[serde(skip)]
+    pub unmatched_globs: Vec<String>,
+    /// On all but the system's files. Only `Options::samples` fills it in.
+    #[serde(skip)]
+    pub activity: Vec<Busy>,
+}
+
+fn files_and_groups<S: Serializer>(files: &FileList, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut both = serializer.serialize_map(None)?;
+    both.serialize_entry("files", files)?;
+    both.serialize_entry("groups", &Vec::from_iter(files.groups().iter().filter(|group| group.files > 1)))?;
+    both.end()
+}
+
+fn job_in_brief<S: Serializer>(job: &Option<Arc<Supervision>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let Some(job) = job else { return serializer.serialize_none() };
+    let mut brief = serializer.serialize_map(None)?;
+    brief.serialize_entry("directory", &job.start().directory)?;
+    brief.serialize_entry("folder", &job.start().folder)?;
+    brief.serialize_entry("stock", &job.is_stock())?;
+    brief.serialize_entry("every_s", &job.standing().and_then(|standing| standing.every_s))?;
+    brief.serialize_entry("mtbf_s", &job.own_pace())?;
+    brief.serialize_entry("exit_status", &job.exit_status())?;
+    brief.end()
+}
+
+impl Report {
+    /// Who wrote or read its checkpoints.
+    pub fn checkpoint_sources(&self) -> Vec<CheckpointSource> {
+        let all = self.checkpoints.iter().map(|it| it.source).chain(self.restarts.iter().map(|it| it.source));
+        sorted(all)
+    }
+
+    /// With the checkpoints and restarts of `source` alone.
+    pub fn of_source(&self, source: CheckpointSource) -> Cow<'_, Self> {
+        if self.checkpoint_sources().iter().all(|&its| its == source) {
+            return Cow::Borrowed(self);
+        }
+        let mut part = self.clone();
+        part.checkpoints.retain(|checkpoint| checkpoint.source == source);
+        part.restarts.retain(|restart| restart.source == source);
+        Cow::Owned(part)
+    }
+
+    /// A report for each source, or this one if it has no checkpoint.
+    pub fn by_source(&self) -> Vec<Cow<'_, Self>> {
+        let parts: Vec<_> = self.checkpoint_sources().into_iter().map(|source| self.of_source(source)).collect();
+        if parts.is_empty() { vec![Cow::Borrowed(self)] } else { parts }
+    }
+
+    /// Whether `ckptrace job` ran it, and without `--stock`.
+    pub fn has_speed_ups(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| !job.is_stock())
+    }
+
+    pub fn last_complete(&self) -> Option<&Checkpoint> {
+        self.checkpoints.iter().rfind(|checkpoint| checkpoint.complete)
+    }
+
+    /// The words with which another command gets the same report.
+    pub fn trace_words(&self) -> String {
+        let globs = if self.needs_globs { &self.checkpoint_files[..] } else { &[] };
+        self.source_words() + &checkpoint_files::as_options(globs)
+    }
+
+    pub fn source_words(&self) -> String {
+        text::shell_line(&self.sources)
+    }
+}

@@ -1,0 +1,37 @@
+//! Summarizes trace files on every core.
+
+use std::cmp::Reverse;
+use std::sync::Mutex;
+
+use super::settings::Settings;
+use super::stream::Summary;
+use crate::lists::sorted;
+use crate::progress::Progress;
+use crate::read::{Contents, Identity, Shortfall, Stream, TraceFile, parallel};
+
+pub struct Gathered<'a> {
+    /// Each with the file that it is in, in the order of the files.
+    pub summaries: Vec<(Summary, &'a TraceFile)>,
+    pub shortfalls: Vec<Shortfall>,
+}
+
+/// Summarizes every stream in `traces`. The streams of one file are spread over the cores too.
+pub fn summarize(traces: &[TraceFile], settings: impl Fn(&Identity) -> Settings + Sync) -> Gathered<'_> {
+    let progress = Progress::over_bytes("reading the trace", traces.iter().map(|trace| trace.bytes).sum());
+    let mut order: Vec<_> = traces.iter().enumerate().collect();
+    // The largest first, so that no thread begins one when the others are nearly done.
+    order.sort_by_key(|(_, trace)| Reverse(trace.bytes));
+    let shortfalls = Mutex::new(Vec::new());
+    let open = |trace| {
+        let unreadable = |error| Contents { streams: Vec::new(), shortfalls: vec![format!("{error:#}").into()] };
+        let mut contents = Contents::open(trace).unwrap_or_else(unreadable);
+        shortfalls.lock().expect("no thread panics here").append(&mut contents.shortfalls);
+        contents.streams.sort_by_cached_key(|stream| Reverse(stream.size()));
+        contents.streams.into_iter().map(|stream| (stream, trace)).collect()
+    };
+    let summaries = parallel::map_parts(order, open, |(stream, trace): (Stream, _)| {
+        let settings = settings(&stream.identity);
+        (Summary::of(stream, settings, &|bytes| progress.advance(bytes)), trace)
+    });
+    Gathered { summaries, shortfalls: sorted(shortfalls.into_inner().expect("no thread panics here")) }
+}

@@ -1,0 +1,54 @@
+//! The summary of a stream that is still being written. It follows the checkpoints, and leaves out the files.
+
+use ckptrace_shared::event::Op;
+
+use super::reducer::Reducer;
+use super::settings::Settings;
+use super::spill::Spilled;
+use super::stream::Summary;
+use crate::checkpoint_files::CheckpointFiles;
+use crate::read::{Call, Fate, Identity, Names, Time};
+
+pub struct LiveSummary {
+    reducer: Reducer,
+    exec: Option<String>,
+}
+
+impl LiveSummary {
+    pub fn new(identity: &Identity, checkpoint_files: &CheckpointFiles) -> Self {
+        let settings =
+            Settings { gap: Time::MAX, sample_room: 0, window: 0..0, checkpoint_files: checkpoint_files.clone() };
+        Self { reducer: Reducer::new(identity, settings), exec: None }
+    }
+
+    pub fn add(&mut self, call: &Call, names: &Names) {
+        self.reducer.add(call, names);
+        if call.event.op == Op::Exec {
+            let path = |key| names.get(key).map(|name| name.path.to_string()).unwrap_or_default();
+            self.exec = self.reducer.notes.exec.map(path);
+        }
+    }
+
+    pub fn so_far(&mut self, identity: Identity, fate: Fate) -> Summary {
+        let Reducer { dmtcp, passes, spilled, notes, .. } = &mut self.reducer;
+        // A job that is followed for weeks must not pile these up.
+        (*spilled, notes.spawns) = (Spilled::default(), Vec::new());
+        Summary {
+            identity,
+            fate,
+            uses: Vec::new(),
+            name_changes: Vec::new(),
+            spilled: Spilled::default(),
+            exec: self.exec.clone(),
+            spawns: Vec::new(),
+            called_mpi: notes.called_mpi,
+            last_tick: notes.last_tick,
+            unseen: Default::default(),
+            unseen_in: Default::default(),
+            dmtcp: dmtcp.found.clone(),
+            passes: passes.so_far(),
+            own_io: None,
+            activity: Default::default(),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Reduces one stream to a summary, whose size follows the files that it used and not its events.
+//!
+//! A summary needs nothing from other streams, so any thread or machine can make it. The `reducer` hands each event to
+//! the table of file `uses`, and to the trackers of `dmtcp` and of `passes` over a program's own checkpoint files.
+
+mod activity;
+mod class;
+mod dmtcp;
+mod file_use;
+pub mod gather;
+mod live;
+mod own_io;
+mod passes;
+mod pattern;
+mod reducer;
+mod settings;
+pub mod shard;
+mod spill;
+mod spill_file;
+mod stream;
+mod tally;
+mod usage;
+mod uses;
+
+pub use self::class::{class_of, likely_class};
+pub use self::dmtcp::{Channel, Episode, ImageWrite, Label};
+pub use self::file_use::{FileUse, NameChange};
+pub use self::live::LiveSummary;
+pub use self::passes::{Cut, Pass, Rename, Sequel};
+pub use self::pattern::AccessPattern;
+pub use self::settings::Settings;
+pub use self::shard::{Header, MAX_SHARDS, Shard};
+pub use self::spill::{FileRecord, OpenBatch};
+pub use self::stream::Summary;
+pub use self::tally::{Request, Tally, Transfer};
+pub use self::usage::{Both, Calls, LayerUse, READ, Span, Usage, WRITE};
+pub use self::uses::Uses;

@@ -1,0 +1,520 @@
+//! The structs of a shard file. Their names are its JSON keys, which releases have stored and must go on reading.
+//!
+//! A field that is added here needs a default, since earlier shards lack it.
+
+use ckptrace_shared::metadata;
+use serde::ser::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::header;
+use super::mirror::{Mirror, mirror, mirror_enum};
+use crate::model::report::{self, ByLayer, Record, UpperLayer};
+use crate::model::summary::activity::Activity;
+use crate::model::summary::{dmtcp, file_use, own_io, passes, pattern, spill, stream, tally, usage};
+use crate::read;
+
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    shard: Shard,
+    gap_s: f64,
+    #[serde(default)]
+    checkpoint_files: Vec<String>,
+    /// As `ckptrace job` stores them in its trace.
+    #[serde(default)]
+    records: Vec<Record>,
+    sources: Vec<String>,
+    files_seen: usize,
+    /// How many lines follow.
+    summaries: usize,
+    errors: Vec<Shortfall>,
+}
+
+impl Header {
+    pub fn new(header: &header::Header, summaries: usize) -> Self {
+        Self {
+            shard: Mirror::store(&header.shard),
+            gap_s: header.gap_s,
+            checkpoint_files: header.checkpoint_files.clone(),
+            records: header.records.clone(),
+            sources: header.sources.clone(),
+            files_seen: header.files_seen,
+            summaries,
+            errors: Mirror::store(&header.errors),
+        }
+    }
+
+    /// The header, and the number of summaries that follow it.
+    pub fn into_parts(self) -> (header::Header, usize) {
+        let Self { shard, gap_s, checkpoint_files, records, sources, files_seen, summaries, errors } = self;
+        let (shard, errors) = (shard.load(), errors.load());
+        (header::Header { shard, gap_s, checkpoint_files, records, sources, files_seen, errors }, summaries)
+    }
+}
+
+/// The first shards have only the text, of a file of which nothing could be read.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Shortfall {
+    Counted { text: String, processes: u64 },
+    Text(String),
+}
+
+impl Mirror<read::Shortfall> for Shortfall {
+    fn store(read::Shortfall { text, processes }: &read::Shortfall) -> Self {
+        Self::Counted { text: text.clone(), processes: *processes }
+    }
+
+    fn load(self) -> read::Shortfall {
+        match self {
+            Self::Counted { text, processes } => read::Shortfall { text, processes },
+            Self::Text(text) => text.into(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Remark {
+    Unobserved { reason: String },
+    Untraceable { program: String, reason: String },
+    Filtered { include: String, exclude: String },
+    SizeLimit { bytes: u64 },
+    Warning(String),
+}
+
+impl Mirror<read::Remark> for Remark {
+    fn store(remark: &read::Remark) -> Self {
+        match remark.clone() {
+            read::Remark::Unobserved { reason } => Self::Unobserved { reason },
+            read::Remark::Untraceable { program, reason } => Self::Untraceable { program, reason },
+            read::Remark::Filtered { include, exclude } => Self::Filtered { include, exclude },
+            read::Remark::SizeLimit { bytes } => Self::SizeLimit { bytes },
+            read::Remark::Warning(text) => Self::Warning(text),
+        }
+    }
+
+    fn load(self) -> read::Remark {
+        match self {
+            Self::Unobserved { reason } => read::Remark::Unobserved { reason },
+            Self::Untraceable { program, reason } => read::Remark::Untraceable { program, reason },
+            Self::Filtered { include, exclude } => read::Remark::Filtered { include, exclude },
+            Self::SizeLimit { bytes } => read::Remark::SizeLimit { bytes },
+            Self::Warning(text) => read::Remark::Warning(text),
+        }
+    }
+}
+
+/// Only a page shows a stream's activity, and shards do not keep it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct NoActivity;
+
+impl Mirror<Activity> for NoActivity {
+    fn store(_: &Activity) -> Self {
+        Self
+    }
+
+    fn load(self) -> Activity {
+        Default::default()
+    }
+}
+
+/// A use stays packed but while it is read or written, since one line may hold millions.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "SpelledUse", into = "SpelledUse")]
+pub struct FileUse(file_use::FileUse);
+
+impl Mirror<file_use::FileUse> for FileUse {
+    fn store(file: &file_use::FileUse) -> Self {
+        Self(file.clone())
+    }
+
+    fn load(self) -> file_use::FileUse {
+        self.0
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct SpelledUse {
+    key: u64,
+    path: Option<String>,
+    is_pipe: bool,
+    is_device: bool,
+    has_identity: bool,
+    since: i64,
+    opened: bool,
+    calls: Calls,
+    data: Option<Box<Data>>,
+    stdio: Option<LayerUse>,
+    mpi_io: Option<LayerUse>,
+}
+
+impl From<FileUse> for SpelledUse {
+    fn from(FileUse(file): FileUse) -> Self {
+        let file_use::FileUse { key, path, is_pipe, is_device, has_identity, since, opened, usage } = file;
+        let usage::Usage { calls, data, layers } = usage.unpack();
+        let [stdio, mpi_io] = UpperLayer::ALL.map(|layer| layers.get(layer).map(Mirror::store));
+        let (path, calls, data) = (Mirror::store(&path), Mirror::store(&calls), Mirror::store(&data));
+        Self { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io }
+    }
+}
+
+impl From<SpelledUse> for FileUse {
+    fn from(spelled: SpelledUse) -> Self {
+        let SpelledUse { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io } =
+            spelled;
+        let layers = ByLayer::from([stdio.load(), mpi_io.load()]);
+        let usage = file_use::Packed::of(&usage::Usage { calls: calls.load(), data: data.load(), layers });
+        Self(file_use::FileUse { key, path: path.load(), is_pipe, is_device, has_identity, since, opened, usage })
+    }
+}
+
+/// The records of a batch are spelled out, so that a shard does not depend on how they are packed.
+pub struct Batch(spill::Batch);
+
+impl Mirror<spill::Batch> for Batch {
+    fn store(batch: &spill::Batch) -> Self {
+        Self(batch.clone())
+    }
+
+    fn load(self) -> spill::Batch {
+        self.0
+    }
+}
+
+impl Serialize for Batch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.open().map_err(S::Error::custom)?.map(|record| FileRecord::store(&record)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Batch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let records: Vec<spill::FileRecord> = Vec::<FileRecord>::deserialize(deserializer)?.load();
+        Ok(Self(spill::Batch::of(&records)))
+    }
+}
+
+mirror_enum! {
+    enum Source for metadata::Source { Preload, Observer, Strace, Runner }
+    enum Origin for metadata::Origin { Start, Fork, Exec, Restart }
+    enum Timing for metadata::Timing { Full, StartsOnly, DurationsOnly, None }
+    enum Standing for metadata::Standing { None, Leader, Passed, Helper }
+    enum Ending for metadata::Ending { Exit(status: u8), Signal(signal: u8), Exec, Recovered, Detached }
+    enum FileRecord for spill::FileRecord { Use(file: FileUse), Change(change: NameChange) }
+}
+
+mirror! {
+    struct Shard for header::Shard {
+        place: Option<(u32, u32)>,
+        host: Option<String>,
+    }
+
+    struct Summary for stream::Summary {
+        identity: Identity,
+        fate: Fate,
+        uses: Vec<FileUse>,
+        name_changes: Vec<NameChange>,
+        #[serde(default)]
+        past = spilled: Past,
+        exec: Option<String>,
+        spawns: Vec<(i64, String)>,
+        called_mpi: bool,
+        last_tick: u64,
+        unseen: Vec<u64>,
+        #[serde(default)]
+        unseen_in: Vec<(u64, String)>,
+        dmtcp: Dmtcp,
+        #[serde(default)]
+        passes: Passes,
+        #[serde(default)]
+        effort = own_io: Option<Effort>,
+        #[serde(skip)]
+        activity: NoActivity,
+    }
+
+    struct Identity for read::Identity {
+        stream: u64,
+        predecessor: u64,
+        source: Source,
+        origin: Origin,
+        timing: Timing,
+        pid: u32,
+        parent: u32,
+        standing: Standing,
+        claimed_rank: Option<u32>,
+        leader: u64,
+        host: String,
+        program: String,
+        command: Vec<String>,
+        start: i64,
+    }
+
+    struct Fate for read::Fate {
+        ending: Option<Ending>,
+        running: bool,
+        damaged: bool,
+        end: i64,
+        whole_until: i64,
+        events: u64,
+        lost: u64,
+        #[serde(default)]
+        skipped: u64,
+        remarks: Vec<Remark>,
+    }
+
+    struct NameChange for file_use::NameChange {
+        time: i64,
+        from: String,
+        to: Option<String>,
+        exchange: bool,
+    }
+
+    #[derive(Default)]
+    struct Past for spill::Spilled {
+        batches: Vec<Batch>,
+        has_uses: bool,
+        bytes: Both<u64>,
+        moved: Vec<String>,
+        mapped: Vec<String>,
+        unnamed: Vec<u64>,
+    }
+
+    struct Effort for own_io::OwnIo {
+        bytes: u64,
+        data_busy: u64,
+        metadata_busy: u64,
+    }
+
+    struct Calls for usage::Calls {
+        opens: u64,
+        seeks: u64,
+        stats: u64,
+        syncs: u64,
+        resizes: u64,
+        maps: u64,
+        #[serde(default)]
+        read_maps: u64,
+        name_changes: u64,
+        errors: u64,
+        sync_busy: u64,
+        other_busy: u64,
+    }
+
+    struct Data for usage::Data {
+        tallies: Both<Tally>,
+        steps = patterns: Both<Steps>,
+        under_mpi = within: UnderMpi,
+        bursts: Vec<Span>,
+        extent: Option<u64>,
+        #[serde(default)]
+        lowest: u64,
+        ticks: (u64, u64),
+        samples: Sampler,
+    }
+
+    struct LayerUse for usage::LayerUse {
+        tallies: Both<Tally>,
+        collective: Both<u64>,
+        nonblocking: u64,
+        calls: Calls,
+    }
+
+    struct Span for usage::Span {
+        start: i64,
+        end: i64,
+        ops: u64,
+        bytes: Both<u64>,
+    }
+
+    struct Steps for pattern::AccessPattern {
+        judged: u64,
+        sequential: u64,
+        #[serde(default)]
+        misaligned: u64,
+        last: Option<(u64, u64)>,
+        reopened: bool,
+        #[serde(default)]
+        interrupted: bool,
+        distances: Option<Box<[Distance; 4]>>,
+    }
+
+    struct Distance for pattern::Distance {
+        bytes: i64,
+        requests: u64,
+        jumps: u64,
+    }
+
+    struct Tally for tally::Tally {
+        ops: u64,
+        bytes: u64,
+        busy: u64,
+        smallest: u64,
+        largest: u64,
+        buckets: Vec<Bucket>,
+    }
+
+    struct Bucket for report::Bucket {
+        from: u64,
+        ops: u64,
+        bytes: u64,
+    }
+
+    struct Transfer for tally::Transfer {
+        tally: Tally,
+        span: Option<(i64, i64)>,
+        pauses: Vec<Pause>,
+        paused: i64,
+    }
+
+    struct Pause for tally::Pause {
+        start: i64,
+        duration: i64,
+        offset: u64,
+    }
+
+    struct Sampler for tally::Sampler {
+        kept: Vec<Request>,
+        doublings: u32,
+        seen: u64,
+    }
+
+    struct Request for tally::Request {
+        start: i64,
+        duration: u64,
+        offset: Option<u64>,
+        size: u64,
+        is_write: bool,
+    }
+
+    struct Dmtcp for dmtcp::Dmtcp {
+        episodes: Vec<Episode>,
+        restored_from: Option<Label>,
+        running: Option<i64>,
+        restored: Option<i64>,
+        observer: Option<(u64, u64)>,
+        images: Vec<ImageWrite>,
+        feeds: Vec<Channel>,
+        side_files: Vec<Channel>,
+        reads: Vec<Channel>,
+    }
+
+    struct Label for dmtcp::Label {
+        stamp: u64,
+        generation: u64,
+    }
+
+    struct Episode for dmtcp::Episode {
+        start: i64,
+        presuspend: Option<i64>,
+        #[serde(default)]
+        suspended: Option<i64>,
+        precheckpoint: Option<i64>,
+        #[serde(default)]
+        released: Option<i64>,
+        resume: Option<i64>,
+        label: Option<Label>,
+        memory: Option<(u64, u64)>,
+        #[serde(default)]
+        local_files: Vec<String>,
+    }
+
+    struct ImageWrite for dmtcp::ImageWrite {
+        path: String,
+        opened: i64,
+        is_first_io: bool,
+        through_pipe: bool,
+        header: Transfer,
+        memory: Transfer,
+        synced: Option<i64>,
+        sync_busy: u64,
+        renamed: Option<i64>,
+        #[serde(default)]
+        open_busy: u64,
+        #[serde(default)]
+        rename_busy: u64,
+        #[serde(default)]
+        closed: Option<(i64, i64)>,
+        error: Option<u64>,
+        samples: Sampler,
+    }
+
+    struct Channel for dmtcp::Channel {
+        name: String,
+        since: i64,
+        image: Option<String>,
+        #[serde(default)]
+        is_header: bool,
+        transfer: Transfer,
+        samples: Sampler,
+    }
+
+    #[derive(Default)]
+    struct Passes for passes::Passes {
+        writes: Vec<Pass>,
+        reads: Vec<Pass>,
+        renames: Vec<Rename>,
+        last_other_write: i64,
+        #[serde(default)]
+        last_stderr_write: i64,
+        #[serde(default)]
+        cuts: Vec<Cut>,
+        #[serde(default)]
+        sequels: Vec<Sequel>,
+    }
+
+    struct Pass for passes::Pass {
+        path: String,
+        opening: u64,
+        opened: Option<i64>,
+        closed: Option<i64>,
+        is_fresh: bool,
+        transfer: Transfer,
+        span: (i64, i64),
+        bulk_start: Option<i64>,
+        range: Option<(u64, u64)>,
+        is_synced: bool,
+        sync_busy: u64,
+        other_busy: u64,
+        error: Option<u64>,
+        samples: Sampler,
+    }
+
+    struct Rename for passes::Rename {
+        time: i64,
+        from: String,
+        to: String,
+    }
+
+    struct Cut for passes::Cut {
+        time: i64,
+        end: i64,
+        path: String,
+        length: Option<u64>,
+    }
+
+    struct Sequel for passes::Sequel {
+        time: i64,
+        follows: i64,
+        file: u64,
+        bytes: u64,
+        is_stderr: bool,
+        #[serde(default)]
+        has_met: bool,
+    }
+}
+
+/// For reads, then for writes.
+type Both<T> = [T; 2];
+
+/// The requests that were made within the calls of MPI-IO, the only layer that the tracer marks them for.
+#[derive(Serialize, Deserialize)]
+pub struct UnderMpi(Option<Both<Tally>>);
+
+impl Mirror<ByLayer<Both<tally::Tally>>> for UnderMpi {
+    fn store(within: &ByLayer<Both<tally::Tally>>) -> Self {
+        Self(within.get(UpperLayer::MpiIo).map(Mirror::store))
+    }
+
+    fn load(self) -> ByLayer<Both<tally::Tally>> {
+        ByLayer::from([None, self.0.load()])
+    }
+}

@@ -1,0 +1,240 @@
+//! What one process did with one file.
+
+use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op};
+use serde::{Deserialize, Serialize};
+
+use super::pattern::AccessPattern;
+use super::settings::Settings;
+use super::tally::{Sampler, Tally};
+use crate::lists::push_sparingly;
+use crate::model::report::{ByLayer, UpperLayer};
+use crate::read::{Call, Time};
+
+/// Something for each direction. Index it with `direction as usize`, [`READ`] or [`WRITE`].
+pub type Both<T> = [T; 2];
+pub const READ: usize = Direction::Read as usize;
+pub const WRITE: usize = Direction::Write as usize;
+
+/// Past this many bursts and samples, a usage is too slow to unpack for each open.
+const LONG_LISTS: usize = 32;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub calls: Calls,
+    pub data: Option<Box<Data>>,
+    pub layers: ByLayer<LayerUse>,
+}
+
+/// The calls of one layer that move no data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Calls {
+    pub opens: u64,
+    pub seeks: u64,
+    pub stats: u64,
+    pub syncs: u64,
+    pub resizes: u64,
+    pub maps: u64,
+    /// Those of them that cannot change the file. Older shards do not tell.
+    pub read_maps: u64,
+    /// Renames and deletions.
+    pub name_changes: u64,
+    pub errors: u64,
+    pub sync_busy: u64,
+    pub other_busy: u64,
+}
+
+/// POSIX reads and writes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Data {
+    pub tallies: Both<Tally>,
+    pub patterns: Both<AccessPattern>,
+    /// Those made inside the calls of an upper layer.
+    pub within: ByLayer<Both<Tally>>,
+    pub bursts: Vec<Span>,
+    pub extent: Option<u64>,
+    /// The least offset of a request that moved anything.
+    pub lowest: u64,
+    /// At the first request and at the last.
+    pub ticks: (u64, u64),
+    pub samples: Sampler,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub start: Time,
+    pub end: Time,
+    pub ops: u64,
+    pub bytes: Both<u64>,
+}
+
+/// The calls of one upper layer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LayerUse {
+    pub tallies: Both<Tally>,
+    pub collective: Both<u64>,
+    pub nonblocking: u64,
+    pub calls: Calls,
+}
+
+impl Usage {
+    /// A request counts toward the pattern only if it `is_judged`.
+    #[inline]
+    pub fn add(&mut self, call: &Call, settings: &Settings, is_pipe: bool, is_judged: bool) {
+        let op = call.event.op;
+        match (UpperLayer::of(op.layer()), op.direction()) {
+            (Some(layer), _) => self.layers.entry(layer).add(call),
+            (None, Some(direction)) if call.event.result >= 0 => {
+                self.data.get_or_insert_default().add(call, direction, settings, is_pipe, is_judged);
+            }
+            _ => {
+                self.calls.add(call);
+                if let Some(data) = self.data.as_mut().filter(|_| op == Op::Open) {
+                    data.patterns.iter_mut().for_each(AccessPattern::reopen);
+                }
+            }
+        }
+    }
+
+    pub fn bytes(&self, direction: usize) -> u64 {
+        self.data.as_ref().map_or(0, |data| data.tallies[direction].bytes)
+    }
+
+    pub fn writes(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data.tallies[WRITE].ops > 0)
+    }
+
+    /// Whether it read or wrote, at any layer.
+    pub fn moves_data(&self) -> bool {
+        self.data.is_some() || self.layers.iter().any(|(_, layer)| layer.moves_data())
+    }
+
+    pub fn has_long_lists(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data.bursts.len() + data.samples.kept.len() > LONG_LISTS)
+    }
+
+    /// Whether it did more than to close or duplicate a descriptor.
+    pub fn is_notable(&self) -> bool {
+        let counts = Calls { other_busy: 0, ..self.calls };
+        counts != Calls::default() || self.data.is_some() || !self.layers.is_empty()
+    }
+}
+
+impl Calls {
+    fn add(&mut self, call: &Call) {
+        let mut busy = &mut self.other_busy;
+        match call.event.op {
+            _ if call.event.result < 0 => self.errors += 1,
+            Op::Open | Op::MpiOpen => self.opens += 1,
+            Op::Seek => self.seeks += 1,
+            Op::Stat => self.stats += 1,
+            Op::Truncate | Op::Allocate => self.resizes += 1,
+            Op::Map => (self.maps, self.read_maps) = (self.maps + 1, self.read_maps + u64::from(call.event.aux == 0)),
+            Op::Rename | Op::Unlink => self.name_changes += 1,
+            Op::Fsync | Op::Fdatasync | Op::SyncRange | Op::SyncAll | Op::StdioFlush | Op::MpiSync => {
+                self.syncs += 1;
+                busy = &mut self.sync_busy;
+            }
+            _ => {}
+        }
+        *busy = busy.saturating_add(call.event.duration);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.opens += other.opens;
+        self.seeks += other.seeks;
+        self.stats += other.stats;
+        self.syncs += other.syncs;
+        self.resizes += other.resizes;
+        self.maps += other.maps;
+        self.read_maps += other.read_maps;
+        self.name_changes += other.name_changes;
+        self.errors += other.errors;
+        self.sync_busy = self.sync_busy.saturating_add(other.sync_busy);
+        self.other_busy = self.other_busy.saturating_add(other.other_busy);
+    }
+}
+
+impl Data {
+    /// At least so many bytes were moved over places that the process had moved before, in that direction.
+    pub fn repeated(&self) -> Both<u64> {
+        let reach = self.extent.map_or(u64::MAX, |extent| extent.saturating_sub(self.lowest));
+        let [read, written] = [READ, WRITE].map(|way| self.tallies[way].bytes);
+        // What it has written anew is worth reading again.
+        [read.saturating_sub(reach.max(written)), written.saturating_sub(reach)]
+    }
+
+    #[inline]
+    fn add(&mut self, call: &Call, direction: Direction, settings: &Settings, is_pipe: bool, is_judged: bool) {
+        let (way, moved) = (direction as usize, call.event.moved());
+        self.tallies[way].add(call);
+        if is_pipe {
+            return;
+        }
+        if call.context.within_io {
+            self.within.entry(UpperLayer::MpiIo)[way].add(call);
+        }
+        let offset = Some(call.event.offset).filter(|&offset| offset != NO_OFFSET);
+        if let Some(offset) = offset {
+            if is_judged {
+                self.patterns[way].add(offset, moved)
+            } else {
+                self.patterns[way].interrupt()
+            }
+            if moved > 0 {
+                self.lowest = self.extent.map_or(offset, |_| self.lowest.min(offset));
+                self.extent = self.extent.max(Some(offset.saturating_add(moved)));
+            }
+        }
+        if self.bursts.is_empty() {
+            self.ticks.0 = call.context.tick;
+        }
+        self.ticks.1 = call.context.tick;
+        let bytes = if way == READ { [moved, 0] } else { [0, moved] };
+        Span { start: call.start(), end: call.end(), ops: 1, bytes }.join(&mut self.bursts, settings.gap);
+        self.samples.add(settings.sample_room, call, offset, direction == Direction::Write);
+    }
+}
+
+impl Span {
+    /// Adds this to the last of `bursts`, or after it if at least `gap` lies between them.
+    #[inline]
+    pub fn join(self, bursts: &mut Vec<Self>, gap: Time) {
+        match bursts.last_mut() {
+            Some(last) if self.start.saturating_sub(last.end) < gap => {
+                (last.start, last.end) = (last.start.min(self.start), last.end.max(self.end));
+                last.ops += self.ops;
+                last.bytes[READ] += self.bytes[READ];
+                last.bytes[WRITE] += self.bytes[WRITE];
+            }
+            _ => push_sparingly(bursts, self),
+        }
+    }
+}
+
+impl LayerUse {
+    fn add(&mut self, call: &Call) {
+        let event = &call.event;
+        let Some(direction) = event.op.direction().filter(|_| event.result >= 0) else { return self.calls.add(call) };
+        let tally = &mut self.tallies[direction as usize];
+        if event.op.layer() == Layer::Stdio && event.aux > 0 {
+            // A run of one-character calls.
+            return tally.add_equal(event.moved().max(1), event.moved().min(1), 0);
+        }
+        tally.add(call);
+        self.collective[direction as usize] += u64::from(matches!(event.op, Op::MpiWriteAll | Op::MpiReadAll));
+        self.nonblocking += u64::from(event.aux == 1);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        for way in [READ, WRITE] {
+            self.tallies[way].merge(&other.tallies[way]);
+            self.collective[way] += other.collective[way];
+        }
+        self.nonblocking += other.nonblocking;
+        self.calls.merge(&other.calls);
+    }
+
+    pub fn moves_data(&self) -> bool {
+        self.tallies.iter().any(|tally| tally.ops > 0)
+    }
+}

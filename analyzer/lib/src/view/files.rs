@@ -1,0 +1,124 @@
+//! The files: the user's data first, in groups, and the rest apart from it.
+
+use super::page::{Page, cell_if, time};
+use super::{Detail, Part, one_file, requests};
+use crate::model::{FileClass, FileGroup, Outline, Report, Totals};
+use crate::text;
+
+/// Rows on the first screen: fewer when checkpoints share it.
+const ROWS: usize = 12;
+const ROWS_BESIDE_CHECKPOINTS: usize = 4;
+/// Characters for a file's ranks, past which they are only counted.
+const RANKS_WIDTH: usize = 12;
+const HEADINGS: [&str; 10] =
+    [">written", ">writes", ">read", ">reads", ">time", "pattern", ">bursts", "by", "node", "path"];
+
+pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
+    // A file that a filter asks for is never folded away.
+    let is_asked_for = report.filters.iter().any(|filter| filter.starts_with("path "));
+    let has_history = !report.checkpoints.is_empty() || !report.restarts.is_empty();
+    let is_counted = |class: FileClass| class == FileClass::Data || !has_history || detail.files;
+    let is_own = |file: &Outline| is_asked_for || !is_background(file) && is_counted(file.class);
+    let groups = || report.files.groups().iter().filter(|group| is_counted(group.class));
+
+    let own = groups().fold((0, 0), |sum, it| (sum.0 + it.totals.bytes_written, sum.1 + it.totals.bytes_read));
+    let (written, read) = if is_asked_for { (report.totals.bytes_written, report.totals.bytes_read) } else { own };
+    let scope = match has_history && !is_asked_for {
+        true if detail.files => ", checkpoints included",
+        true => ", besides checkpoints",
+        false => "",
+    };
+    page.begin(Part::Files, &format!("Files: {} written and {} read{scope}", text::bytes(written), text::bytes(read)));
+    let usual = if has_history && !detail.system { ROWS_BESIDE_CHECKPOINTS } else { ROWS };
+    let room = if detail.files { usize::MAX } else { detail.rows.unwrap_or(usual) };
+    let rows: Vec<_> = match detail.files || is_asked_for {
+        true => report.files.matching(is_own).take(room).map(|file| (1, row(report, &FileGroup::of(&file)))).collect(),
+        false => busiest(groups(), room).map(|group| (group.files, row(report, group))).collect(),
+    };
+    let listed: u64 = rows.iter().map(|&(files, _)| files).sum();
+    page.named_table("files", &HEADINGS, rows.into_iter().map(|(_, row)| row));
+
+    let is_apart = |file: &Outline| !is_asked_for && is_background(file);
+    let apart = report.files.outlines().filter(is_apart).count() as u64;
+    let shows_apart = detail.system || detail.rows.is_some();
+    not_listed(
+        page,
+        (report.files.count() as u64).saturating_sub(listed + apart),
+        if shows_apart { 0 } else { apart },
+        detail,
+    );
+    if detail.files {
+        report.files.matching(is_own).for_each(|file| one_file::describe(page, report, &file));
+    }
+    if shows_apart && apart > 0 {
+        let moved = text::bytes(report.files.outlines().filter(is_apart).map(|file| file.bytes).sum());
+        page.begin(
+            Part::Aside,
+            &format!("System files and names with no I/O: {}, which moved {moved}", text::count(apart)),
+        );
+        let shown = || report.files.matching(is_apart).take(detail.rows.unwrap_or(usize::MAX));
+        page.named_table("system-files", &HEADINGS, shown().map(|file| row(report, &FileGroup::of(&file))));
+        if detail.files {
+            shown().for_each(|file| one_file::describe(page, report, &file));
+        }
+    }
+    if detail.system && !report.pipes.is_empty() {
+        page.begin(Part::Aside, "Pipes, which are in no total");
+        let rows = report
+            .pipes
+            .iter()
+            .map(|pipe| [&amounts(&pipe.totals)[..], &[pipe.host.clone(), pipe.name.clone()]].concat());
+        page.table(&[">written", ">writes", ">read", ">reads", ">time", "node", "name"], rows);
+    }
+}
+
+/// A group of a few files gives a row for each.
+fn busiest<'a>(groups: impl Iterator<Item = &'a FileGroup>, room: usize) -> impl Iterator<Item = &'a FileGroup> {
+    let unfolded = |group: &'a FileGroup| if group.few.is_empty() { std::slice::from_ref(group) } else { &group.few };
+    let mut rows: Vec<_> = groups.filter(|group| !group.is_idle).flat_map(unfolded).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(row.totals.bytes_read + row.totals.bytes_written));
+    rows.into_iter().take(room)
+}
+
+fn not_listed(page: &mut Page, others: u64, apart: u64, detail: &Detail) {
+    let parts = [
+        (others > 0).then(|| format!("{} ({})", text::counted(others, "other file"), detail.hint("--files"))),
+        (apart > 0).then(|| format!("{} of the system's or with no I/O (--system)", text::count(apart))),
+    ];
+    if let Some(parts) = parts.into_iter().flatten().reduce(|first, second| format!("{first}, {second}")) {
+        page.line(&format!("Not listed: {parts}."));
+    }
+}
+
+fn is_background(file: &Outline) -> bool {
+    file.system || !file.moves_data
+}
+
+fn amounts(totals: &Totals) -> [String; 5] {
+    [
+        cell_if(totals.writes > 0, text::bytes(totals.bytes_written)),
+        cell_if(totals.writes > 0, text::count(totals.writes)),
+        cell_if(totals.reads > 0, text::bytes(totals.bytes_read)),
+        cell_if(totals.reads > 0, text::count(totals.reads)),
+        time(totals.read_s.zip(totals.write_s).map(|(reading, writing)| reading + writing)),
+    ]
+}
+
+fn row(report: &Report, group: &FileGroup) -> Vec<String> {
+    let remark = match group.files {
+        1 => cell_if(group.deleted > 0, " (deleted)".into()),
+        files => format!(" ({} files of {})", text::count(files), requests::span(group.smallest, group.largest)),
+    };
+    let rest = [
+        group.pattern.map(|pattern| pattern.name().into()).unwrap_or_default(),
+        cell_if(group.files == 1, text::count(group.bursts)),
+        requests::ranks_in_words(&Vec::from_iter(group.ranks.iter().copied()), RANKS_WIDTH),
+        match group.hosts.first() {
+            _ if report.hosts.len() == 1 => String::new(),
+            Some(host) if group.hosts.len() == 1 => host.clone(),
+            _ => text::counted(group.hosts.len() as u64, "node"),
+        },
+        format!("{}{remark}", group.name),
+    ];
+    amounts(&group.totals).into_iter().chain(rest).collect()
+}
