@@ -27,7 +27,7 @@ ANALYZER = [
     "read image checkpoint_files",
     "rings mana",
     "write dmtcp messages timespan",
-    "lists paths private progress text",
+    "key_index lists paths private progress text",
 ]
 MODEL = ["analysis status", "checkpoints", "files", "job", "summary", "options", "report"]
 CHECKPOINTS = ["history checkpointers", "dmtcp application", "judge totals", "disk folders found phases traits"]

@@ -170,10 +170,10 @@ impl Predictor {
         let size = if tag & HAS_SIZE != 0 { take_varint(input)? } else { slot.size };
         let result = if tag & HAS_RESULT != 0 { unzigzag(take_varint(input)?) } else { size } as i64;
         let aux = if tag & HAS_AUX != 0 { take_varint(input)? } else { slot.aux };
-        let start = self.end.wrapping_add(unzigzag(take_varint(input)?));
+        let start = self.end.wrapping_add(unzigzag(take_time(input)?));
         let known = Op::from_code(code);
         let op = known.unwrap_or(Op::Write);
-        let event = Event { op, file: slot.file, offset, size, result, aux, start, duration: take_varint(input)? };
+        let event = Event { op, file: slot.file, offset, size, result, aux, start, duration: take_time(input)? };
         slot.learn(&event, code);
         self.end = event.end();
         Ok(known.map(|_| event))
@@ -286,6 +286,19 @@ fn take_key(input: &mut &[u8]) -> Result<u64, Malformed> {
     let (key, rest) = input.split_first_chunk().ok_or(Malformed)?;
     *input = rest;
     Ok(u64::from_le_bytes(*key))
+}
+
+/// As [`take_varint`], without a branch on a length of up to four bytes. The length of a time cannot be predicted.
+#[inline(always)]
+fn take_time(input: &mut &[u8]) -> Result<u64, Malformed> {
+    let word = input.first_chunk().map_or(u32::MAX, |&bytes| u32::from_le_bytes(bytes));
+    let last_bytes = !word & 0x8080_8080;
+    if last_bytes == 0 {
+        return take_varint(input);
+    }
+    *input = &input[last_bytes.trailing_zeros() as usize / 8 + 1..];
+    let word = word & (last_bytes ^ (last_bytes - 1));
+    Ok(u64::from(word & 0x7f | word >> 1 & 0x7f << 7 | word >> 2 & 0x7f << 14 | word >> 3 & 0x7f << 21))
 }
 
 #[inline(always)]

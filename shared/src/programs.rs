@@ -61,7 +61,7 @@ pub fn base_name(path: &[u8]) -> &[u8] {
 
 /// Whether `path` is `folder`, or lies in it.
 pub fn is_under(path: &[u8], folder: &[u8]) -> bool {
-    matches!(path.strip_prefix(folder), Some([] | [b'/', ..]))
+    matches!(path.get(folder.len()), None | Some(b'/')) && path.starts_with(folder)
 }
 
 /// Whether every node has its own file at `path`, on any cluster.
@@ -76,11 +76,13 @@ pub fn is_dmtcp_scratch(path: &[u8]) -> bool {
 
 /// Whether a node-local `path` is named as the files and folders are through which MPI's processes talk to each other.
 pub fn is_mpi_scratch(path: &[u8]) -> bool {
-    const STARTS: &[u8] = b"mpich_shar_tmp hydra_hwloc_xmlfile_ vader_segment. sm_segment. ucx_shm_posix_ psm2_shm. \
-                            psm3_shm. ompi. prte. pmix_";
-    let is_scratch = |part: &[u8]| STARTS.split(|&byte| byte == b' ').any(|start| part.starts_with(start));
-    path.split(|&byte| byte == b'/').any(is_scratch)
+    path.split(|&byte| byte == b'/')
+        .any(|part| MPI_SCRATCH.as_bytes().split(|&byte| byte == b' ').any(|start| part.starts_with(start)))
 }
+
+/// How those names start, joined by spaces.
+pub const MPI_SCRATCH: &str = "mpich_shar_tmp hydra_hwloc_xmlfile_ vader_segment. sm_segment. ucx_shm_posix_ psm2_shm. \
+                               psm3_shm. ompi. prte. pmix_";
 
 /// Whether `path` is a DMTCP image, finished or not.
 pub fn is_image(path: &[u8]) -> bool {

@@ -33,6 +33,9 @@ pub const FILE_PLUGIN: &str = "/libdmtcp_ipc.so";
 /// The script of a job of 100,000 processes is smaller.
 pub const MAX_SCRIPT_BYTES: u64 = 32 << 20;
 
+/// The path of each file that DMTCP or MANA makes holds one of these.
+pub const MARKS_IN_PATHS: [&str; 2] = [IMAGE_PREFIX, "dmtcp"];
+
 const IMAGE_PREFIX: &str = "ckpt_";
 const IMAGE_SUFFIX: &str = ".dmtcp";
 const DRAFT_SUFFIX: &str = ".temp";
@@ -154,7 +157,7 @@ pub fn final_path(path: &str) -> Option<&str> {
 /// The name that an image has, or will have once it is finished.
 pub fn image_name(path: &str) -> &str {
     let path = final_path(path).unwrap_or(path);
-    path.rsplit('/').next().unwrap_or(path)
+    crate::paths::base(path)
 }
 
 /// The program in `ckpt_PROGRAM_HOST-PID-TIME[_GENERATION].dmtcp`. Of any other name, the stem.

@@ -16,6 +16,7 @@ mod file_times;
 mod html;
 mod image;
 mod job;
+mod key_index;
 mod lists;
 mod mana;
 mod messages;

@@ -1,5 +1,7 @@
 //! Small operations on lists that the standard library lacks.
 
+use smallvec::SmallVec;
+
 /// The distinct `values`, in order.
 pub fn sorted<T: Ord>(values: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut values: Vec<_> = values.into_iter().collect();
@@ -14,17 +16,8 @@ pub fn pushed<T>(list: &mut Vec<T>, item: T) -> &mut T {
     list.last_mut().expect("it was just added")
 }
 
-/// Appends `item` without reserving room for more, if it is the first. A large job has millions of one-item lists.
-#[inline(always)]
-pub fn push_sparingly<T>(list: &mut Vec<T>, item: T) {
-    if list.is_empty() {
-        list.reserve_exact(1);
-    }
-    list.push(item);
-}
-
 /// Adds to a list that stands for a set. It may hold an item twice, but never grows for that.
-pub fn add_distinct<T: Ord>(list: &mut Vec<T>, item: T) {
+pub fn add_distinct<T: Ord, const N: usize>(list: &mut SmallVec<[T; N]>, item: T) {
     if list.last() == Some(&item) {
         return;
     }
@@ -34,6 +27,14 @@ pub fn add_distinct<T: Ord>(list: &mut Vec<T>, item: T) {
         list.reserve_exact(list.len().max(1));
     }
     list.push(item);
+}
+
+/// As [`sorted`], for values that are mostly few.
+pub fn few_sorted<T: Ord>(values: impl IntoIterator<Item = T>) -> SmallVec<[T; 4]> {
+    let mut values: SmallVec<_> = values.into_iter().collect();
+    values.sort_unstable();
+    values.dedup();
+    values
 }
 
 /// The median of an even number of values is the mean of the middle two. The values are left sorted.

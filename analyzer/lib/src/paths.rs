@@ -3,7 +3,7 @@
 use ckptrace_shared::programs;
 
 pub fn base(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    path.bytes().rposition(|byte| byte == b'/').map_or(path, |slash| &path[slash + 1..])
 }
 
 /// Whether `path` is `folder`, or lies in it.

@@ -9,7 +9,17 @@ use thousands::Separable;
 
 /// A name as text. Valid UTF-8 stays as it is; any other byte becomes `\xNN`, so that distinct names stay distinct.
 pub fn from_bytes(name: &[u8]) -> String {
-    name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_bytes())).collect()
+    let mut text = String::with_capacity(name.len());
+    push_bytes(&mut text, name);
+    text
+}
+
+/// Appends what [`from_bytes`] gives to `text`.
+pub fn push_bytes(text: &mut String, name: &[u8]) {
+    for chunk in name.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().escape_bytes());
+    }
 }
 
 /// Whether `c` would steer a terminal, or is one of the two other characters that XML forbids.

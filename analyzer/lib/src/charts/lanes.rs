@@ -1,7 +1,7 @@
 //! The rows of the timeline: one for each rank, then one for each other process that has an image.
 
 use super::room::Room;
-use crate::model::{Process, Role};
+use crate::model::{LazyList, Process, Role};
 use crate::{dmtcp, text};
 
 /// Whose an image is. Sorts as the rows stand.
@@ -53,11 +53,10 @@ impl<'a> Lanes<'a> {
     }
 
     /// All or none, since a missing one would look like a rank that had ended.
-    pub fn lives(&self, processes: &[Process], room: Room) -> Vec<Presence> {
-        let life = |process: &Process| {
-            Some(Presence(self.find(Owner::Rank(process.rank?))?, process.start_s?, process.end_s?))
-        };
-        let lives: Vec<_> = processes.iter().filter_map(life).collect();
-        if lives.len() <= room.images { lives } else { Vec::new() }
+    pub fn presences(&self, processes: &LazyList<Process>, room: Room) -> Vec<Presence> {
+        let presence =
+            |process: Process| Some(Presence(self.find(Owner::Rank(process.rank?))?, process.start_s?, process.end_s?));
+        let presences: Vec<_> = processes.iter().filter_map(presence).collect();
+        if presences.len() <= room.images { presences } else { Vec::new() }
     }
 }

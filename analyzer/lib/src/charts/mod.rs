@@ -54,7 +54,7 @@ impl Charts {
         let lanes = Lanes::of(chosen.iter().flat_map(|pass| pass.owners()));
         let (passes, labels) = (Vec::from_iter(chosen.iter().map(|pass| pass.describe(&lanes))), lanes.labels());
         let timeline = report.duration_s.and_then(|duration_s| {
-            timeline::figure(&passes, &labels, &lanes.lives(&report.processes, room), duration_s)
+            timeline::figure(&passes, &labels, &lanes.presences(&report.processes, room), duration_s)
         });
         let figures = [timeline, heat_map::figure(report), costs::storage(&passes)].into_iter();
         Self {

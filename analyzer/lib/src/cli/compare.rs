@@ -64,7 +64,7 @@ fn analyze(args: &Args) -> Result<Vec<(String, Report)>> {
     let (options, mut reports) = (args.choice.globs.options()?, Vec::new());
     for trace in &args.traces {
         let report = args.choice.narrow(answer::warned(model::analyze(&[trace], &options)?, trace));
-        reports.push((text::from_path(trace), Report { processes: Vec::new(), ..report }));
+        reports.push((text::from_path(trace), report));
     }
     let ((_, first), others) = reports.split_first_mut().expect("there are two");
     first.unmatched_globs.retain(|glob| others.iter().all(|(_, other)| other.unmatched_globs.contains(glob)));

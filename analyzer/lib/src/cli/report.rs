@@ -86,6 +86,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Json => output::write_json(out, &render::Json { report: &report, findings: &findings }),
         Format::Html => Ok(out.write_all(crate::html::page(&report, &findings)?.as_bytes())?),
     })?;
+    // Freeing a large job takes a second, which nobody should wait for.
+    std::mem::forget(report);
     Ok(ExitCode::SUCCESS)
 }
 

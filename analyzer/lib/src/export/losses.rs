@@ -19,7 +19,8 @@ pub fn of(report: &Report) -> Vec<Loss<'_>> {
     let loss = |op, process, count, words| Loss { op, process, count, since_ns: None, words };
     let mut losses = Vec::new();
     let mut unreadable = report.incomplete_processes;
-    for process in &report.processes {
+    for process in report.processes.iter() {
+        let process = &process;
         let who = || format!("pid {} on {}", process.pid, process.host);
         if process.lost_events > 0 {
             let words = format!("{} lost {}", who(), text::counted(process.lost_events, "event"));

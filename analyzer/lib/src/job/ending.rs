@@ -21,8 +21,9 @@ pub fn code(status: ExitStatus) -> u8 {
 pub fn is_by_kill(status: ExitStatus, trace: &Path, start: f64) -> bool {
     let report = model::analyze(&[trace], &model::Options::default()).unwrap_or_default();
     let is_of_run =
-        |process: &&Process| process.start_s.zip(report.started_at).is_none_or(|(its, all)| all + its >= start);
-    judge(status, &report.processes.iter().filter(is_of_run).collect::<Vec<_>>())
+        |process: &Process| process.start_s.zip(report.started_at).is_none_or(|(its, all)| all + its >= start);
+    let processes: Vec<_> = report.processes.iter().filter(is_of_run).collect();
+    judge(status, &Vec::from_iter(&processes))
 }
 
 fn judge(status: ExitStatus, processes: &[&Process]) -> bool {

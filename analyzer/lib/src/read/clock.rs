@@ -31,6 +31,8 @@ struct Segment {
     base_ticks: u64,
     base_time: Time,
     slope: i64,
+    /// Its length in ticks, if two sane anchors bound it. No time within it can then overflow.
+    between_anchors: u64,
 }
 
 impl Clock {
@@ -50,8 +52,20 @@ impl Clock {
         Self { anchors, overall_slope, segment: Segment::default() }
     }
 
-    #[inline]
-    pub fn at(&mut self, ticks: u64) -> Time {
+    /// The wall times of the `start` and the `end` of a call.
+    #[inline(always)]
+    pub fn span(&mut self, start: u64, end: u64) -> (Time, Time) {
+        let Segment { between_anchors, base_ticks, base_time, slope, .. } = self.segment;
+        let [from, until] = [start, end].map(|ticks| ticks.wrapping_sub(base_ticks));
+        if from.max(until) < between_anchors {
+            let time = |ticks| base_time + ((u128::from(ticks) * u128::from(slope as u64)) >> FRACTION_BITS) as Time;
+            return (time(from), time(until));
+        }
+        (self.at(start), self.at(end))
+    }
+
+    #[inline(never)]
+    fn at(&mut self, ticks: u64) -> Time {
         if ticks < self.segment.from || ticks >= self.segment.until {
             self.seek(ticks);
         }
@@ -71,6 +85,9 @@ impl Clock {
             base_ticks: base.ticks,
             base_time: wall_time(base),
             slope: before.zip(after).map_or(self.overall_slope, |(before, after)| slope(before, after)),
+            between_anchors: after
+                .filter(|after| before.is_some() && after.nanoseconds.max(after.ticks - base.ticks) <= LATEST as u64)
+                .map_or(0, |after| after.ticks - base.ticks),
         };
     }
 }
@@ -96,6 +113,9 @@ mod tests {
         assert_eq!(clock.at(1_500_000), 55_000_000);
         assert_eq!(clock.at(4_000_000), 95_000_000);
         assert_eq!(clock.at(0), 35_000_000);
+        for (start, end) in (0..40).map(|step| (step * 100_003, step * 100_003 + 77_777)) {
+            assert_eq!(clock.span(start, end), (clock.at(start), clock.at(end)));
+        }
     }
 
     #[test]

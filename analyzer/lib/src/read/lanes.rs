@@ -95,7 +95,7 @@ impl Decoder {
             let others_from = waiting.peek().map_or(u64::MAX, |Reverse((end, _))| *end);
             loop {
                 let event = &mut lane.head.event;
-                let (start, end) = (clock.at(event.start), clock.at(event.end()));
+                let (start, end) = clock.span(event.start, event.end());
                 (event.start, event.duration) = (start as u64, (end - start).max(0) as u64);
                 events += 1;
                 last_end = last_end.max(end);

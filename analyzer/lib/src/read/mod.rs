@@ -16,6 +16,7 @@ mod lanes;
 mod ledger;
 mod names;
 pub mod parallel;
+mod shared_path;
 mod stream;
 
 pub use census::Census;
@@ -24,7 +25,8 @@ pub use facts::{Fate, Identity, Remark, Shortfall};
 pub use follow::Follower;
 pub use inputs::{Inputs, SHARD_SUFFIX, TraceFile};
 pub use lanes::Call;
-pub use names::{Name, Names, SharedPath};
+pub use names::{Name, NameSlot, Names};
+pub use shared_path::SharedPath;
 pub use stream::Stream;
 
 /// Nanoseconds since the Unix epoch, by the clock of one host.

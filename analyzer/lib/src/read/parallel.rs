@@ -1,5 +1,7 @@
 //! Spreads work over the cores.
 
+use std::panic::resume_unwind;
+use std::sync::LazyLock;
 use std::thread;
 
 use crossbeam_channel::{Sender, unbounded};
@@ -33,8 +35,9 @@ fn run<T: Send, P: Send, Parts: IntoIterator<Item = P>, R: Send>(
     split: impl Fn(T) -> Parts + Sync,
     work: impl Fn(P) -> R + Sync,
 ) -> Vec<R> {
-    let cores = || thread::available_parallelism().map_or(1, usize::from);
-    let threads = if most_threads > 1 { cores().min(most_threads) } else { 1 };
+    // Asking reads several files of the kernel's.
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    let threads = if most_threads > 1 { CORES.min(most_threads) } else { 1 };
     let ((task_sender, tasks_left), (part_sender, parts)) = (unbounded(), unbounded());
     let (result_sender, results) = unbounded();
     tasks.into_iter().for_each(|task| send(&task_sender, task));
@@ -62,4 +65,14 @@ fn run<T: Send, P: Send, Parts: IntoIterator<Item = P>, R: Send>(
 
 fn send<T>(sender: &Sender<T>, message: T) {
     sender.send(message).expect("the receiver is still here");
+}
+
+/// Runs `first` and `second` side by side, or else one after the other if no thread can be started.
+pub fn join<A: Send, B>(first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, &first);
+        let second = second();
+        let finish = |helper: thread::ScopedJoinHandle<A>| helper.join().unwrap_or_else(|panic| resume_unwind(panic));
+        (helper.map_or_else(|_| first(), finish), second)
+    })
 }

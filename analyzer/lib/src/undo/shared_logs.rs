@@ -162,7 +162,7 @@ impl Witness {
             lost_ever: report.lost_events,
             sees_all_writes: !report.blind_spots.iter().any(|spot| hides_writes(spot.kind)),
         };
-        for process in &report.processes {
+        for process in report.processes.iter() {
             // A process that lived at a checkpoint or a restart wrote out its events then.
             let last = origin + process.end_s.or(process.whole_until_s).or(process.start_s).map_or(0, nanoseconds);
             if last >= begin || process.state == State::Running {

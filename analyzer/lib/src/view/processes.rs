@@ -18,18 +18,16 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         let headings = [
             ">pid", "node", "role", ">rank", ">from", ">to", ">files", ">written", ">read", ">lost", "state", "program",
         ];
-        let (shown, idle): (Vec<_>, Vec<_>) =
-            report.processes.iter().partition(|process| detail.system || !is_go_between(process));
+        let shown = || report.processes.iter().filter(|process| detail.system || !is_go_between(process));
+        let listed = shown().count();
+        let idle = report.processes.count() - listed;
         let room = detail.rows.unwrap_or(usize::MAX);
-        page.named_table("processes", &headings, shown.iter().take(room).map(|process| process_row(report, process)));
-        if shown.len() > room {
-            page.line(&format!("and {} more (--processes)", text::count((shown.len() - room) as u64)));
+        page.named_table("processes", &headings, shown().take(room).map(|process| process_row(report, &process)));
+        if listed > room {
+            page.line(&format!("and {} more (--processes)", text::count((listed - room) as u64)));
         }
-        if !idle.is_empty() {
-            page.line(&format!(
-                "Not listed: {} that used no file (--system).",
-                text::counted(idle.len() as u64, "fork")
-            ));
+        if idle > 0 {
+            page.line(&format!("Not listed: {} that used no file (--system).", text::counted(idle as u64, "fork")));
         }
     }
 }

@@ -41,7 +41,7 @@ pub fn metadata_time(report: &Report) -> Option<Finding> {
 
 pub fn imbalance(report: &Report) -> Option<Finding> {
     let mut by_rank: BTreeMap<u32, (f64, f64)> = BTreeMap::new();
-    for process in &report.processes {
+    for process in report.processes.iter() {
         let Some((rank, data_s)) = process.rank.zip(process.own_data_s) else { continue };
         let (seconds, bytes) = by_rank.entry(rank).or_default();
         (*seconds, *bytes) = (*seconds + data_s, *bytes + process.own_bytes.unwrap_or(0) as f64);

@@ -6,19 +6,22 @@ use anyhow::{Context, Result, ensure};
 use ckptrace_shared::event::{Event, Layer, NO_OFFSET, Op};
 use rustc_hash::FxHashMap;
 
-use super::pipeline::Analysis;
+use super::load::Homes;
+use super::pipeline::{self, Analysis};
 use crate::model::files::FinalNames;
 use crate::model::job::processes;
 use crate::model::options::Options;
 use crate::model::report::{Process, Report, seconds};
 use crate::progress::Progress;
-use crate::read::{Contents, Inputs};
+use crate::read::{Contents, Inputs, TraceFile};
 use crate::text;
 
 /// A trace that has been analyzed, and can be read again event by event.
 pub struct Trace {
     analysis: Analysis,
     options: Options,
+    traces: Vec<TraceFile>,
+    homes: Homes,
 }
 
 /// One call or mark. `docs/reference/trace-format.md` says what `size`, `result` and `aux` hold for each operation.
@@ -52,7 +55,8 @@ impl Trace {
     pub fn open(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self> {
         let inputs = Inputs::find(paths)?;
         ensure!(inputs.shards.is_empty(), "shard summaries hold no events; give the trace directory");
-        Ok(Self { analysis: Analysis::of(&inputs, options)?, options: options.clone() })
+        let (loaded, homes) = pipeline::load(&inputs, options)?;
+        Ok(Self { analysis: Analysis::new(loaded, options), options: options.clone(), traces: inputs.traces, homes })
     }
 
     pub fn report_mut(&mut self) -> &mut Report {
@@ -81,15 +85,16 @@ impl Trace {
     /// Calls `visit` with each event, stream after stream in the order of their starts, and within a stream in the
     /// order of the events' ends. The filters of the options do not apply.
     pub fn for_each_event(&self, mut visit: impl FnMut(&Process, &TraceEvent) -> Result<()>) -> Result<()> {
-        let Analysis { job, inodes, files, .. } = &self.analysis;
+        let Analysis { job, inodes, .. } = &self.analysis;
         let final_names = FinalNames::new(job, inodes);
-        let mut unopened: FxHashMap<_, _> = files.values().map(|file| (&file.path, file.bytes)).collect();
+        let mut unopened: FxHashMap<_, _> =
+            self.homes.values().map(|&index| &self.traces[index]).map(|file| (&file.path, file.bytes)).collect();
         let progress = Progress::over_bytes("reading the events", unopened.values().sum());
         // A file is indexed once, and its other streams wait here for their turns.
         let mut waiting = FxHashMap::default();
         for (place, member) in job.processes() {
             let (process, mut final_name) = (processes::describe(job, member), final_names.of_member(place));
-            let file = files.get(&member.identity.stream).context("a stream has no file")?;
+            let file = &self.traces[*self.homes.get(&member.identity.stream).context("a stream has no file")?];
             if unopened.remove(&file.path).is_some() {
                 for mut stream in Contents::open(file)?.streams {
                     stream.close_file();
@@ -109,14 +114,14 @@ impl Trace {
                     (tick, subtick) = (call.context.tick, 0);
                 }
                 subtick += u64::from(op.layer() == Layer::Posix);
-                let original_path = names.get(file).map(|name| name.path.as_str());
+                let original_path = names.get(file).map(|name| name.path);
                 let start_ns = member.aligned(call.start()).saturating_sub(job.origin);
                 let event = TraceEvent {
                     op,
                     thread: call.thread,
                     path: final_name(call, names).or(original_path),
                     original_path,
-                    target: names.get(aux).filter(|_| op == Op::Rename).map(|name| name.path.as_str()),
+                    target: names.get(aux).filter(|_| op == Op::Rename).map(|name| name.path),
                     is_pipe: names.get(file).is_some_and(|name| name.is_pipe()),
                     offset: Some(offset).filter(|&offset| offset != NO_OFFSET),
                     size,

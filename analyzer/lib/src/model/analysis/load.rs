@@ -1,6 +1,7 @@
 //! Gets one summary for each stream, from trace files and from shards.
 
 use std::collections::hash_map::Entry;
+use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
@@ -11,15 +12,14 @@ use crate::messages::abridge;
 use crate::model::job::nothing_in;
 use crate::model::options::Options;
 use crate::model::report::Record;
-use crate::model::summary::{Settings, Summary, gather, shard};
-use crate::read::{Identity, Inputs, Shortfall, TraceFile, parallel};
+use crate::model::summary::{NameTable, Settings, Summary, gather, shard};
+use crate::read::{Identity, Inputs, Shortfall, parallel};
 use crate::text;
 
 #[derive(Default)]
 pub struct Loaded {
-    pub summaries: Vec<Summary>,
-    /// The file that each stream was read from, unless it came in a shard.
-    pub files: FxHashMap<u64, TraceFile>,
+    pub summaries: Vec<Box<Summary>>,
+    pub names: NameTable,
     pub sources: Vec<String>,
     pub warnings: Vec<String>,
     /// Processes of which nothing could be read.
@@ -31,13 +31,22 @@ pub struct Loaded {
     pub records: Vec<Record>,
 }
 
-pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> Settings + Sync) -> Result<Loaded> {
+/// For each stream that came in no shard, the index of its file among the inputs.
+pub type Homes = FxHashMap<u64, usize>;
+
+pub fn load(
+    inputs: &Inputs,
+    options: &Options,
+    settings: impl Fn(&Identity) -> Settings + Sync,
+) -> Result<(Loaded, Homes)> {
     let mut loaded =
         Loaded { sources: inputs.sources.clone(), records: Record::all_in(&inputs.sources), ..Loaded::default() };
-    let gather::Gathered { summaries, mut shortfalls } = gather::summarize(&inputs.traces, settings);
+    let table = Mutex::default();
+    let gather::Gathered { summaries, mut shortfalls } = gather::summarize(&inputs.traces, &table, settings);
     let mut found: Vec<_> = summaries.into_iter().map(|(summary, file)| (summary, Some(file))).collect();
 
-    let shards = parallel::map(inputs.shards.iter().enumerate().collect(), |path| shard::read(path));
+    let shards = parallel::map(inputs.shards.iter().enumerate().collect(), |path| shard::read(path, &table));
+    loaded.names = table.into_inner().expect("no thread panics here").finish();
     let (headers, summaries): (Vec<_>, Vec<_>) = shards.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let mut gap_s = (!inputs.traces.is_empty() || options.gap_s != Options::default().gap_s).then_some(options.gap_s);
     let given = &options.checkpoint_files;
@@ -76,21 +85,21 @@ pub fn load(inputs: &Inputs, options: &Options, settings: impl Fn(&Identity) -> 
         ensure!(!loaded.warnings.is_empty(), "the shards hold no stream");
         bail!("{}", loaded.warnings.join("\n"));
     }
-    loaded.keep_distinct(found);
+    let homes = loaded.keep_distinct(found);
     let skipped = loaded.summaries.iter().fold(0, |sum, summary| summary.fate.skipped.saturating_add(sum));
     if skipped > 0 {
         let records = text::counted(skipped, "record");
         loaded.warnings.push(format!("skipped {records} of unknown kinds; a later ckptrace wrote this trace"));
     }
-    Ok(loaded)
+    Ok((loaded, homes))
 }
 
 impl Loaded {
     /// Of the copies of a stream, keeps the one that was taken last.
-    fn keep_distinct(&mut self, found: Vec<(Summary, Option<&TraceFile>)>) {
+    fn keep_distinct(&mut self, found: Vec<(Box<Summary>, Option<usize>)>) -> Homes {
         let progress = |summary: &Summary| (summary.fate.events, summary.fate.ending.is_some(), !summary.fate.damaged);
         let mut places = FxHashMap::default();
-        let mut repeated = Vec::new();
+        let (mut repeated, mut homes) = (Vec::new(), Homes::default());
         for (summary, file) in found {
             let stream = summary.identity.stream;
             match places.entry(stream) {
@@ -106,12 +115,13 @@ impl Loaded {
                     self.summaries[*entry.get()] = summary;
                 }
             }
-            self.files.extend(file.map(|file| (stream, file.clone())));
+            homes.extend(file.map(|file| (stream, file)));
         }
         let repeated = sorted(repeated);
         if let Some(first) = repeated.first() {
             let streams = text::counted(repeated.len() as u64, "stream");
             self.warnings.push(format!("{streams} came more than once, such as {first:016x}; each counts once"));
         }
+        homes
     }
 }

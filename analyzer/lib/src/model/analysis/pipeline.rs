@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use rustc_hash::FxHashMap;
 
-use super::load::{self, Loaded};
+use super::allocator;
+use super::load::{self, Homes, Loaded};
 use crate::lists::sorted;
 use crate::messages::abridge;
-use crate::model::checkpoints::{History, Reach, history};
+use crate::model::checkpoints::{History, Reach, align_clocks, history};
 use crate::model::files::{Inodes, blind_spots, catalog, pipes};
 use crate::model::job::{ImageOwners, Job, clock_shift, processes};
 use crate::model::options::Options;
 use crate::model::report::{Report, SCHEMA, State, Supervision, latest, nanoseconds, seconds};
 use crate::model::summary::Settings;
-use crate::read::{Identity, Inputs, Remark, Time, TraceFile};
+use crate::read::{Identity, Inputs, Remark, Time, parallel};
 
 /// A report, with what a second reading of its trace needs.
 pub struct Analysis {
@@ -22,36 +22,43 @@ pub struct Analysis {
     pub job: Arc<Job>,
     pub inodes: Arc<Inodes>,
     pub owners: Arc<ImageOwners>,
-    /// The file that each stream was read from, unless it came in a shard.
-    pub files: FxHashMap<u64, TraceFile>,
+}
+
+/// The summaries of `inputs`, which count only the calls within the time filter.
+pub fn load(inputs: &Inputs, options: &Options) -> Result<(Loaded, Homes)> {
+    allocator::return_large_blocks();
+    let checkpoint_files = options.checkpoint_files.or_kept_in(&inputs.sources)?;
+    let options = &Options { checkpoint_files, ..options.clone() };
+    let settings = Settings::new(options, inputs.traces.len());
+    match options.filters_time() {
+        true => load::load(inputs, options, in_time_span(inputs, options, settings)?),
+        false => load::load(inputs, options, |_| settings.clone()),
+    }
 }
 
 impl Analysis {
-    pub fn of(inputs: &Inputs, options: &Options) -> Result<Self> {
-        let checkpoint_files = options.checkpoint_files.or_kept_in(&inputs.sources)?;
-        let with_globs = &Options { checkpoint_files, ..options.clone() };
-        let settings = Settings::new(with_globs, inputs.traces.len());
-        let loaded = match options.filters_time() {
-            true => load::load(inputs, with_globs, in_time_span(inputs, with_globs, settings)?)?,
-            false => load::load(inputs, with_globs, |_| settings.clone())?,
-        };
-        Ok(Self::new(loaded, options))
-    }
-
     pub fn new(loaded: Loaded, given: &Options) -> Self {
-        let Loaded { summaries, files, sources, warnings, unreadable, gap_s, checkpoint_files, records } = loaded;
+        let Loaded { summaries, names, sources, warnings, unreadable, gap_s, checkpoint_files, records } = loaded;
         let options = &Options {
             gap_s: gap_s.unwrap_or(given.gap_s),
             checkpoint_files: checkpoint_files.unwrap_or_else(|| given.checkpoint_files.clone()),
             ..given.clone()
         };
-        let mut job = Job::new(summaries, Supervision::of(records));
-        let History { checkpoints, restarts, owners, unmatched_globs } =
-            history(&mut job, &sources, options, Reach::All);
-        let (job, owners) = (Arc::new(job), Arc::new(owners));
-        let inodes = Arc::new(Inodes::of(&job, options));
+        let mut job = Job::new(summaries, names, Supervision::of(records));
+        align_clocks(&mut job);
+        let job = Arc::new(job);
+        let ((History { checkpoints, restarts, owners, unmatched_globs }, processes, pipes), inodes) = parallel::join(
+            || {
+                (
+                    history(&job, &sources, options, Reach::All),
+                    processes::list(&job, options),
+                    pipes::list(&job, options),
+                )
+            },
+            || Inodes::of(&job, options),
+        );
+        let (owners, inodes) = (Arc::new(owners), Arc::new(inodes));
         let (file_list, totals) = catalog::list(&job, &inodes, &owners, options);
-        let pipes = pipes::list(&job, options);
 
         let remarks = job.members.iter().flat_map(|member| &member.fate.remarks);
         let remarks =
@@ -88,11 +95,11 @@ impl Analysis {
             blind_spots: blind_spots::find(&job, &file_list),
             files: file_list,
             pipes,
-            processes: shown().map(|member| processes::describe(&job, member)).collect(),
+            processes,
             warnings,
             sources,
         };
-        Self { report, job, inodes, owners, files }
+        Self { report, job, inodes, owners }
     }
 }
 
@@ -105,9 +112,10 @@ fn in_time_span(
     settings: Settings,
 ) -> Result<impl Fn(&Identity) -> Settings + Sync> {
     ensure!(inputs.shards.is_empty(), "shard summaries hold no events to filter by time; give the trace directory");
-    let mut job = Job::new(load::load(inputs, options, |_| settings.clone())?.summaries, None);
+    let (Loaded { summaries, names, .. }, _) = load::load(inputs, options, |_| settings.clone())?;
+    let mut job = Job::new(summaries, names, None);
     ensure!(job.members.iter().all(|member| member.identity.has_starts()), "the trace has no times to filter by");
-    history(&mut job, &inputs.sources, &Options::default(), Reach::NewestWhole);
+    align_clocks(&mut job);
     let Job { hosts, offsets, origin, .. } = job;
     Ok(move |identity: &Identity| {
         let shift = hosts.binary_search(&identity.host).map_or(0, |host| clock_shift(offsets[host]));

@@ -1,6 +1,7 @@
 //! Runs the first stage alone, on one shard of a trace.
 
 use std::io::Write;
+use std::sync::Mutex;
 
 use anyhow::Result;
 
@@ -15,7 +16,8 @@ pub fn summarize(shard: Shard, inputs: &Inputs, options: &Options, out: &mut dyn
     let options =
         &Options { checkpoint_files: options.checkpoint_files.or_kept_in(&inputs.sources)?, ..options.clone() };
     let settings = Settings::new(options, inputs.traces.len());
-    let gather::Gathered { summaries, shortfalls } = gather::summarize(&traces, |_| settings.clone());
+    let table = Mutex::default();
+    let gather::Gathered { summaries, shortfalls } = gather::summarize(&traces, &table, |_| settings.clone());
     let header = Header {
         shard,
         gap_s: options.gap_s,
@@ -25,5 +27,6 @@ pub fn summarize(shard: Shard, inputs: &Inputs, options: &Options, out: &mut dyn
         files_seen: inputs.traces.len(),
         errors: shortfalls,
     };
-    shard::write(&header, &Vec::from_iter(summaries.iter().map(|(summary, _)| summary)), out)
+    let summaries: Vec<_> = summaries.iter().map(|(summary, _)| &**summary).collect();
+    shard::write(&header, &summaries, &table.into_inner().expect("no thread panics here"), out)
 }

@@ -19,10 +19,10 @@ pub struct History {
     pub unmatched_globs: Vec<String>,
 }
 
-/// Also aligns the clocks of `job`, since only its checkpoints tell how far they are apart.
+/// The clocks of `job` must be aligned.
 ///
 /// `traces` are the trace directories, and `reach` says how far back the files are compared with the disk.
-pub fn history(job: &mut Job, traces: &[impl AsRef<Path>], options: &Options, reach: Reach) -> History {
+pub fn history(job: &Job, traces: &[impl AsRef<Path>], options: &Options, reach: Reach) -> History {
     let mut judge = Judge::new(traces, reach);
     let trace = traces.first().map_or("DIR".into(), |trace| text::from_path(trace.as_ref()));
     let (of_images, owners) = super::dmtcp::find(job, &trace, options, &mut judge);

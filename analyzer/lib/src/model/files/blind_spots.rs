@@ -7,9 +7,9 @@ use ckptrace_shared::metadata::{Origin, Source};
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::lists::sorted;
 use crate::model::job::{Job, Member};
-use crate::model::report::BlindSpotKind as Kind;
-use crate::model::report::{BlindSpot, FileClass, FileList, State};
+use crate::model::report::{BlindSpot, BlindSpotKind as Kind, FileClass, FileList, State};
 use crate::read::Remark;
 use crate::{dmtcp, mana, paths, text};
 
@@ -36,8 +36,8 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
             }
             add_remark(&mut spots, member, remark);
         }
-        let libraries = member.unseen_in.iter().map(|(way, library)| (*way, Some(library.as_str())));
-        for (way, library) in member.unseen.iter().map(|&way| (way, None)).chain(libraries) {
+        let libraries = member.extras().unseen_in.iter().map(|(way, library)| (*way, Some(library.as_str())));
+        for (way, library) in member.extras().unseen.iter().map(|&way| (way, None)).chain(libraries) {
             add_unseen(&mut spots, &member.identity.program, way, library);
         }
     }
@@ -54,8 +54,13 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
         .flat_map(|file| file.renamed_from.iter().chain([&file.path]).map(|name| (name.as_str(), &file.path)))
         .collect();
     // mtcp_restart maps again whatever the checkpointed process had mapped, its program included.
-    for (_, member) in job.processes().filter(|(_, member)| member.kind != ProgramKind::Restarter) {
-        for path in member.mapped_paths().into_iter().filter_map(|path| mapped.get(path)) {
+    for (_, member) in job.processes().filter(|(_, member)| member.kind != ProgramKind::Restarter && !mapped.is_empty())
+    {
+        let kept = job.uses(member).filter(|file| file.gist().is_mapped).filter_map(|file| file.path);
+        for path in sorted(kept.chain(member.spilled().mapped.iter().map(|path| path.as_str())))
+            .into_iter()
+            .filter_map(|path| mapped.get(path))
+        {
             let description = format!("{path} was mapped; what moved through the mapping is not counted");
             spots.add(Kind::MappedFile, path, description);
         }
@@ -65,7 +70,7 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
 
 /// A file that was opened before the checkpoint is still open after the restart.
 fn add_restored_mpi_io(spots: &mut Spots, job: &Job) {
-    let users = job.members.iter().filter(|member| member.unseen.contains(&unseen::MANA_MPI_IO));
+    let users = job.members.iter().filter(|member| member.extras().unseen.contains(&unseen::MANA_MPI_IO));
     let users: FxHashSet<_> = users.map(|member| member.lineage).collect();
     for member in
         job.members.iter().filter(|member| member.identity.origin == Origin::Restart && users.contains(&member.lineage))
@@ -133,9 +138,12 @@ fn untraced_programs(job: &Job) -> Vec<&str> {
         let children = || successors[place].iter().filter(is_spawned).map(|next| &next.identity);
         let pids: FxHashSet<_> = children().map(|child| i64::from(child.pid)).collect();
         let names: FxHashSet<_> = children().map(|child| paths::base(&child.program)).collect();
-        let unmatched =
-            member.spawns.iter().filter(|(pid, name)| !pids.contains(pid) && !names.contains(paths::base(name)));
-        let missing = member.spawns.len().saturating_sub(children().count());
+        let unmatched = member
+            .extras()
+            .spawns
+            .iter()
+            .filter(|(pid, name)| !pids.contains(pid) && !names.contains(paths::base(name)));
+        let missing = member.extras().spawns.len().saturating_sub(children().count());
         programs.extend(unmatched.take(missing).map(|(_, program)| program.as_str()));
     }
     // The observer stands in for the programs that read images, and the report on a restart says if it did not.

@@ -4,19 +4,35 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ckptrace_shared::programs::ProgramKind;
+use smallvec::SmallVec;
+
 use super::counters::{Counters, DataUse, MAX_SAMPLES, joined, merge_both, totals};
 use super::groups::Grouping;
-use super::inodes::{Inode, Inodes};
+use super::inodes::{Inode, Inodes, UseRef};
 use crate::dmtcp;
-use crate::lists::sorted;
+use crate::lists::{few_sorted, sorted};
 use crate::model::job::{ImageOwners, Job, Member};
 use crate::model::options::Options;
 use crate::model::report::{
     Access, Burst, File, FileClass, FileList, FileSource, LayerFigures, Outline, Sample, Totals, UpperLayer,
     nanoseconds, seconds,
 };
-use crate::model::summary::{Both, READ, Span, Tally, Transfer, WRITE, class_of};
-use crate::read::Time;
+use crate::model::summary::{Both, READ, Span, Spans, Tally, Transfer, WRITE, class_of};
+use crate::read::{Time, parallel};
+
+const FILES_IN_TASK: usize = 256;
+const FILES_IN_ROUND: usize = 16 * FILES_IN_TASK;
+
+/// What the list needs to know of some of its files.
+#[derive(Default)]
+struct Surveyed {
+    entries: Vec<(Range<u32>, Outline)>,
+    /// All but the system's.
+    for_groups: Vec<File>,
+    tallies: Both<Tally>,
+    is_timed: bool,
+}
 
 /// All that it takes to describe any file of a report.
 struct Catalog {
@@ -32,7 +48,7 @@ struct Catalog {
 
 /// The files that pass the filters, and the sum of their POSIX requests.
 pub fn list(job: &Arc<Job>, inodes: &Arc<Inodes>, owners: &Arc<ImageOwners>, options: &Options) -> (FileList, Totals) {
-    let (places, runs) = inodes.entries();
+    let (places, runs) = inodes.entries(&job.names);
     let mut catalog = Catalog {
         job: job.clone(),
         inodes: inodes.clone(),
@@ -42,20 +58,19 @@ pub fn list(job: &Arc<Job>, inodes: &Arc<Inodes>, owners: &Arc<ImageOwners>, opt
         entries: Vec::new(),
     };
     let (mut all, mut timed, mut grouping) = (Both::<Tally>::default(), true, Grouping::default());
-    for run in runs {
-        let inodes = catalog.inodes_in(&run);
-        let Some((counters, generations)) = catalog.is_asked_for(&inodes).then(|| catalog.add_up(&inodes)) else {
-            continue;
-        };
-        if !counters.users.is_empty() {
-            merge_both(&mut all, &counters.tallies);
-            timed &= is_timed(job, &counters);
-            let file = catalog.file(&inodes, counters, generations);
-            grouping.add(&file);
-            catalog.entries.push((run, file.outline()));
+    let mut entries = Vec::with_capacity(runs.len());
+    // The groups need the files in order, so each round describes a few thousand on all cores and then adds them.
+    for round in runs.chunks(FILES_IN_ROUND) {
+        for part in parallel::map(round.chunks(FILES_IN_TASK).enumerate().collect(), |runs| catalog.survey(runs)) {
+            merge_both(&mut all, &part.tallies);
+            timed &= part.is_timed;
+            part.for_groups.iter().for_each(|file| grouping.add(file));
+            entries.extend(part.entries);
         }
     }
-    catalog.entries.sort_unstable_by_key(|(run, outline)| (Reverse(outline.bytes), run.start));
+    drop(runs);
+    entries.sort_unstable_by_key(|(run, outline)| (Reverse(outline.bytes), run.start));
+    catalog.entries = entries;
     (FileList::new(catalog, grouping.finish()), totals(&all, timed))
 }
 
@@ -70,9 +85,10 @@ impl FileSource for Catalog {
 
     fn describe(&self, place: usize) -> File {
         let inodes = self.inodes_in(&self.entries[place].0);
-        let (counters, generations) = self.add_up(&inodes);
-        let mut file = self.file(&inodes, counters, generations);
-        let rides = inodes.iter().flat_map(|inode| &inode.earlier).flat_map(|earlier| &earlier.rides);
+        let mut counters = Counters::default();
+        let generations = self.add_up(&inodes, &mut counters);
+        let mut file = self.file(&inodes, &mut counters, generations);
+        let rides = inodes.iter().flat_map(|inode| inode.rides());
         let (passing, is_partial) = self.inodes.moves.names(rides);
         file.renamed_from = sorted(file.renamed_from.into_iter().chain(passing));
         File { renamed_from_partial: is_partial, ..file }
@@ -80,35 +96,65 @@ impl FileSource for Catalog {
 }
 
 impl Catalog {
-    fn inodes_in(&self, run: &Range<u32>) -> Vec<&Inode> {
+    /// Describes the files of `runs` that pass the filters.
+    fn survey(&self, runs: &[Range<u32>]) -> Surveyed {
+        let (entries, for_groups) = (Vec::with_capacity(runs.len()), Vec::with_capacity(runs.len()));
+        let mut surveyed = Surveyed { entries, for_groups, is_timed: true, ..Surveyed::default() };
+        for run in runs {
+            let inodes = self.inodes_in(run);
+            if !self.is_asked_for(&inodes) {
+                continue;
+            }
+            let mut counters = Counters::default();
+            let generations = self.add_up(&inodes, &mut counters);
+            if !counters.users.is_empty() {
+                merge_both(&mut surveyed.tallies, &counters.tallies);
+                surveyed.is_timed &= is_timed(&self.job, &counters);
+                let file = self.file(&inodes, &mut counters, generations);
+                surveyed.entries.push((run.clone(), file.outline()));
+                if !file.system {
+                    surveyed.for_groups.push(file);
+                }
+            }
+        }
+        surveyed
+    }
+
+    fn inodes_in(&self, run: &Range<u32>) -> SmallVec<[&Inode; 2]> {
         let places = &self.places[run.start as usize..run.end as usize];
         places.iter().map(|&place| &self.inodes.all[place as usize]).collect()
+    }
+
+    fn path<'a>(&'a self, inodes: &[&'a Inode]) -> &'a str {
+        inodes[0].path(&self.job.names)
     }
 
     /// Whether the file ever had a name that passes the filters.
     fn is_asked_for(&self, inodes: &[&Inode]) -> bool {
         let keeps = |path: &str| self.options.keeps_path(path);
-        let earlier = || inodes.iter().flat_map(|inode| &inode.earlier);
-        keeps(&inodes[0].path)
-            || earlier().flat_map(|earlier| &earlier.paths).any(|path| keeps(path))
-            || earlier().flat_map(|earlier| &earlier.rides).any(|ride| self.inodes.moves.had_name(ride, keeps))
+        keeps(self.path(inodes))
+            || inodes.iter().flat_map(|inode| inode.earlier_paths()).any(|path| keeps(path))
+            || inodes.iter().flat_map(|inode| inode.rides()).any(|ride| self.inodes.moves.had_name(ride, keeps))
     }
 
-    /// The uses of `inodes` that pass the filters, and how many of the inodes they wrote.
-    fn add_up(&self, inodes: &[&Inode]) -> (Counters, u64) {
-        let (mut counters, mut generations) = (Counters::default(), 0);
-        let is_image = dmtcp::may_be_image(inodes[0].path.as_str());
-        let owner = self.owners.rank_of(&inodes[0].path);
+    /// Adds the uses of `inodes` that pass the filters to `counters`. Returns how many of the inodes they wrote.
+    fn add_up(&self, inodes: &[&Inode], counters: &mut Counters) -> u64 {
+        let mut generations = 0;
+        let is_image = dmtcp::may_be_image(self.path(inodes));
+        let owner = if self.options.ranks.is_empty() { None } else { self.owners.rank_of(self.path(inodes)) };
         for inode in inodes {
             let mut is_written = false;
-            if let Some(merged) = &inode.merged {
+            if let Some(merged) = inode.merged() {
                 counters.merge(&merged.counters);
                 (is_written, generations) = (merged.is_written, generations + merged.others_written);
             }
-            for &(place, number) in &inode.uses {
+            let look_up = |UseRef { member: place, offset }| {
                 let member = &self.job.members[place as usize];
-                let file = &member.uses[number as usize];
-                let mut usage = file.usage.unpack();
+                Some((place, member, member.uses.at(offset, &self.job.names)?.file))
+            };
+            // The uses lie far apart in memory. A loop that only finds them lets the CPU wait for many at once.
+            for (place, member, file) in SmallVec::<[_; 1]>::from_iter(inode.uses().filter_map(look_up)) {
+                let mut usage = file.usage();
                 if !self.options.keeps_rank(owner.or(member.rank)) || !usage.is_notable() {
                     continue;
                 }
@@ -116,34 +162,40 @@ impl Catalog {
                     data.bursts = image_parts(member, file.since, &data.bursts);
                 }
                 // dmtcp_restart probes an image's format and starts over, and prints to the job's log.
-                if let Some(data) = usage.data.as_mut().filter(|_| dmtcp::is_restart(&member.identity.program)) {
+                if let Some(data) = usage
+                    .data
+                    .as_mut()
+                    .filter(|_| member.kind == ProgramKind::Restarter && dmtcp::is_restart(&member.identity.program))
+                {
                     data.patterns = Default::default();
                 }
                 is_written |= usage.writes();
-                counters.add(&self.job, place as usize, file, &usage);
+                counters.add(&self.job, place as usize, &file, &usage);
             }
             generations += u64::from(is_written);
         }
-        (counters, generations)
+        generations
     }
 
     /// All but the names that the file had in passing, which are dear to work out.
-    fn file(&self, inodes: &[&Inode], mut counters: Counters, generations: u64) -> File {
-        let (job, path) = (&*self.job, inodes[0].path.as_str());
+    fn file(&self, inodes: &[&Inode], counters: &mut Counters, generations: u64) -> File {
+        let (job, path) = (&*self.job, self.path(inodes));
         let (spans, samples) = (std::mem::take(&mut counters.spans), std::mem::take(&mut counters.samples));
-        let (calls, tallies, timed) = (&counters.calls, &counters.tallies, is_timed(job, &counters));
-        let movers = || users(job, &counters, |data| data.moves_data);
+        let counters = &*counters;
+        let (calls, tallies, timed) = (&counters.calls, &counters.tallies, is_timed(job, counters));
+        let movers = || users(job, counters, |data| data.moves_data);
         let is_program = job.programs.contains(path);
         let class = class_of(path, counters.is_device, is_program, tallies[READ].bytes, tallies[WRITE].bytes);
         let is_named =
             matches!(class, FileClass::Data | FileClass::System) && self.options.checkpoint_files.matches(path);
         let class =
             if is_named && tallies.iter().any(|tally| tally.ops > 0) { FileClass::OwnCheckpoint } else { class };
-        let hosts = sorted(users(job, &counters, |_| true).map(|member| member.host));
-        let earlier_paths = inodes.iter().flat_map(|inode| &inode.earlier).flat_map(|earlier| &earlier.paths);
+        let owner = self.owners.rank_of(path);
+        let hosts = few_sorted(users(job, counters, |_| true).map(|member| member.host));
+        let earlier_paths = inodes.iter().flat_map(|inode| inode.earlier_paths());
         let deletions =
-            |inode: &&Inode| u64::from(inode.deleted) + inode.merged.as_ref().map_or(0, |merged| merged.others_deleted);
-        let is_counted = users(job, &counters, |_| true).all(|member| member.own_io.is_some());
+            |inode: &&Inode| u64::from(inode.deleted) + inode.merged().map_or(0, |merged| merged.others_deleted);
+        let is_counted = users(job, counters, |_| true).all(|member| member.own_io.is_some());
         let counted = |count| is_counted.then_some(count);
         let youngest = inodes.iter().filter(|inode| inode.is_real).map(|inode| inode.youngest()).max();
         File {
@@ -151,8 +203,8 @@ impl Catalog {
             class,
             system: class == FileClass::System,
             hosts: hosts.into_iter().map(|host| job.hosts[host].clone()).collect(),
-            ranks: sorted(movers().filter_map(|member| self.owners.rank_of(path).or(member.rank))),
-            processes: sorted(movers().map(|member| (member.host, member.identity.pid))).len() as u64,
+            ranks: sorted(movers().filter_map(|member| owner.or(member.rank))),
+            processes: few_sorted(movers().map(|member| (member.host, member.identity.pid))).len() as u64,
             access: match (tallies[READ].ops, tallies[WRITE].ops) {
                 (0, 0) => None,
                 (_, 0) => Some(Access::Read),
@@ -187,17 +239,17 @@ impl Catalog {
             rewritten_bytes: counted(counters.repeated[WRITE]),
             bursts: self.bursts(
                 spans,
-                users(job, &counters, |_| true).all(|member| member.identity.has_starts()),
+                users(job, counters, |_| true).all(|member| member.identity.has_starts()),
                 class,
             ),
-            layers: UpperLayer::ALL.map(|layer| layer_figures(job, &counters, layer, timed)).into(),
+            layers: UpperLayer::ALL.map(|layer| layer_figures(job, counters, layer, timed)).into(),
             first_tick: counters.ticks.map(|(first, _)| first),
             last_tick: counters.ticks.map(|(_, last)| last),
             samples: if class == FileClass::System { Vec::new() } else { thinned(samples) },
         }
     }
 
-    fn bursts(&self, mut spans: Vec<Span>, timed: bool, class: FileClass) -> Vec<Burst> {
+    fn bursts(&self, mut spans: Spans, timed: bool, class: FileClass) -> Vec<Burst> {
         spans.sort_by_key(|span| span.start);
         let gap = if timed { nanoseconds(self.options.gap_s) } else { Time::MAX };
         let bursts = if class == FileClass::Image { spans } else { joined(spans, gap) };
@@ -224,14 +276,14 @@ fn is_timed(job: &Job, counters: &Counters) -> bool {
 
 /// The bursts of an image follow its structure, not idle time. A process that writes it without gzip makes a header
 /// and a memory burst, and any other use is one burst. `opened` is when that use began.
-fn image_parts(member: &Member, opened: Time, spans: &[Span]) -> Vec<Span> {
+fn image_parts(member: &Member, opened: Time, spans: &[Span]) -> Spans {
     let whole = joined(spans.iter().copied(), Time::MAX);
     let images = &member.dmtcp.images;
     let written = images.get(images.partition_point(|image| image.opened < opened));
     let part = |Transfer { tally, span, .. }: &Transfer| {
         span.map(|(start, end)| Span { start, end, ops: tally.ops, bytes: [0, tally.bytes] })
     };
-    let parts: Vec<_> = written.into_iter().flat_map(|image| [&image.header, &image.memory]).filter_map(part).collect();
+    let parts: Spans = written.into_iter().flat_map(|image| [&image.header, &image.memory]).filter_map(part).collect();
     // A time filter can cut an image short.
     let sums = |spans: &[Span]| {
         joined(spans.iter().copied(), Time::MAX).first().map(|counters| (counters.start, counters.ops, counters.bytes))

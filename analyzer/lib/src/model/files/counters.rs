@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::lists::add_distinct;
 use crate::model::job::Job;
 use crate::model::report::{ByLayer, Pattern, PatternShares, Sample, Totals, UpperLayer, seconds};
-use crate::model::summary::{AccessPattern, Both, Calls, FileUse, LayerUse, Span, Tally, Usage};
+use crate::model::summary::{AccessPattern, Both, Calls, FileUse, LayerUse, Span, Spans, Tally, Usage};
 use crate::read::Time;
 
 /// The most samples that one file keeps, of all its processes together.
@@ -14,7 +16,7 @@ pub const MAX_SAMPLES: usize = 4096;
 #[derive(Default)]
 pub struct Counters {
     /// Each member that used the file, by its place, with what it data. One may come more than once.
-    pub users: Vec<(u32, DataUse)>,
+    pub users: SmallVec<[(u32, DataUse); 2]>,
     pub is_device: bool,
     pub calls: Calls,
     pub tallies: Both<Tally>,
@@ -25,7 +27,7 @@ pub struct Counters {
     pub ticks: Option<(u64, u64)>,
     pub patterns: Both<Patterns>,
     /// On the aligned clock, in no order.
-    pub spans: Vec<Span>,
+    pub spans: Spans,
     pub samples: Vec<Sample>,
     /// Of the samples that `absorb` has seen, one in two to this power is kept.
     thinning: u32,
@@ -68,7 +70,9 @@ impl Counters {
         self.patterns.iter_mut().zip(&data.patterns).for_each(|(patterns, access)| patterns.add(access));
         let aligned = |span: &Span| Span { start: member.aligned(span.start), end: member.aligned(span.end), ..*span };
         self.spans.extend(data.bursts.iter().map(aligned));
-        self.samples.extend(job.samples(member, &data.samples.kept));
+        if !data.samples.kept.is_empty() {
+            self.samples.extend(job.samples(member, &data.samples.kept));
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -79,7 +83,7 @@ impl Counters {
         self.merge_requests(&other.tallies, &other.within, other.extent, other.ticks);
         self.repeated.iter_mut().zip(other.repeated).for_each(|(counters, bytes)| *counters += bytes);
         self.patterns.iter_mut().zip(&other.patterns).for_each(|(ours, theirs)| ours.merge(theirs));
-        self.spans.extend(&other.spans);
+        self.spans.extend_from_slice(&other.spans);
         self.samples.extend(&other.samples);
     }
 
@@ -173,8 +177,8 @@ pub fn merge_both(counters: &mut Both<Tally>, more: &Both<Tally>) {
 }
 
 /// The bursts of `spans`, which are in the order of their starts.
-pub fn joined(spans: impl IntoIterator<Item = Span>, gap: Time) -> Vec<Span> {
-    let mut bursts = Vec::new();
+pub fn joined(spans: impl IntoIterator<Item = Span>, gap: Time) -> Spans {
+    let mut bursts = Spans::new();
     spans.into_iter().for_each(|span| span.join(&mut bursts, gap));
     bursts
 }

@@ -11,7 +11,7 @@ use crate::read::Time;
 
 /// A stream, and what only the other streams can tell of it.
 pub struct Member {
-    pub(super) summary: Summary,
+    pub(super) summary: Box<Summary>,
     pub host: usize,
     pub kind: ProgramKind,
     pub predecessor: Option<usize>,

@@ -16,6 +16,9 @@ impl ImageOwners {
     }
 
     pub fn rank_of(&self, path: &str) -> Option<u32> {
+        if self.0.is_empty() {
+            return None;
+        }
         self.0.get(dmtcp::image_name(path)).copied()
     }
 

@@ -1,29 +1,60 @@
 //! Describes the processes, hosts and runs of a job.
 
+use std::sync::Arc;
+
 use ckptrace_shared::metadata::{Origin, Source};
 use ckptrace_shared::programs::ProgramKind;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::member::Member;
 use super::owners::ImageOwners;
 use super::streams::{Job, clock_shift};
 use crate::lists::sorted;
 use crate::model::options::Options;
-use crate::model::report::{Busy, Host, Process, Run, State, seconds};
-use crate::model::summary::{READ, WRITE};
+use crate::model::report::{Busy, Host, LazyList, Process, Run, State, seconds};
+use crate::model::summary::{Both, READ, WRITE};
 use crate::read::Time;
 
+/// The processes that pass the filter of ranks.
+pub fn list(job: &Arc<Job>, options: &Options) -> LazyList<Process> {
+    let shown = job.processes().filter(|(_, member)| options.keeps_rank(member.rank));
+    let (shown, job): (Vec<_>, _) =
+        (shown.map(|(place, member)| (place, Moved::of(job, member))).collect(), job.clone());
+    LazyList::new(shown.len(), move |index| with_moved(&job, &job.members[shown[index].0], shown[index].1))
+}
+
 pub fn describe(job: &Job, member: &Member) -> Process {
+    with_moved(job, member, Moved::of(job, member))
+}
+
+/// How many files a process read or wrote, and their bytes.
+#[derive(Clone, Copy)]
+struct Moved {
+    files: u64,
+    bytes: Both<u64>,
+}
+
+impl Moved {
+    fn of(job: &Job, member: &Member) -> Self {
+        // Sorting a million paths would take longer than the rest of the report.
+        let hash = |path: Option<&str>| path.map_or(0, |path| xxh3_64(path.as_bytes()));
+        let (mut bytes, mut moved) =
+            (member.spilled().bytes, Vec::from_iter(member.spilled().moved.iter().map(|path| hash(Some(path)))));
+        for file in job.uses(member).filter(|file| !file.is_pipe) {
+            let gist = file.gist();
+            bytes = [READ, WRITE].map(|way| bytes[way] + gist.bytes[way]);
+            // A name is forgotten only once a spilled use has its path.
+            moved.extend(
+                (gist.moves_data && (file.path.is_some() || !member.spilled().has_uses)).then(|| hash(file.path)),
+            );
+        }
+        Self { files: sorted(moved).len() as u64, bytes }
+    }
+}
+
+fn with_moved(job: &Job, member: &Member, Moved { files, bytes }: Moved) -> Process {
     let (identity, fate) = (&member.identity, &member.fate);
     let (exit_status, signal) = member.status();
-    let (mut bytes, mut moved) = (member.spilled.bytes, Vec::from_iter(member.spilled.moved.iter().map(Some)));
-    for file in member.uses.iter().filter(|file| !file.is_pipe) {
-        let gist = file.usage.gist();
-        bytes = [READ, WRITE].map(|way| bytes[way] + gist.bytes[way]);
-        // A name is forgotten only once a spilled use has its path.
-        moved.extend(
-            Some(file.path.as_ref()).filter(|path| gist.moves_data && (path.is_some() || !member.spilled.has_uses)),
-        );
-    }
     Process {
         stream: format!("{:016x}", identity.stream),
         host: identity.host.clone(),
@@ -53,7 +84,7 @@ pub fn describe(job: &Job, member: &Member) -> Process {
         events: fate.events,
         lost_events: fate.lost,
         mpi_calls: member.last_tick,
-        files: sorted(moved).len() as u64,
+        files,
         bytes_read: bytes[READ],
         bytes_written: bytes[WRITE],
         own_bytes: member.own_io.map(|own_io| own_io.bytes),
@@ -94,7 +125,7 @@ pub fn activity(job: &Job, owners: &ImageOwners, options: &Options) -> Vec<Busy>
     let members = job.processes().map(|(_, member)| (member, owners.rank_served_by(member)));
     let of_members =
         members.filter(|&(_, rank)| options.keeps_rank(rank) && options.paths.is_empty()).flat_map(|(member, rank)| {
-            let spans = member.activity.spans.iter();
+            let spans = member.extras().activity.spans.iter();
             spans.filter_map(move |&(start, end, bytes)| {
                 Some(Busy { rank, start_s: job.moment(member, start)?, end_s: job.moment(member, end)?, bytes })
             })

@@ -9,12 +9,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::member::{Member, state};
 use super::ranks;
 use crate::model::report::{ImageBurst, Part, Role, Sample, Stall, Supervision, seconds};
-use crate::model::summary::{Request, Summary, Transfer};
+use crate::model::summary::{FileUse, NameTable, Request, Summary, Transfer};
 use crate::read::Time;
 
 pub struct Job {
     /// In the order of their starts, by their own clocks.
     pub members: Vec<Member>,
+    /// The keys and paths of the members' uses.
+    pub names: NameTable,
     /// Sorted.
     pub hosts: Vec<String>,
     /// The paths of the programs that ran.
@@ -31,7 +33,7 @@ pub struct Job {
 
 impl Job {
     /// `summaries` are of distinct streams.
-    pub fn new(mut summaries: Vec<Summary>, supervision: Option<Supervision>) -> Self {
+    pub fn new(mut summaries: Vec<Box<Summary>>, names: NameTable, supervision: Option<Supervision>) -> Self {
         summaries.sort_by_cached_key(|summary| (summary.identity.start, summary.identity.stream));
         let hosts: BTreeSet<_> = summaries.iter().map(|summary| &summary.identity.host).collect();
         let hosts: Vec<_> = hosts.into_iter().cloned().collect();
@@ -39,7 +41,7 @@ impl Job {
         let identities = summaries.iter().map(|summary| &summary.identity);
         let replaced: FxHashSet<_> =
             identities.filter(|id| id.origin == Origin::Exec).map(|id| id.predecessor).collect();
-        let member = |summary: Summary| Member {
+        let member = |summary: Box<Summary>| Member {
             host: hosts.partition_point(|host| *host < summary.identity.host),
             kind: summary.identity.kind(),
             predecessor: places.get(&summary.identity.predecessor).copied(),
@@ -51,10 +53,12 @@ impl Job {
             summary,
         };
         let members: Vec<_> = summaries.into_iter().map(member).collect();
-        let programs = members.iter().flat_map(|member| member.exec.iter().chain([&member.identity.program]));
+        let programs =
+            members.iter().flat_map(|member| member.exec.as_deref().into_iter().chain([&*member.identity.program]));
+        let programs: FxHashSet<_> = programs.collect();
         let runners = (0..members.len()).filter(|&place| members[place].identity.source == Source::Runner).collect();
-        let (programs, supervision) = (programs.cloned().collect(), supervision.map(Arc::new));
-        let mut job = Self { programs, runners, members, hosts, origin: 0, offsets: Vec::new(), supervision };
+        let (programs, supervision) = (programs.into_iter().map(String::from).collect(), supervision.map(Arc::new));
+        let mut job = Self { names, programs, runners, members, hosts, origin: 0, offsets: Vec::new(), supervision };
         let first_streams = job.furthest_ancestors(|member, _| member.identity.origin == Origin::Restart);
         for (place, &first) in first_streams.iter().enumerate() {
             let first = &job.members[first].identity;
@@ -102,6 +106,11 @@ impl Job {
     /// The streams of `ckptrace run` itself, in the order of their starts.
     pub fn runners(&self) -> impl DoubleEndedIterator<Item = &Member> {
         self.runners.iter().map(|&place| &self.members[place])
+    }
+
+    /// The uses that the summary of `member` keeps in memory.
+    pub fn uses<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = FileUse<'a>> {
+        member.uses.iter(&self.names).map(|listed| listed.file)
     }
 
     /// The events that the tracer dropped.

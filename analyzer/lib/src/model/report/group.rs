@@ -104,7 +104,11 @@ impl FileGroup {
             (if is_first { moved } else { self.smallest.min(moved) }, self.largest.max(moved));
         self.files += 1;
         self.bursts = self.bursts.max(file.bursts.len() as u64);
-        self.hosts.extend(file.hosts.iter().filter(|host| !self.hosts.contains(*host)).cloned().collect::<Vec<_>>());
+        for host in &file.hosts {
+            if !self.hosts.contains(host) {
+                self.hosts.insert(host.clone());
+            }
+        }
         self.ranks.extend(&file.ranks);
         self.processes = self.processes.max(file.processes).max(self.ranks.len() as u64);
         self.opens += file.opens;

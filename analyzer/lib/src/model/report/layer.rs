@@ -2,7 +2,7 @@
 
 use ckptrace_shared::event::Layer;
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use super::requests::{Sizes, Totals};
 
@@ -36,7 +36,7 @@ impl UpperLayer {
 }
 
 /// A value for each upper layer that was used. Most files use none, so each value is boxed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ByLayer<T>([Option<Box<T>>; LAYERS]);
 
 impl<T> Default for ByLayer<T> {

@@ -10,6 +10,7 @@ mod file;
 mod file_list;
 mod group;
 mod layer;
+mod lazy_list;
 mod on_disk;
 mod phase;
 mod process;
@@ -32,6 +33,7 @@ pub use self::file::*;
 pub use self::file_list::*;
 pub use self::group::*;
 pub use self::layer::*;
+pub use self::lazy_list::*;
 pub use self::on_disk::*;
 pub use self::phase::*;
 pub use self::process::*;
@@ -82,7 +84,7 @@ pub struct Report {
     #[serde(flatten, serialize_with = "files_and_groups")]
     pub files: FileList,
     pub pipes: Vec<Pipe>,
-    pub processes: Vec<Process>,
+    pub processes: LazyList<Process>,
     pub blind_spots: Vec<BlindSpot>,
     /// Damage, missing shards, and whatever else makes a figure less than whole.
     pub warnings: Vec<String>,

@@ -1,6 +1,6 @@
 //! Counts and sizes of requests, and the bursts that they come in.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// Requests under this size are small.
 pub const SMALL_BYTES: u64 = 512;
@@ -34,7 +34,7 @@ pub struct Sizes {
 }
 
 /// Requests of at least `from` bytes and under twice that. `from` is a power of two, or 0 for empty requests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Bucket {
     pub from: u64,
     pub ops: u64,

@@ -10,7 +10,7 @@ use super::describe;
 use super::figures::Status;
 use crate::checkpoint_files::CheckpointFiles;
 use crate::messages::abridge;
-use crate::model::checkpoints::{History, Reach, history};
+use crate::model::checkpoints::{History, Reach, align_clocks, history};
 use crate::model::job::{Job, nothing_in};
 use crate::model::options::Options;
 use crate::model::report::Supervision;
@@ -67,15 +67,16 @@ impl Watch {
         let summaries = follower.streams().map(|(identity, fate)| {
             streams.entry(identity.stream).or_insert_with(|| new(identity)).so_far(identity.clone(), fate)
         });
-        let mut job = Job::new(summaries.collect(), Supervision::read(&[&trace]));
+        let mut job = Job::new(summaries.collect(), Default::default(), Supervision::read(&[&trace]));
         let mut warnings = abridge(follower.shortfalls().into_iter().map(|shortfall| shortfall.text).collect());
         if job.members.is_empty() {
             bail!("{}", warnings.pop().unwrap_or_else(|| nothing_in(trace)));
         }
         let lost = job.lost_events();
         warnings.extend((lost > 0).then(|| format!("the tracer dropped {}", text::counted(lost, "event"))));
+        align_clocks(&mut job);
         let History { checkpoints, restarts, unmatched_globs, .. } =
-            history(&mut job, &[trace], options, Reach::NewestWhole);
+            history(&job, &[trace], options, Reach::NewestWhole);
         warnings.extend(
             unmatched_globs.iter().map(|glob| format!("no file has matched {} so far", text::shell_word(glob))),
         );

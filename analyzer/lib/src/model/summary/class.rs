@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use ckptrace_shared::programs;
 
 use crate::dmtcp;
@@ -48,9 +48,13 @@ const SOFTWARE_PARTS: [&str; 15] = [
     "/ucx.conf",
     "/etc/libibverbs",
 ];
-/// One pass over a path. `contains` for each part would be half of a report on a million files.
-static ANY_SOFTWARE_PART: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(SOFTWARE_PARTS).expect("a few short patterns are within its limits"));
+static ANY_SOFTWARE_PART: LazyLock<AhoCorasick> = LazyLock::new(|| searcher(SOFTWARE_PARTS));
+/// All that a path holds if its name is special in any way. Most hold none, which one pass over them shows.
+static ANY_MARK: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    searcher(
+        SOFTWARE_PARTS.into_iter().chain(programs::MPI_SCRATCH.split(' ')).chain(dmtcp::MARKS_IN_PATHS).chain([".so"]),
+    )
+});
 /// Other MPI libraries size their shared memory with a write or two. More than this is a user's data.
 const SHARED_MEMORY_SETUP_BYTES: u64 = 4096;
 
@@ -67,22 +71,31 @@ pub fn likely_class(path: &str) -> FileClass {
 
 /// `is_program`: some process of the job ran it.
 pub fn class_of(path: &str, is_device: bool, is_program: bool, bytes_read: u64, bytes_written: u64) -> FileClass {
-    let is_library = base(path).split('.').skip(1).any(|extension| extension == "so");
-    let is_software = is_library
-        || is_program
-        || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
-        || ANY_SOFTWARE_PART.is_match(path);
-    let is_mpi_scratch = is_node_local(path) && programs::is_mpi_scratch(path.as_bytes());
+    let has_mark = ANY_MARK.is_match(path);
+    if has_mark && dmtcp::may_be_image(path) {
+        return FileClass::Image;
+    }
+    if has_mark && dmtcp::belongs_to_checkpoint(path) {
+        return FileClass::Checkpoint;
+    }
+    let is_library = || base(path).split('.').skip(1).any(|extension| extension == "so");
+    let is_software = || {
+        is_program
+            || SOFTWARE_FOLDERS.iter().any(|folder| is_under(path, folder))
+            || has_mark && (is_library() || ANY_SOFTWARE_PART.is_match(path))
+    };
     let is_system = match is_under(path, "/dev/shm") {
         true => path.starts_with("/dev/shm/sem.") || bytes_read + bytes_written <= SHARED_MEMORY_SETUP_BYTES,
-        false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || (is_software && bytes_written == 0),
+        false => KERNEL_FOLDERS.iter().any(|folder| is_under(path, folder)) || bytes_written == 0 && is_software(),
     };
-    match path {
-        path if dmtcp::may_be_image(path) => FileClass::Image,
-        path if dmtcp::belongs_to_checkpoint(path) => FileClass::Checkpoint,
-        _ if is_system || is_device || dmtcp::is_scratch(path) || is_mpi_scratch => FileClass::System,
-        _ => FileClass::Data,
-    }
+    let is_scratch = || dmtcp::is_scratch(path) || is_node_local(path) && programs::is_mpi_scratch(path.as_bytes());
+    if is_system || is_device || has_mark && is_scratch() { FileClass::System } else { FileClass::Data }
+}
+
+fn searcher<'a>(patterns: impl IntoIterator<Item = &'a str>) -> AhoCorasick {
+    // Only this kind of match lets it search by SIMD.
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns);
+    searcher.expect("a few short patterns are within its limits")
 }
 
 #[cfg(test)]

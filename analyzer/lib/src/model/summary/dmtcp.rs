@@ -4,10 +4,11 @@ use ckptrace_shared::event::{Direction, Op};
 use ckptrace_shared::metadata::Source;
 use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::FxHashMap;
+use thin_vec::ThinVec;
 
 use super::class::is_local_data;
 use super::tally::{Sampler, Transfer};
-use crate::lists::pushed;
+use crate::model::report::FileClass;
 use crate::read::{Call, Identity, Name, Time};
 use crate::{dmtcp, mana, paths};
 
@@ -18,7 +19,7 @@ const LOCAL_FILES_KEPT: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Dmtcp {
-    pub episodes: Vec<Episode>,
+    pub episodes: ThinVec<Episode>,
     /// The checkpoint that this process was restored from.
     pub restored_from: Option<Label>,
     /// When DMTCP first let it go on.
@@ -27,13 +28,13 @@ pub struct Dmtcp {
     pub restored: Option<Time>,
     /// How often the observer had stopped it by then, and its estimate of the nanoseconds that it added.
     pub observer: Option<(u64, u64)>,
-    pub images: Vec<ImageWrite>,
+    pub images: ThinVec<ImageWrite>,
     /// Writes to images that another process opened: those of gzip.
-    pub feeds: Vec<Channel>,
+    pub feeds: ThinVec<Channel>,
     /// Writes to saved open files and to restart scripts.
-    pub side_files: Vec<Channel>,
+    pub side_files: ThinVec<Channel>,
     /// A restart's reads of images, and of pipes that may carry them.
-    pub reads: Vec<Channel>,
+    pub reads: ThinVec<Channel>,
 }
 
 /// DMTCP's own name for a checkpoint.
@@ -58,7 +59,7 @@ pub struct Episode {
     /// The node's available and total bytes.
     pub memory: Option<(u64, u64)>,
     /// The first few of the application's open files that lie on the node's own storage.
-    pub local_files: Vec<String>,
+    pub local_files: ThinVec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -109,11 +110,12 @@ pub enum Interest {
 }
 
 impl Interest {
-    pub fn of(name: &Name) -> Self {
-        match name.path.as_str() {
+    /// `class` is that of the name's path.
+    pub fn of(name: &Name, class: FileClass) -> Self {
+        match class {
             _ if name.is_pipe() => Self::Pipe,
-            path if dmtcp::may_be_image(path) => Self::Image,
-            path if dmtcp::belongs_to_checkpoint(path) => Self::SideFile,
+            FileClass::Image => Self::Image,
+            FileClass::Checkpoint => Self::SideFile,
             _ => Self::None,
         }
     }
@@ -348,7 +350,7 @@ fn is_stderr(descriptor: u64) -> bool {
 }
 
 fn channel<'a>(
-    channels: &'a mut Vec<Channel>,
+    channels: &'a mut ThinVec<Channel>,
     places: &mut FxHashMap<u64, usize>,
     call: &Call,
     target: &CalledFile,
@@ -358,7 +360,8 @@ fn channel<'a>(
         return &mut channels[place];
     }
     places.insert(call.event.file, channels.len());
-    pushed(channels, Channel { name: target.path.into(), since: call.start(), ..Channel::default() })
+    channels.push(Channel { name: target.path.into(), since: call.start(), ..Channel::default() });
+    channels.last_mut().expect("it was just added")
 }
 
 impl ImageWrite {
@@ -385,5 +388,14 @@ impl ImageWrite {
     /// The end of the process's last write, or the open.
     pub fn end(&self) -> Time {
         self.memory.end().or(self.header.end()).unwrap_or(self.opened)
+    }
+}
+
+impl Dmtcp {
+    /// Gives back the room that its lists have not used, since a large job holds a million of them.
+    pub fn shrink_to_fit(&mut self) {
+        self.episodes.shrink_to_fit();
+        self.images.shrink_to_fit();
+        [&mut self.feeds, &mut self.side_files, &mut self.reads].into_iter().for_each(ThinVec::shrink_to_fit);
     }
 }

@@ -1,76 +1,55 @@
-//! The form in which a summary holds each use of a file: a seventh of the room that its counters take.
+//! What a summary says of one process and one file.
 
 use serde::{Deserialize, Serialize};
 
-use super::usage::{Both, READ, Usage, WRITE};
+use super::packing::{self, Gist};
+use super::usage::Usage;
 use crate::read::{SharedPath, Time};
 
-/// One process and one file.
-#[derive(Clone, Debug, Default)]
-pub struct FileUse {
+/// One process's use of one file. It borrows from the list or the batch that holds it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct FileUse<'a> {
     pub key: u64,
     /// `None` if its name was lost.
-    pub path: Option<SharedPath>,
+    pub path: Option<&'a str>,
     pub is_pipe: bool,
     pub is_device: bool,
     /// The key holds the file's inode, and not only its path.
     pub has_identity: bool,
+    pub opened: bool,
     /// When the process opened it, or else first used it.
     pub since: Time,
-    pub opened: bool,
-    pub usage: Packed,
+    pub(super) packed: &'a [u8],
 }
 
-/// A [`Gist`], and then its [`Usage`]. Empty for no calls at all.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Packed(Box<[u8]>);
-
-/// What is asked of a usage too often to unpack it each time.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Gist {
-    pub bytes: Both<u64>,
-    /// It made POSIX requests.
-    pub has_data: bool,
-    pub writes: bool,
-    /// It read or wrote, at any layer.
-    pub moves_data: bool,
-    pub is_mapped: bool,
-}
-
-impl Packed {
-    pub fn of(usage: &Usage) -> Self {
-        let gist = Gist {
-            bytes: [READ, WRITE].map(|direction| usage.bytes(direction)),
-            has_data: usage.data.is_some(),
-            writes: usage.writes(),
-            moves_data: usage.moves_data(),
-            is_mapped: usage.calls.maps > 0,
-        };
-        match postcard::to_slice(&(gist, usage), &mut [0; 512]) {
-            Ok(bytes) => Self((&*bytes).into()),
-            Err(_) => Self(postcard::to_allocvec(&(gist, usage)).expect("counters always pack").into()),
-        }
-    }
-
+impl FileUse<'_> {
     pub fn gist(&self) -> Gist {
-        self.read()
+        packing::gist(self.packed)
     }
 
-    pub fn unpack(&self) -> Usage {
-        self.read::<(Gist, Usage)>().1
-    }
-
-    fn read<'a, T: Default + Deserialize<'a>>(&'a self) -> T {
-        if self.0.is_empty() { T::default() } else { postcard::from_bytes(&self.0).expect("this program packed it") }
+    pub fn usage(&self) -> Usage {
+        packing::unpack(self.packed, self.since)
     }
 }
 
-/// A rename or a deletion.
-#[derive(Clone, Debug)]
-pub struct NameChange {
+/// A rename or a deletion. `P` is the type of its paths.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct NameChange<P = SharedPath> {
     pub time: Time,
-    pub from: SharedPath,
+    pub from: P,
     /// `None` for a deletion.
-    pub to: Option<SharedPath>,
+    pub to: Option<P>,
     pub exchange: bool,
+}
+
+impl NameChange {
+    pub fn borrowed(&self) -> NameChange<&str> {
+        NameChange { time: self.time, from: &self.from, to: self.to.as_deref(), exchange: self.exchange }
+    }
+}
+
+impl NameChange<&str> {
+    pub fn owned(self) -> NameChange {
+        NameChange { time: self.time, from: self.from.into(), to: self.to.map(Into::into), exchange: self.exchange }
+    }
 }

@@ -3,35 +3,42 @@
 use std::cmp::Reverse;
 use std::sync::Mutex;
 
+use super::name_table::NameTable;
 use super::settings::Settings;
 use super::stream::Summary;
 use crate::lists::sorted;
 use crate::progress::Progress;
 use crate::read::{Contents, Identity, Shortfall, Stream, TraceFile, parallel};
 
-pub struct Gathered<'a> {
-    /// Each with the file that it is in, in the order of the files.
-    pub summaries: Vec<(Summary, &'a TraceFile)>,
+pub struct Gathered {
+    /// Each with the index of the file that it is in, in the order of the files.
+    pub summaries: Vec<(Box<Summary>, usize)>,
     pub shortfalls: Vec<Shortfall>,
 }
 
 /// Summarizes every stream in `traces`. The streams of one file are spread over the cores too.
-pub fn summarize(traces: &[TraceFile], settings: impl Fn(&Identity) -> Settings + Sync) -> Gathered<'_> {
+///
+/// The paths of their uses go into `table`.
+pub fn summarize(
+    traces: &[TraceFile],
+    table: &Mutex<NameTable>,
+    settings: impl Fn(&Identity) -> Settings + Sync,
+) -> Gathered {
     let progress = Progress::over_bytes("reading the trace", traces.iter().map(|trace| trace.bytes).sum());
-    let mut order: Vec<_> = traces.iter().enumerate().collect();
+    let mut order: Vec<_> = (0..traces.len()).map(|index| (index, index)).collect();
     // The largest first, so that no thread begins one when the others are nearly done.
-    order.sort_by_key(|(_, trace)| Reverse(trace.bytes));
+    order.sort_by_key(|&(_, index)| Reverse(traces[index].bytes));
     let shortfalls = Mutex::new(Vec::new());
-    let open = |trace| {
+    let open = |index: usize| {
         let unreadable = |error| Contents { streams: Vec::new(), shortfalls: vec![format!("{error:#}").into()] };
-        let mut contents = Contents::open(trace).unwrap_or_else(unreadable);
+        let mut contents = Contents::open(&traces[index]).unwrap_or_else(unreadable);
         shortfalls.lock().expect("no thread panics here").append(&mut contents.shortfalls);
         contents.streams.sort_by_cached_key(|stream| Reverse(stream.size()));
-        contents.streams.into_iter().map(|stream| (stream, trace)).collect()
+        contents.streams.into_iter().map(|stream| (stream, index)).collect()
     };
-    let summaries = parallel::map_parts(order, open, |(stream, trace): (Stream, _)| {
+    let summaries = parallel::map_parts(order, open, |(stream, index): (Stream, _)| {
         let settings = settings(&stream.identity);
-        (Summary::of(stream, settings, &|bytes| progress.advance(bytes)), trace)
+        (Summary::of(stream, settings, table, &|bytes| progress.advance(bytes)), index)
     });
     Gathered { summaries, shortfalls: sorted(shortfalls.into_inner().expect("no thread panics here")) }
 }

@@ -5,13 +5,13 @@ use ckptrace_shared::event::Op;
 use super::reducer::Reducer;
 use super::settings::Settings;
 use super::spill::Spilled;
-use super::stream::Summary;
+use super::stream::{Extras, Summary};
 use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Call, Fate, Identity, Names, Time};
 
 pub struct LiveSummary {
     reducer: Reducer,
-    exec: Option<String>,
+    exec: Option<Box<str>>,
 }
 
 impl LiveSummary {
@@ -24,31 +24,26 @@ impl LiveSummary {
     pub fn add(&mut self, call: &Call, names: &Names) {
         self.reducer.add(call, names);
         if call.event.op == Op::Exec {
-            let path = |key| names.get(key).map(|name| name.path.to_string()).unwrap_or_default();
+            let path = |key| names.get(key).map(|name| name.path.into()).unwrap_or_default();
             self.exec = self.reducer.notes.exec.map(path);
         }
     }
 
-    pub fn so_far(&mut self, identity: Identity, fate: Fate) -> Summary {
+    pub fn so_far(&mut self, identity: Identity, fate: Fate) -> Box<Summary> {
         let Reducer { dmtcp, passes, spilled, notes, .. } = &mut self.reducer;
         // A job that is followed for weeks must not pile these up.
         (*spilled, notes.spawns) = (Spilled::default(), Vec::new());
-        Summary {
+        Box::new(Summary {
             identity,
             fate,
-            uses: Vec::new(),
-            name_changes: Vec::new(),
-            spilled: Spilled::default(),
-            exec: self.exec.clone(),
-            spawns: Vec::new(),
+            uses: Default::default(),
+            name_changes: Default::default(),
             called_mpi: notes.called_mpi,
             last_tick: notes.last_tick,
-            unseen: Default::default(),
-            unseen_in: Default::default(),
             dmtcp: dmtcp.found.clone(),
-            passes: passes.so_far(),
             own_io: None,
-            activity: Default::default(),
-        }
+            exec: self.exec.clone(),
+            extras: Extras { passes: passes.so_far(), ..Extras::default() }.boxed_unless_empty(),
+        })
     }
 }

@@ -13,17 +13,20 @@ pub struct OwnIo {
 }
 
 impl OwnIo {
-    #[inline]
+    /// Takes a POSIX call.
     pub fn add(&mut self, call: &Call) {
-        let event = &call.event;
-        let busy = match event.op {
-            op if op.direction().is_some() => {
-                self.bytes = self.bytes.saturating_add(event.moved());
-                &mut self.data_busy
-            }
+        let busy = match call.event.op {
+            op if op.direction().is_some() => return self.add_request(call),
             Op::Fsync | Op::Fdatasync | Op::SyncRange | Op::SyncAll => &mut self.data_busy,
             _ => &mut self.metadata_busy,
         };
-        *busy = busy.saturating_add(event.duration);
+        *busy = busy.saturating_add(call.event.duration);
+    }
+
+    /// Takes a read or a write.
+    #[inline(always)]
+    pub fn add_request(&mut self, call: &Call) {
+        self.bytes = self.bytes.saturating_add(call.event.moved());
+        self.data_busy = self.data_busy.saturating_add(call.event.duration);
     }
 }

@@ -32,6 +32,14 @@ pub struct Passes {
     pub sequels: Vec<Sequel>,
 }
 
+impl Passes {
+    pub fn is_empty(&self) -> bool {
+        let Self { writes, reads, renames, last_other_write, last_stderr_write, cuts, sequels } = self;
+        [writes.len(), reads.len(), renames.len(), cuts.len(), sequels.len()] == [0; 5]
+            && [*last_other_write, *last_stderr_write] == [0; 2]
+    }
+}
+
 /// A call that set the length of a matching file, or removed it. No write need follow.
 #[derive(Clone, Debug)]
 pub struct Cut {
@@ -134,7 +142,7 @@ impl PassTracker {
         if name.is_pipe() {
             return self.note_sequel(call, key, event.aux == 1);
         }
-        let matches = || settings.checkpoint_files.matches(&name.path) && !dmtcp::may_be_image(name.path.as_str());
+        let matches = || settings.checkpoint_files.matches(name.path) && !dmtcp::may_be_image(name.path);
         let opens = event.op == Op::Open && succeeded;
         let empties = opens && event.size & libc::O_TRUNC as u64 != 0 || event.op == Op::Truncate && event.size == 0;
         let moves_data = event.op.layer() == Layer::Posix && event.op.direction().is_some();
@@ -142,7 +150,7 @@ impl PassTracker {
             let (matches, appends) = (matches(), opens && event.size & libc::O_APPEND as u64 != 0);
             self.openings += 1;
             let opened = opens.then_some(call.start());
-            let read = Pass { path: name.path.clone(), opening: self.openings, opened, ..Pass::default() };
+            let read = Pass { path: name.path.into(), opening: self.openings, opened, ..Pass::default() };
             let write = Round { pass: read.clone(), ..Round::default() };
             let is_ignored = name.kind == FileKind::Device || appends && !matches;
             self.open.insert(key, OpenFile { matches, is_ignored, descriptors: 0, write, again: None, read });
@@ -156,13 +164,13 @@ impl PassTracker {
         self.note_sequel(call, key, name.kind != FileKind::Device || event.aux == 1);
         if succeeded && (empties || matches!(event.op, Op::Truncate | Op::Unlink)) && matches() {
             let length = (event.op != Op::Unlink).then_some(if empties { 0 } else { event.size });
-            self.found.cuts.push(Cut { time: call.start(), end: call.end(), path: name.path.clone(), length });
+            self.found.cuts.push(Cut { time: call.start(), end: call.end(), path: name.path.into(), length });
         }
         match event.op {
             Op::Open | Op::Dup if succeeded => self.hold(event.result as u64, key, call),
             Op::Rename if succeeded => {
                 let Some(to) = names.get(event.aux) else { return };
-                self.rename(Rename { time: call.start(), from: name.path.clone(), to: to.path.clone() }, settings);
+                self.rename(Rename { time: call.start(), from: name.path.into(), to: to.path.into() }, settings);
             }
             // The call of MPI's ends after the one that it made.
             Op::MpiClose => {

@@ -1,13 +1,11 @@
 //! How one process moves through one file in one direction.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::report::{BLOCK_BYTES, Pattern};
 
 /// A distance that 90% of the requests share cannot be crowded out of even this few.
 const DISTANCES: usize = 4;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct AccessPattern {
     /// Requests that follow another.
     pub judged: u64,
@@ -22,7 +20,7 @@ pub struct AccessPattern {
 }
 
 /// A distance from one request's start to the next one's.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Distance {
     pub(super) bytes: i64,
     pub(super) requests: u64,
@@ -31,7 +29,7 @@ pub struct Distance {
 }
 
 impl AccessPattern {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, offset: u64, size: u64) {
         let starts_over = std::mem::take(&mut self.reopened) && offset == 0;
         let starts_over = std::mem::take(&mut self.interrupted) || starts_over;

@@ -2,33 +2,39 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::sync::Mutex;
 
-use ckptrace_shared::event::{Layer, Op};
+use ckptrace_shared::event::{Direction, Layer, Op};
 
 use super::activity::Activity;
 use super::dmtcp::{CalledFile, DmtcpTracker};
+use super::name_table::NameTable;
 use super::own_io::OwnIo;
 use super::passes::PassTracker;
 use super::settings::Settings;
 use super::spill::Spilled;
-use super::stream::Summary;
+use super::stream::{Extras, Summary};
 use super::uses::Uses;
 use crate::model::report::FileClass;
 use crate::read::{Call, Fate, Identity, Names, Stream, Time};
 
 impl Summary {
-    /// `progress` hears of the bytes of the stream as they are read.
-    pub fn of(stream: Stream, mut settings: Settings, progress: &dyn Fn(u64)) -> Self {
+    /// The paths of its uses go into `table`. `progress` hears of the bytes of the stream as they are read.
+    pub fn of(stream: Stream, mut settings: Settings, table: &Mutex<NameTable>, progress: &dyn Fn(u64)) -> Box<Self> {
         let identity = stream.identity.clone();
         if !identity.has_starts() {
             (settings.gap, settings.sample_room) = (Time::MAX, 0);
         }
         let mut reducer = Reducer::new(&identity, settings);
-        let Ok((fate, names)) = stream.read(progress, |call, names| {
-            reducer.add(call, names);
-            Ok::<_, Infallible>(())
-        });
-        reducer.finish(identity, fate, &names)
+        let Ok((fate, names)) = stream.read(
+            progress,
+            #[inline(always)]
+            |call, names| {
+                reducer.add(call, names);
+                Ok::<_, Infallible>(())
+            },
+        );
+        Box::new(reducer.finish(identity, fate, names, table))
     }
 }
 
@@ -41,6 +47,35 @@ pub(super) struct Reducer {
     uses: Uses,
     pub spilled: Spilled,
     pub notes: Notes,
+    streak: Option<Streak>,
+}
+
+/// The last call, if it was a plain request: one that only counts toward its file. Most calls are like the one before,
+/// and all that was looked up for that one still holds.
+#[derive(Clone, Copy)]
+struct Streak {
+    like: Likeness,
+    direction: Direction,
+    /// The index of its use.
+    index: usize,
+    is_pipe: bool,
+    counts: Counts,
+}
+
+/// The operation, the file, the descriptor and the thread.
+type Likeness = (Op, u64, u64, u32);
+
+#[inline(always)]
+fn likeness(call: &Call) -> Likeness {
+    (call.event.op, call.event.file, call.event.aux, call.thread)
+}
+
+/// What a call counts toward, besides the totals of its file.
+#[derive(Clone, Copy)]
+struct Counts {
+    pattern: bool,
+    own_io: bool,
+    activity: bool,
 }
 
 /// The calls whose names are looked up at the end, since a name may follow its first use.
@@ -58,54 +93,84 @@ pub(super) struct Notes {
 impl Reducer {
     pub fn new(identity: &Identity, settings: Settings) -> Self {
         let dmtcp = DmtcpTracker::new(identity, settings.sample_room);
-        let (passes, own_io, activity, uses, spilled, notes) = Default::default();
-        Self { settings, dmtcp, passes, own_io, activity, uses, spilled, notes }
+        let (passes, own_io, activity, uses, spilled, notes, streak) = Default::default();
+        Self { settings, dmtcp, passes, own_io, activity, uses, spilled, notes, streak }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, call: &Call, names: &Names) {
-        let event = &call.event;
         self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
-        let moves_data = event.op.direction().is_some();
-        if !moves_data {
+        match &self.streak {
+            Some(streak) if streak.like == likeness(call) && self.is_counted_request(call) => {
+                let data = self.uses.usage(streak.index).data.get_or_insert_default();
+                data.add(call, streak.direction, &self.settings, streak.is_pipe, streak.counts.pattern);
+                if streak.counts.own_io {
+                    self.own_io.add_request(call);
+                }
+                if streak.counts.activity {
+                    self.activity.add(call, self.settings.sample_room);
+                }
+            }
+            _ => self.streak = self.add_any(call, names),
+        }
+    }
+
+    #[inline(always)]
+    fn is_counted_request(&self, call: &Call) -> bool {
+        call.event.result >= 0 && self.settings.window.contains(&call.start())
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, call: &Call, names: &Names) -> Option<Streak> {
+        let event = &call.event;
+        let (direction, is_posix) = (event.op.direction(), event.op.layer() == Layer::Posix);
+        if direction.is_none() {
             self.note(call);
         }
         if self.uses.needs_sweep() {
-            self.spilled.add(self.uses.sweep(names));
+            self.uses.sweep(names, |records| self.spilled.add(records));
         }
-        let Some(place) = self.uses.follow(call, names) else { return };
+        let index = self.uses.follow(call, names)?;
+        let (is_pipe, counts) = (self.uses.at(index).is_pipe(), self.counts(call, self.uses.at(index).class));
         if self.settings.window.contains(&call.start()) {
-            self.count(place, call);
+            self.uses.usage(index).add(call, &self.settings, is_pipe, counts.pattern);
+            if counts.own_io {
+                self.own_io.add(call);
+            }
+            if counts.activity {
+                self.activity.add(call, self.settings.sample_room);
+            }
         }
-        if !self.settings.checkpoint_files.is_empty() && !self.dmtcp.is_in_pause(call) {
+        let tracks_passes = !self.settings.checkpoint_files.is_empty();
+        if tracks_passes && !self.dmtcp.is_in_pause(call) {
             self.passes.add(call, names, &self.settings);
         }
         if event.op == Op::Seek {
-            self.dmtcp.seek(|| self.uses.present_path(place, names));
+            self.dmtcp.seek(|| self.uses.present_path(index, names));
         }
-        let (file, interest) = self.uses.at(place);
-        if let Some(interest) = interest.filter(|&interest| self.dmtcp.wants(interest, call))
-            && event.op.layer() == Layer::Posix
-        {
-            let target = CalledFile { interest, path: file.path.as_deref().unwrap_or_default(), since: file.since };
-            self.dmtcp.call(call, &target, !self.notes.moved_data);
+        let file = self.uses.at(index);
+        let is_dmtcps = is_posix && self.dmtcp.wants(file.interest, call);
+        if let Some(path) = is_dmtcps.then(|| file.path(names)).flatten() {
+            self.dmtcp.call(
+                call,
+                &CalledFile { interest: file.interest, path, since: file.since },
+                !self.notes.moved_data,
+            );
         }
-        self.notes.moved_data |= moves_data;
+        self.notes.moved_data |= direction.is_some();
+        let is_plain = is_posix && !is_dmtcps && !tracks_passes && file.name.is_some() && !self.uses.needs_sweep();
+        Some(Streak { like: likeness(call), direction: direction.filter(|_| is_plain)?, index, is_pipe, counts })
     }
 
-    #[inline]
-    fn count(&mut self, place: usize, call: &Call) {
-        let (class, op) = (self.uses.class(place), call.event.op);
-        let is_dmtcps = class == Some(FileClass::Data) && self.dmtcp.makes(call);
-        self.uses.count(place, call, &self.settings, !is_dmtcps);
-        if op.layer() != Layer::Posix || class.is_none_or(|class| class == FileClass::System) {
-            return;
-        }
-        if class == Some(FileClass::Data) && !is_dmtcps {
-            self.own_io.add(call);
-        }
-        if self.settings.sample_room > 0 && op.direction().is_some() {
-            self.activity.add(call, self.settings.sample_room);
+    /// `class` is that of the file of `call`.
+    fn counts(&self, call: &Call, class: Option<FileClass>) -> Counts {
+        let (op, is_data) = (call.event.op, class == Some(FileClass::Data));
+        let (is_dmtcps, is_posix) = (is_data && self.dmtcp.makes(call), op.layer() == Layer::Posix);
+        let is_shown = self.settings.sample_room > 0 && class.is_some_and(|class| class != FileClass::System);
+        Counts {
+            pattern: !is_dmtcps,
+            own_io: is_posix && is_data && !is_dmtcps,
+            activity: is_posix && is_shown && op.direction().is_some(),
         }
     }
 
@@ -126,26 +191,31 @@ impl Reducer {
         }
     }
 
-    fn finish(self, identity: Identity, fate: Fate, names: &Names) -> Summary {
-        let (uses, name_changes) = self.uses.finish(names);
-        let path = |key: u64| names.get(key).map(|name| name.path.to_string());
+    fn finish(self, identity: Identity, fate: Fate, names: Names, table: &Mutex<NameTable>) -> Summary {
+        let path = |key: u64| names.get(key).map(|name| name.path.to_owned());
         let Notes { exec, spawns, called_mpi, last_tick, unseen, .. } = self.notes;
+        let extras = Extras {
+            spilled: self.spilled,
+            spawns: spawns.into_iter().map(|(pid, key)| (pid, path(key).unwrap_or_default())).collect(),
+            unseen: unseen.iter().filter(|&&(_, key)| path(key).is_none()).map(|&(way, _)| way).collect(),
+            unseen_in: unseen.iter().filter_map(|&(way, key)| Some((way, path(key)?))).collect(),
+            passes: self.passes.so_far(),
+            activity: self.activity,
+        };
+        let (exec, extras) = (exec.map(|key| path(key).unwrap_or_default().into()), extras.boxed_unless_empty());
+        let ((uses, name_changes), mut dmtcp) = (self.uses.finish(names, table), self.dmtcp.found);
+        dmtcp.shrink_to_fit();
         Summary {
             identity,
             fate,
             uses,
             name_changes,
-            spilled: self.spilled,
-            exec: exec.map(|key| path(key).unwrap_or_default()),
-            spawns: spawns.into_iter().map(|(pid, key)| (pid, path(key).unwrap_or_default())).collect(),
             called_mpi,
             last_tick,
-            unseen: unseen.iter().filter(|&&(_, key)| path(key).is_none()).map(|&(way, _)| way).collect(),
-            unseen_in: unseen.iter().filter_map(|&(way, key)| Some((way, path(key)?))).collect(),
-            dmtcp: self.dmtcp.found,
-            passes: self.passes.so_far(),
+            dmtcp,
             own_io: Some(self.own_io),
-            activity: self.activity,
+            exec,
+            extras,
         }
     }
 }

@@ -1,46 +1,72 @@
 //! The summary of one stream.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use thin_vec::ThinVec;
 
 use super::activity::Activity;
 use super::dmtcp::Dmtcp;
-use super::file_use::{FileUse, NameChange};
+use super::file_use::NameChange;
 use super::own_io::OwnIo;
 use super::passes::Passes;
 use super::spill::Spilled;
-use crate::read::{Fate, Identity, SharedPath};
+use super::use_list::UseList;
+use crate::read::{Fate, Identity};
 
-#[derive(Clone, Debug)]
 pub struct Summary {
     pub identity: Identity,
     pub fate: Fate,
-    /// In the order of their beginnings.
-    pub uses: Vec<FileUse>,
-    pub name_changes: Vec<NameChange>,
-    /// The uses and changes that are in neither list.
-    pub spilled: Spilled,
-    /// The program of a last `exec` that did not fail.
-    pub exec: Option<String>,
-    /// Each spawned child's pid, as the program saw it, and its program.
-    pub spawns: Vec<(i64, String)>,
+    pub uses: UseList,
+    pub name_changes: ThinVec<NameChange>,
     pub called_mpi: bool,
     pub last_tick: u64,
-    /// The `aux` of its `unseen` marks that concern no file.
-    pub unseen: BTreeSet<u64>,
-    /// The `aux` and the path of those that do.
-    pub unseen_in: BTreeSet<(u64, String)>,
     pub dmtcp: Dmtcp,
-    /// Empty unless it was told the application's checkpoint files.
-    pub passes: Passes,
     /// The first shards lack it, and the counts of misaligned and repeated requests.
     pub own_io: Option<OwnIo>,
+    /// The program of a last `exec` that did not fail.
+    pub exec: Option<Box<str>>,
+    /// `None` if all of it is empty.
+    pub(super) extras: Option<Box<Extras>>,
+}
+
+/// The parts of a summary that most streams lack. A large job has a million streams, so these take no room until needed.
+#[derive(Default)]
+pub struct Extras {
+    /// The uses and name changes that are in neither list of the summary.
+    pub spilled: Spilled,
+    /// Each spawned child's pid, as the program saw it, and its program.
+    pub spawns: Vec<(i64, String)>,
+    /// The `aux` of its `unseen` marks that concern no file.
+    pub unseen: BTreeSet<u64>,
+    /// The `aux` and the path of the marks that concern a file.
+    pub unseen_in: BTreeSet<(u64, String)>,
+    /// Empty unless the application's checkpoint files were named.
+    pub passes: Passes,
+    /// Empty unless samples were asked for.
     pub activity: Activity,
 }
 
 impl Summary {
-    /// Each path that it mapped, once.
-    pub fn mapped_paths(&self) -> BTreeSet<&str> {
-        let kept = self.uses.iter().filter(|file| file.usage.gist().is_mapped).flat_map(|file| &file.path);
-        kept.chain(&self.spilled.mapped).map(SharedPath::as_str).collect()
+    pub fn extras(&self) -> &Extras {
+        static EMPTY: LazyLock<Extras> = LazyLock::new(Extras::default);
+        self.extras.as_deref().unwrap_or(&EMPTY)
+    }
+
+    pub fn spilled(&self) -> &Spilled {
+        &self.extras().spilled
+    }
+
+    pub fn passes(&self) -> &Passes {
+        &self.extras().passes
+    }
+}
+
+impl Extras {
+    pub(super) fn boxed_unless_empty(self) -> Option<Box<Self>> {
+        let Self { spilled, spawns, unseen, unseen_in, passes, activity } = &self;
+        let are_empty =
+            [spilled.batches.len(), spawns.len(), unseen.len(), unseen_in.len(), activity.spans.len()] == [0; 5];
+        (!are_empty || !passes.is_empty()).then(|| Box::new(self))
     }
 }

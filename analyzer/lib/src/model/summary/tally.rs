@@ -1,8 +1,8 @@
 //! Counters of requests that take the same room however many requests there are.
 
-use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use thin_vec::ThinVec;
 
-use crate::lists::push_sparingly;
 use crate::model::report::{Bucket, LARGE_BYTES, SMALL_BYTES, Sizes};
 use crate::read::{Call, Time};
 
@@ -10,7 +10,7 @@ use crate::read::{Call, Time};
 const STALL_FROM: Time = 100_000_000;
 const STALLS_KEPT: usize = 8;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
     pub ops: u64,
     pub bytes: u64,
@@ -18,20 +18,27 @@ pub struct Tally {
     pub busy: u64,
     pub(super) smallest: u64,
     pub(super) largest: u64,
-    pub(super) buckets: Vec<Bucket>,
+    pub(super) buckets: SmallVec<[Bucket; 1]>,
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, call: &Call) {
-        self.add_equal(1, call.event.moved(), call.event.duration);
+        let (size, busy) = (call.event.moved(), call.event.duration);
+        match &mut self.buckets[..] {
+            // All requests so far had this size.
+            [only] if (self.smallest, self.largest) == (size, size) => {
+                (self.ops, self.bytes) = (self.ops + 1, self.bytes + size);
+                (only.ops, only.bytes, self.busy) = (self.ops, self.bytes, self.busy.saturating_add(busy));
+            }
+            _ => self.add_equal(1, size, busy),
+        }
     }
 
     /// Adds `ops` requests of `size` bytes each.
-    #[inline]
+    #[inline(always)]
     pub fn add_equal(&mut self, ops: u64, size: u64, busy: u64) {
-        let from = size.checked_ilog2().map_or(0, |power| 1 << power);
-        self.fill(Bucket { from, ops, bytes: ops * size });
+        self.fill(Bucket { from: bucket_of(size), ops, bytes: ops * size });
         self.count(ops, ops * size, busy, size, size);
     }
 
@@ -42,7 +49,7 @@ impl Tally {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, ops: u64, bytes: u64, busy: u64, smallest: u64, largest: u64) {
         self.smallest = if self.ops == 0 { smallest } else { self.smallest.min(smallest) };
         self.largest = self.largest.max(largest);
@@ -51,19 +58,19 @@ impl Tally {
         self.busy = self.busy.saturating_add(busy);
     }
 
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, more: Bucket) {
         match self.buckets.iter_mut().find(|bucket| bucket.from == more.from) {
             Some(bucket) => {
                 bucket.ops += more.ops;
                 bucket.bytes += more.bytes;
             }
-            None => push_sparingly(&mut self.buckets, more),
+            None => self.buckets.push(more),
         }
     }
 
     pub fn sizes(&self) -> Sizes {
-        let mut histogram = self.buckets.clone();
+        let mut histogram = self.buckets.to_vec();
         histogram.sort_unstable_by_key(|bucket| bucket.from);
         let under = |limit| histogram.iter().filter(|bucket| bucket.from < limit).map(|bucket| bucket.ops).sum::<u64>();
         Sizes {
@@ -77,18 +84,24 @@ impl Tally {
     }
 }
 
+/// The least size in the bucket of a request of `size` bytes.
+#[inline(always)]
+pub fn bucket_of(size: u64) -> u64 {
+    size.checked_ilog2().map_or(0, |power| 1 << power)
+}
+
 /// The requests that move one part of an image.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transfer {
     pub tally: Tally,
     /// From the first request's start to the last one's end.
     pub span: Option<(Time, Time)>,
     /// The longest.
-    pub pauses: Vec<Pause>,
+    pub pauses: ThinVec<Pause>,
     pub paused: Time,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pause {
     pub start: Time,
     pub duration: Time,
@@ -135,14 +148,14 @@ impl Transfer {
 }
 
 /// Keeps the largest request out of each so many, and doubles that number whenever it is full.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sampler {
-    pub kept: Vec<Request>,
+    pub kept: ThinVec<Request>,
     pub(super) doublings: u32,
     pub(super) seen: u64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Request {
     pub start: Time,
     pub duration: u64,
@@ -152,7 +165,7 @@ pub struct Request {
 }
 
 impl Sampler {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, room: usize, call: &Call, offset: Option<u64>, is_write: bool) {
         if room == 0 {
             return;

@@ -1,12 +1,11 @@
 //! What one process did with one file.
 
 use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op};
-use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::pattern::AccessPattern;
 use super::settings::Settings;
 use super::tally::{Sampler, Tally};
-use crate::lists::push_sparingly;
 use crate::model::report::{ByLayer, UpperLayer};
 use crate::read::{Call, Time};
 
@@ -18,15 +17,15 @@ pub const WRITE: usize = Direction::Write as usize;
 /// Past this many bursts and samples, a usage is too slow to unpack for each open.
 const LONG_LISTS: usize = 32;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     pub calls: Calls,
-    pub data: Option<Box<Data>>,
+    pub data: Option<Data>,
     pub layers: ByLayer<LayerUse>,
 }
 
 /// The calls of one layer that move no data.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Calls {
     pub opens: u64,
     pub seeks: u64,
@@ -44,13 +43,13 @@ pub struct Calls {
 }
 
 /// POSIX reads and writes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Data {
     pub tallies: Both<Tally>,
     pub patterns: Both<AccessPattern>,
     /// Those made inside the calls of an upper layer.
     pub within: ByLayer<Both<Tally>>,
-    pub bursts: Vec<Span>,
+    pub bursts: Spans,
     pub extent: Option<u64>,
     /// The least offset of a request that moved anything.
     pub lowest: u64,
@@ -59,7 +58,7 @@ pub struct Data {
     pub samples: Sampler,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {
     pub start: Time,
     pub end: Time,
@@ -67,8 +66,11 @@ pub struct Span {
     pub bytes: Both<u64>,
 }
 
+/// Most files have one burst.
+pub type Spans = SmallVec<[Span; 1]>;
+
 /// The calls of one upper layer.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LayerUse {
     pub tallies: Both<Tally>,
     pub collective: Both<u64>,
@@ -78,7 +80,6 @@ pub struct LayerUse {
 
 impl Usage {
     /// A request counts toward the pattern only if it `is_judged`.
-    #[inline]
     pub fn add(&mut self, call: &Call, settings: &Settings, is_pipe: bool, is_judged: bool) {
         let op = call.event.op;
         match (UpperLayer::of(op.layer()), op.direction()) {
@@ -93,10 +94,6 @@ impl Usage {
                 }
             }
         }
-    }
-
-    pub fn bytes(&self, direction: usize) -> u64 {
-        self.data.as_ref().map_or(0, |data| data.tallies[direction].bytes)
     }
 
     pub fn writes(&self) -> bool {
@@ -163,8 +160,8 @@ impl Data {
         [read.saturating_sub(reach.max(written)), written.saturating_sub(reach)]
     }
 
-    #[inline]
-    fn add(&mut self, call: &Call, direction: Direction, settings: &Settings, is_pipe: bool, is_judged: bool) {
+    #[inline(always)]
+    pub fn add(&mut self, call: &Call, direction: Direction, settings: &Settings, is_pipe: bool, is_judged: bool) {
         let (way, moved) = (direction as usize, call.event.moved());
         self.tallies[way].add(call);
         if is_pipe {
@@ -197,8 +194,8 @@ impl Data {
 
 impl Span {
     /// Adds this to the last of `bursts`, or after it if at least `gap` lies between them.
-    #[inline]
-    pub fn join(self, bursts: &mut Vec<Self>, gap: Time) {
+    #[inline(always)]
+    pub fn join(self, bursts: &mut Spans, gap: Time) {
         match bursts.last_mut() {
             Some(last) if self.start.saturating_sub(last.end) < gap => {
                 (last.start, last.end) = (last.start.min(self.start), last.end.max(self.end));
@@ -206,7 +203,7 @@ impl Span {
                 last.bytes[READ] += self.bytes[READ];
                 last.bytes[WRITE] += self.bytes[WRITE];
             }
-            _ => push_sparingly(bursts, self),
+            _ => bursts.push(self),
         }
     }
 }

@@ -1,17 +1,22 @@
 //! Tells which use of a file each call of a stream belongs to, and keeps in memory only those that can go on.
 
 use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
 
 use ckptrace_shared::event::{Event, FileKind, Layer, NO_FILE, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
+use thin_vec::ThinVec;
 
-use super::class::likely_class;
+use super::class::class_of;
 use super::dmtcp::Interest;
-use super::file_use::{FileUse, NameChange, Packed};
+use super::file_use::NameChange;
+use super::name_table::NameTable;
+use super::open_use::OpenUse;
 use super::pattern::AccessPattern;
-use super::settings::Settings;
 use super::spill::FileRecord;
 use super::usage::Usage;
+use super::use_list::UseList;
+use crate::key_index::KeyIndex;
 use crate::model::report::FileClass;
 use crate::read::{Call, Names, Time};
 
@@ -22,18 +27,20 @@ const MOST_UNPACKED: usize = 1024;
 /// A finished file's name is kept until this many more have finished. Its inode may be used again, and the tracer
 /// does not repeat a name that it still remembers.
 const NAMES_KEPT: usize = 8192;
+/// A long list of uses gives its room back in steps of this many, as they are packed.
+const SHRINK_STEP: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Uses {
-    /// In the order of their beginnings.
-    files: Vec<FileUse>,
-    /// For each of `files`.
-    states: Vec<State>,
-    /// The latest use of each key.
-    places: FxHashMap<u64, usize>,
+    /// In the order of their first calls.
+    files: Vec<OpenUse>,
+    /// Finds the latest use of each key.
+    latest: KeyIndex,
+    /// The key of the last call, and the index of its use.
     last: (u64, usize),
     /// The key behind each descriptor that this process opened or copied.
     descriptors: FxHashMap<u64, u64>,
+    /// The indices of the uses that are unpacked.
     unpacked: Vec<usize>,
     pack_at: usize,
     /// Their names are looked up late, since a name may follow its first use.
@@ -45,19 +52,8 @@ pub struct Uses {
     has_forgotten: bool,
 }
 
-#[derive(Default)]
-struct State {
-    /// `None` until its name is known.
-    interest: Option<Interest>,
-    /// `None` for a pipe or a device.
-    class: Option<FileClass>,
-    /// In place of the packed one, while it is added to.
-    usage: Option<Box<Usage>>,
-}
-
 impl Uses {
-    /// The place of the use that `call` belongs to, if it uses a file. It holds until the next sweep.
-    #[inline]
+    /// The index of the use that `call` belongs to, if it uses a file. It holds until the next sweep.
     pub fn follow(&mut self, call: &Call, names: &Names) -> Option<usize> {
         let event = &call.event;
         if (event.op.direction().is_none() && !self.note(call)) || event.file == NO_FILE {
@@ -65,49 +61,46 @@ impl Uses {
         }
         let opens = event.op == Op::Open && event.result >= 0;
         if self.last.0 != event.file || opens {
-            let known = self.places.get(&event.file).copied();
-            let known = known.filter(|&place| !opens || !self.is_outdated(place, names));
-            self.last = (event.file, known.unwrap_or_else(|| self.begin(call)));
-            self.files[self.last.1].opened |= opens;
+            let index = match self.latest_of(event.file) {
+                Some(known) if !opens || !self.is_outdated(known, names) => known,
+                outdated => self.begin(call, outdated),
+            };
+            self.last = (event.file, index);
+            self.files[index].opened |= opens;
         }
-        if self.states[self.last.1].interest.is_none() {
-            self.learn_name(self.last.1, names);
-        }
+        learn_name(&mut self.files[self.last.1], names);
         Some(self.last.1)
     }
 
     #[inline]
-    pub fn at(&self, place: usize) -> (&FileUse, Option<Interest>) {
-        (&self.files[place], self.states[place].interest)
-    }
-
-    /// As far as its name tells.
-    #[inline]
-    pub fn class(&self, place: usize) -> Option<FileClass> {
-        self.states[place].class
+    pub fn at(&self, index: usize) -> &OpenUse {
+        &self.files[index]
     }
 
     /// DMTCP may have moved any file's position, or written to it, so the next request is no jump of the program's.
     pub fn interrupt(&mut self) {
-        for &place in &self.unpacked {
-            let data = self.states[place].usage.iter_mut().flat_map(|usage| &mut usage.data);
+        for &index in &self.unpacked {
+            let data = self.files[index].unpacked().into_iter().flat_map(|usage| &mut usage.data);
             data.flat_map(|data| &mut data.patterns).for_each(AccessPattern::interrupt);
         }
     }
 
+    /// The counters of the use at `index`, to add to.
     #[inline]
-    pub fn count(&mut self, place: usize, call: &Call, settings: &Settings, is_judged: bool) {
-        if self.states[place].usage.is_none() {
-            self.unpack(place);
+    pub fn usage(&mut self, index: usize) -> &mut Usage {
+        if self.files[index].unpacked().is_none() {
+            self.unpack(index);
         }
-        if let Some(usage) = &mut self.states[place].usage {
-            usage.add(call, settings, self.files[place].is_pipe, is_judged);
-        }
+        self.files[index].unpacked().expect("it was just unpacked")
     }
 
-    /// The path of the use at `place`, unless the process has renamed or deleted that.
-    pub fn present_path(&self, place: usize, names: &Names) -> Option<&str> {
-        self.files[place].path.as_deref().filter(|_| !self.is_outdated(place, names))
+    /// The path of the use at `index`, unless the process has renamed or deleted that.
+    pub fn present_path<'a>(&self, index: usize, names: &'a Names) -> Option<&'a str> {
+        self.files[index].path(names).filter(|_| !self.is_outdated(index, names))
+    }
+
+    fn latest_of(&self, key: u64) -> Option<usize> {
+        self.latest.get(key, |index| self.files[index].key == key)
     }
 
     /// Takes a call that moves no data, and says whether it is a use of its file.
@@ -132,11 +125,11 @@ impl Uses {
     }
 
     /// Where keys hold no birth time, a file that is made under an old name can have the old key, and is another file.
-    fn is_outdated(&self, place: usize, names: &Names) -> bool {
+    fn is_outdated(&self, index: usize, names: &Names) -> bool {
         if self.changed.is_empty() {
             return false;
         }
-        let file = &self.files[place];
+        let file = &self.files[index];
         match names.get(file.key) {
             Some(name) => self.changed.get(&name.path_key).is_some_and(|&time| time >= file.since),
             // The job joins the two again if they are one file.
@@ -144,42 +137,30 @@ impl Uses {
         }
     }
 
-    fn begin(&mut self, call: &Call) -> usize {
-        self.places.insert(call.event.file, self.files.len());
-        self.files.push(FileUse { key: call.event.file, since: call.start(), ..FileUse::default() });
-        self.states.push(State::default());
+    /// Begins a use for `call`, which takes the key from the `outdated` one.
+    fn begin(&mut self, call: &Call, outdated: Option<usize>) -> usize {
+        outdated.into_iter().for_each(|index| self.latest.remove(call.event.file, index));
+        self.latest.insert(call.event.file, self.files.len());
+        self.files.push(OpenUse::new(call.event.file, call.start()));
         self.files.len() - 1
     }
 
-    #[cold]
-    fn learn_name(&mut self, place: usize, names: &Names) {
-        let file = &mut self.files[place];
-        if let Some(name) = names.get(file.key) {
-            let interest = *self.states[place].interest.get_or_insert_with(|| Interest::of(name));
-            file.path.get_or_insert_with(|| name.path.clone());
-            (file.is_pipe, file.is_device) = (interest == Interest::Pipe, name.kind == FileKind::Device);
-            file.has_identity = file.key != name.path_key;
-            self.states[place].class = (!file.is_pipe && !file.is_device).then(|| likely_class(&name.path));
-        }
-    }
-
-    #[cold]
-    fn unpack(&mut self, place: usize) {
+    #[inline(never)]
+    fn unpack(&mut self, index: usize) {
         if self.unpacked.len() >= self.pack_at.max(MOST_UNPACKED) {
-            let open: FxHashSet<_> = self.descriptors.values().collect();
-            self.unpacked.retain(|&place| {
-                let (file, state) = (&mut self.files[place], &mut self.states[place]);
-                let stays =
-                    open.contains(&file.key) || state.usage.as_ref().is_some_and(|usage| usage.has_long_lists());
+            let (open, mut buffer): (FxHashSet<_>, _) = (self.descriptors.values().collect(), Vec::new());
+            self.unpacked.retain(|&index| {
+                let file = &mut self.files[index];
+                let stays = open.contains(&file.key) || file.unpacked().is_some_and(|usage| usage.has_long_lists());
                 if !stays {
-                    state.pack(file);
+                    file.pack(&mut buffer);
                 }
                 stays
             });
             self.pack_at = 2 * self.unpacked.len().max(open.len());
         }
-        self.states[place].usage = Some(Box::new(std::mem::take(&mut self.files[place].usage).unpack()));
-        self.unpacked.push(place);
+        self.files[index].unpack();
+        self.unpacked.push(index);
     }
 
     #[inline]
@@ -187,99 +168,121 @@ impl Uses {
         self.files.len() + self.name_changes.len() >= 2 * self.kept_by_sweep + FIRST_SWEEP
     }
 
-    /// Takes out the finished uses, and the changes whose names are known. A few are not worth it, and stay.
+    /// Hands the finished uses to `spill`, and the changes whose names are known. A few are not worth it, and stay.
     #[cold]
-    pub fn sweep(&mut self, names: &Names) -> Vec<FileRecord> {
-        let finished = self.finished();
+    pub fn sweep(&mut self, names: &Names, spill: impl FnOnce(Vec<FileRecord>)) {
+        let finished = self.finished(names);
         let count = finished.iter().filter(|&&is_finished| is_finished).count();
-        let mut records = Vec::new();
         if count + self.name_changes.len() >= FIRST_SWEEP / 2 {
-            self.name_changes
-                .retain(|call| name_change(call, names).map(|it| records.push(FileRecord::Change(it))).is_none());
-            if count > 0 {
-                self.take_out(&finished, names, &mut records);
-            }
+            let mut records = Vec::new();
+            self.name_changes.retain(|call| {
+                name_change(call, names).map(|change| records.push(FileRecord::Change(change))).is_none()
+            });
+            let taken = if count > 0 { self.take_out(&finished, names) } else { Vec::new() };
+            records.extend(taken.iter().map(|file| FileRecord::Use(file.as_file_use(names))));
+            spill(records);
+            self.release_names(names);
         }
         self.kept_by_sweep = self.files.len() + self.name_changes.len();
-        records
     }
 
     /// For each use, whether its file is closed and a later file has taken its key or its path.
-    fn finished(&self) -> Vec<bool> {
-        let can_finish = |place: usize| {
-            self.files[place].opened && self.states[place].interest.is_none_or(|interest| interest == Interest::None)
-        };
-        let has_lost_key = |place: usize| self.places.get(&self.files[place].key) != Some(&place);
-        let any_lost = self.places.len() < self.files.len();
-        let mut finished: Vec<_> =
-            (0..self.files.len()).map(|at| any_lost && can_finish(at) && has_lost_key(at)).collect();
+    fn finished(&self, names: &Names) -> Vec<bool> {
+        let can_finish = |file: &OpenUse| file.opened && file.interest == Interest::None;
+        let any_lost = self.latest.count() < self.files.len();
+        let has_lost_key =
+            |(index, file): (usize, &OpenUse)| any_lost && can_finish(file) && self.latest_of(file.key) != Some(index);
+        let mut finished: Vec<_> = self.files.iter().enumerate().map(has_lost_key).collect();
 
-        let path = |place: usize| self.files[place].path.as_deref().filter(|_| self.files[place].has_identity);
-        let hashed = |place: usize| Some((xxhash_rust::xxh3::xxh3_64(path(place)?.as_bytes()), place));
-        let mut by_path: Vec<_> = (0..self.files.len()).filter_map(hashed).collect();
+        let identified = self.files.iter().enumerate().filter(|(_, file)| file.has_identity);
+        let mut by_path: Vec<_> =
+            identified.filter_map(|(index, file)| Some((names.at(file.name?).path_key, index))).collect();
         by_path.sort_unstable();
         let open: FxHashSet<_> = self.descriptors.values().collect();
         for pair in by_path.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            let place = pair[0].1;
-            finished[place] |= can_finish(place) && !open.contains(&self.files[place].key);
+            let file = &self.files[pair[0].1];
+            finished[pair[0].1] |= can_finish(file) && !open.contains(&file.key);
         }
         finished
     }
 
-    fn take_out(&mut self, finished: &[bool], names: &Names, records: &mut Vec<FileRecord>) {
-        let mut kept = 0;
+    /// Returns the `finished` uses, packed.
+    fn take_out(&mut self, finished: &[bool], names: &Names) -> Vec<OpenUse> {
+        let (mut taken, mut buffer) = (Vec::new(), Vec::new());
         self.unpacked.clear();
-        self.places.clear();
-        for (place, &is_finished) in finished.iter().enumerate() {
+        self.latest.clear();
+        for (mut file, &is_finished) in std::mem::take(&mut self.files).into_iter().zip(finished) {
+            // A finished use may have been the latest of its key, after one that has to stay.
+            self.latest_of(file.key).into_iter().for_each(|earlier| self.latest.remove(file.key, earlier));
             if is_finished {
-                self.learn_name(place, names);
-                let mut file = std::mem::take(&mut self.files[place]);
-                self.states[place].pack(&mut file);
+                learn_name(&mut file, names);
+                file.pack(&mut buffer);
                 self.finished_keys.extend(file.has_identity.then_some(file.key));
-                // It may have been the latest of its key, after one that has to stay.
-                self.places.remove(&file.key);
-                records.push(FileRecord::Use(file));
+                taken.push(file);
             } else {
-                self.places.insert(self.files[place].key, kept);
-                self.unpacked.extend(self.states[place].usage.is_some().then_some(kept));
-                self.files.swap(kept, place);
-                self.states.swap(kept, place);
-                kept += 1;
+                self.latest.insert(file.key, self.files.len());
+                self.unpacked.extend(file.unpacked().is_some().then_some(self.files.len()));
+                self.files.push(file);
             }
         }
-        self.files.truncate(kept);
-        self.states.truncate(kept);
         self.last = (NO_FILE, 0);
+        taken
+    }
 
-        // In bulk, so that a key which keeps coming back is seen to be among the recent ones.
-        if self.finished_keys.len() >= 2 * NAMES_KEPT {
-            let old: Vec<_> = self.finished_keys.drain(..self.finished_keys.len() - NAMES_KEPT).collect();
-            let recent: FxHashSet<_> = self.finished_keys.iter().collect();
-            let is_stale = |key: &u64| !recent.contains(key) && !self.places.contains_key(key);
-            for key in old.into_iter().filter(is_stale) {
-                names.forget(key);
-                self.has_forgotten = true;
-            }
+    /// Names are released in bulk, so that a key which keeps coming back is seen to be among the recent ones.
+    fn release_names(&mut self, names: &Names) {
+        if self.finished_keys.len() < 2 * NAMES_KEPT {
+            return;
+        }
+        let old: Vec<_> = self.finished_keys.drain(..self.finished_keys.len() - NAMES_KEPT).collect();
+        let wanted: FxHashSet<_> = self.finished_keys.iter().chain(self.files.iter().map(|file| &file.key)).collect();
+        for key in old.into_iter().filter(|key| !wanted.contains(key)) {
+            names.release(key);
+            self.has_forgotten = true;
         }
     }
 
-    /// All that no sweep has taken.
-    pub fn finish(mut self, names: &Names) -> (Vec<FileUse>, Vec<NameChange>) {
-        for place in 0..self.files.len() {
-            self.learn_name(place, names);
-            self.states[place].pack(&mut self.files[place]);
+    /// All that no sweep has taken. The paths of the uses go into `table`.
+    pub fn finish(self, mut names: Names, table: &Mutex<NameTable>) -> (UseList, ThinVec<NameChange>) {
+        let Self { mut files, latest, name_changes, .. } = self;
+        drop(latest);
+        let changes = name_changes.iter().filter_map(|call| name_change(call, &names)).map(NameChange::owned);
+        let (mut changes, mut buffer): (ThinVec<_>, _) = (changes.collect(), Vec::new());
+        changes.shrink_to_fit();
+        for file in &mut files {
+            learn_name(file, &names);
+            file.pack(&mut buffer);
         }
-        self.files.shrink_to_fit();
-        (self.files, self.name_changes.iter().filter_map(|call| name_change(call, names)).collect())
+        names.drop_index();
+        if !files.is_sorted_by_key(|file| file.since) {
+            files.sort_by_key(|file| file.since);
+        }
+        files.reverse();
+        let (mut list, mut table) = (UseList::default(), table.lock().unwrap_or_else(PoisonError::into_inner));
+        while let Some(file) = files.pop() {
+            list.push(&file.as_file_use(&names), &mut table);
+            if files.len() + SHRINK_STEP < files.capacity() {
+                files.shrink_to_fit();
+            }
+        }
+        list.shrink_to_fit();
+        (list, changes)
     }
 }
 
-impl State {
-    fn pack(&mut self, file: &mut FileUse) {
-        if let Some(usage) = self.usage.take() {
-            file.usage = Packed::of(&usage);
-        }
+#[inline]
+fn learn_name(file: &mut OpenUse, names: &Names) {
+    if file.name.is_some() {
+        return;
     }
+    file.name = names.hold(file.key);
+    let Some(name) = file.name.map(|slot| names.at(slot)) else { return };
+    let class = class_of(name.path, false, false, u64::MAX, 0);
+    file.interest = Interest::of(&name, class);
+    (file.is_device, file.has_identity) = (name.kind == FileKind::Device, file.key != name.path_key);
+    // A name that is no path, such as a socket's, is not the user's.
+    let class = if name.path.starts_with('/') { class } else { FileClass::System };
+    file.class = (!file.is_pipe() && !file.is_device).then_some(class);
 }
 
 /// The last moment within a rename or deletion. A call that starts as it ends finds the name changed.
@@ -287,8 +290,8 @@ fn effective(call: &Call) -> Time {
     (call.end() - 1).max(call.start())
 }
 
-fn name_change(call: &Call, names: &Names) -> Option<NameChange> {
-    let path = |key: u64| names.get(key).map(|name| name.path.clone());
+fn name_change<'a>(call: &Call, names: &'a Names) -> Option<NameChange<&'a str>> {
+    let path = |key: u64| names.get(key).map(|name| name.path);
     let to = if call.event.op == Op::Rename { Some(path(call.event.aux)?) } else { None };
     Some(NameChange { time: effective(call), from: path(call.event.file)?, to, exchange: call.event.size == 1 })
 }

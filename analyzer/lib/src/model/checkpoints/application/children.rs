@@ -28,10 +28,10 @@ pub fn parents_cut_off<'a>(job: &'a Job, writers: &[Vec<Share>]) -> FxHashMap<u6
 
 /// The starts of the MPI processes in order, each with the last output of any so far that had not just complained.
 pub fn outputs_of_ranks(job: &Job) -> Vec<(Time, Time)> {
-    let is_calm = |it: &Member| it.passes.last_stderr_write.saturating_add(CLEANUP) < it.passes.last_other_write;
+    let is_calm = |it: &Member| it.passes().last_stderr_write.saturating_add(CLEANUP) < it.passes().last_other_write;
     let ranks = job.processes().map(|(_, member)| member).filter(|member| member.called_mpi && is_calm(member));
     let mut outputs: Vec<_> =
-        ranks.map(|it| (it.aligned(it.identity.start), it.aligned(it.passes.last_other_write))).collect();
+        ranks.map(|it| (it.aligned(it.identity.start), it.aligned(it.passes().last_other_write))).collect();
     outputs.sort_unstable();
     (1..outputs.len()).for_each(|place| outputs[place].1 = outputs[place].1.max(outputs[place - 1].1));
     outputs

@@ -74,7 +74,7 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
 }
 
 fn last_write(member: &Member) -> Time {
-    member.passes.writes.last().map_or(Time::MIN, |pass| member.aligned(pass.span.0))
+    member.passes().writes.last().map_or(Time::MIN, |pass| member.aligned(pass.span.0))
 }
 
 fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {

@@ -80,7 +80,7 @@ impl Death {
         let runner = job.runners().rfind(is_its);
         let own_ending = runner.filter(|it| it.identity.pid == member.identity.pid).unwrap_or(member).fate.ending;
         let is_sudden = own_ending == Some(Ending::Signal(libc::SIGKILL as u8));
-        let has_complained = member.aligned(member.passes.last_stderr_write) >= last.end;
+        let has_complained = member.aligned(member.passes().last_stderr_write) >= last.end;
         let now = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_nanos() as Time);
         let lived_until = match member.state {
             // A process may hang for good after its traceback.

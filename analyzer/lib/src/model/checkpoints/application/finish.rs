@@ -96,7 +96,8 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Sig
         ..Signs::default()
     };
     if signs.is_open {
-        let has_gone_on = member.aligned(member.passes.last_other_write).saturating_sub(last.end) > length.max(JITTER);
+        let has_gone_on =
+            member.aligned(member.passes().last_other_write).saturating_sub(last.end) > length.max(JITTER);
         let finish = match fit {
             Fit::Exact if stays_open || !is_running => Finish::Done,
             _ if !stays_open => Finish::Unfinished,
@@ -132,7 +133,7 @@ fn of(job: &Job, last: &Share, own: usize, earlier: Vec<&Share>) -> (Finish, Sig
 
 /// The first thing that the process wrote after `share`, unless it saved again first.
 fn sequel<'a>(share: &Share<'a>) -> Option<&'a Sequel> {
-    let (passes, end) = (&share.member.passes, share.end.saturating_add(share.member.shift));
+    let (passes, end) = (&share.member.passes(), share.end.saturating_add(share.member.shift));
     let next = passes.sequels.get(passes.sequels.partition_point(|sequel| sequel.time < end))?;
     (next.follows <= end).then_some(next)
 }

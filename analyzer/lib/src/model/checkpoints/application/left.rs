@@ -54,8 +54,8 @@ impl<'a> Aftermath<'a> {
     pub fn of(job: &'a Job, renames: &'a Renames<'a>) -> Self {
         let mut changes: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (_, member) in job.processes() {
-            let writes = member.passes.writes.iter().map(|pass| (&pass.path, pass.span.0, Change::Write(pass)));
-            let cuts = member.passes.cuts.iter();
+            let writes = member.passes().writes.iter().map(|pass| (&pass.path, pass.span.0, Change::Write(pass)));
+            let cuts = member.passes().cuts.iter();
             let change =
                 |cut: &Cut| cut.length.map_or(Change::Removal, |it| Change::Resize(it, member.aligned(cut.end)));
             let cuts = cuts.map(|cut| (&cut.path, cut.time, change(cut)));

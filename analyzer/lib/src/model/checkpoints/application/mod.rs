@@ -103,7 +103,7 @@ fn add_sizes(restart: &mut Restart, checkpoints: &[Checkpoint]) {
 pub fn unmatched(job: &Job, globs: &CheckpointFiles) -> Vec<String> {
     let (mut left, renames) = (BTreeSet::from_iter(0..globs.globs().len()), Renames::of(job, globs));
     for (_, member) in job.processes() {
-        let (pieces, passes) = (renames.pieces_of(member), member.passes.writes.iter().chain(&member.passes.reads));
+        let (pieces, passes) = (renames.pieces_of(member), member.passes().writes.iter().chain(&member.passes().reads));
         for path in passes.map(|pass| &*pass.path).chain(pieces.iter().map(|piece| &*piece.path)) {
             globs.matching(path).iter().for_each(|place| _ = left.remove(place));
         }

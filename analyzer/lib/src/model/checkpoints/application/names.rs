@@ -36,12 +36,12 @@ impl<'a> Renames<'a> {
         let (by_source, by_target, emptied) = Default::default();
         let mut all = Self { globs, by_source, by_target, emptied };
         for (_, member) in job.processes() {
-            for rename in &member.passes.renames {
+            for rename in &member.passes().renames {
                 let entry = (member.aligned(rename.time), rename, member);
                 all.by_source.entry(&rename.from).or_default().push(entry);
                 all.by_target.entry(&rename.to).or_default().push(entry);
             }
-            for pass in member.passes.writes.iter().filter(|pass| pass.is_fresh) {
+            for pass in member.passes().writes.iter().filter(|pass| pass.is_fresh) {
                 all.emptied.entry(&pass.path).or_default().push(member.aligned(pass.span.0));
             }
         }
@@ -51,7 +51,7 @@ impl<'a> Renames<'a> {
     }
 
     pub fn pieces_of(&self, member: &'a Member) -> Vec<Piece<'a>> {
-        member.passes.writes.iter().filter_map(|pass| self.piece(member, pass)).collect()
+        member.passes().writes.iter().filter_map(|pass| self.piece(member, pass)).collect()
     }
 
     fn piece(&self, member: &Member, pass: &'a Pass) -> Option<Piece<'a>> {
@@ -106,7 +106,7 @@ impl<'a> Renames<'a> {
 
 /// A rename between two matching names puts a new file in place, or else moves an old one out of the next one's way.
 fn is_commit(renamer: &Member, path: &str, time: Time, written: Time) -> bool {
-    let writes = &renamer.passes.writes;
+    let writes = &renamer.passes().writes;
     let place = writes.partition_point(|pass| renamer.aligned(pass.span.0) < time);
     let shape = paths::shape(path);
     let next = writes[place..].iter().take(NEIGHBOURS).find(|next| paths::shape(&next.path) == shape);

@@ -74,7 +74,7 @@ fn first_reads<'a>(member: &'a Member, checkpoints: &[Together]) -> Vec<&'a Pass
     let start = member.aligned(member.identity.start);
     let next = checkpoints.get(checkpoints.partition_point(|together| together.start() < start));
     let is_early = |pass: &&Pass| next.is_none_or(|next| member.aligned(pass.span.0) < next.start());
-    member.passes.reads.iter().filter(is_early).collect()
+    member.passes().reads.iter().filter(is_early).collect()
 }
 
 /// The checkpoint of the file that had `path` at `time`, and the name that it was written under.

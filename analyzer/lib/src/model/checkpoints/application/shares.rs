@@ -78,7 +78,7 @@ impl Share<'_> {
 
 pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
     let mut cuts = cuts(member.identity.start, &pieces);
-    cut_double(&mut cuts, &pieces, &member.passes.reads);
+    cut_double(&mut cuts, &pieces, &member.passes().reads);
     let mut shares: Vec<Share> = Vec::new();
     for (piece, is_cut) in pieces.into_iter().zip(cuts) {
         let new = || {

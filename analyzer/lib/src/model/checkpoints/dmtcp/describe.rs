@@ -125,6 +125,7 @@ fn describe(job: &Job, images: &Images, participants: &[Participant], checkpoint
     let written = || participants.iter().filter_map(|participant| participant.image(job));
     let role_by_name = ranks::role_by_name(written().map(|(_, image)| dmtcp::program_of_image(&image.path)));
     let mut all_under_way = true;
+    checkpoint.images.reserve_exact(participants.len());
     for participant in participants {
         let (owner, outcome) = (&job.members[participant.owner], images.outcome(participant));
         if let Some(problem) = outcome.problem {

@@ -123,6 +123,9 @@ impl<'a> Images<'a> {
             true => Writer::Child(writer.identity.start),
             false => Writer::Itself(written, gzip.map_or(0, |gzip| gzip.writes.tally.busy)),
         };
+        let parts = [(Part::Header, header, 0), (Part::Memory, memory, header.tally.bytes)];
+        let parts = &parts[..1 + usize::from(memory.tally.bytes > 0)];
+        let bursts = parts.iter().map(|&(part, transfer, before)| job.burst(writer, part, transfer, before));
         let mut image = Image {
             path: written.path.clone(),
             moved_to: None,
@@ -149,15 +152,12 @@ impl<'a> Images<'a> {
             fsync_s: writer.busy(written.sync_busy),
             rename_s: written.renamed.and(writer.busy(written.rename_busy)),
             replaced_bytes: 0,
-            bursts: vec![job.burst(writer, Part::Header, header, 0)],
+            bursts: bursts.collect(),
             samples: job.samples(writer, &written.samples.kept).collect(),
             phases: participant.episode(job).map(|episode| pause::of_pause(episode, &written_by)).unwrap_or_default(),
             is_named,
             is_closed: written.closed.is_some() || is_named,
         };
-        if memory.tally.bytes > 0 {
-            image.bursts.push(job.burst(writer, Part::Memory, memory, header.tally.bytes));
-        }
         if written.through_pipe {
             let stored = gzip.map(|gzip| &gzip.writes.tally);
             let on_disk = || disk::size(&written.path).filter(|_| is_latest && written.renamed.is_some());

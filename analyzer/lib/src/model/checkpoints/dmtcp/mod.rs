@@ -22,14 +22,17 @@ use super::totals::add_up_restart;
 use crate::model::job::{ImageOwners, Job, clock_offsets};
 use crate::model::options::Options;
 
-/// Also aligns the clocks of `job`. `trace` is the directory to name in commands.
-pub fn find(job: &mut Job, trace: &str, options: &Options, judge: &mut Judge) -> (Found, ImageOwners) {
+/// Puts the hosts of `job` on one clock, by the barriers of its checkpoints.
+pub fn align_clocks(job: &mut Job) {
     let generations = generations::find(job);
     let barriers: Vec<_> =
         generations.iter().filter_map(|participants| generations::barrier(job, participants)).collect();
     job.align(clock_offsets(job, &barriers));
+}
 
-    let mut known = Checkpoints::of(job, generations);
+/// `trace` is the directory to name in commands.
+pub fn find(job: &Job, trace: &str, options: &Options, judge: &mut Judge) -> (Found, ImageOwners) {
+    let mut known = Checkpoints::of(job, generations::find(job));
     left::rule(job, &mut known.checkpoints, judge);
     let mut restarts = restarts::find(job, &known, trace);
     let owners = ImageOwners::of(&known.checkpoints, &restarts);

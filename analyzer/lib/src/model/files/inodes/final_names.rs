@@ -1,30 +1,31 @@
 //! The last name of the file of each event, for a second reading of the trace.
 
-use super::inode::UseId;
+use rustc_hash::FxHashMap;
+
+use super::inode::{UseId, UseRef};
 use super::namespace::Namespace;
 use super::spilled_names::SpilledNames;
 use super::table::Inodes;
 use crate::model::job::Job;
 use crate::model::options::Options;
-use crate::model::summary::{FileUse, Uses};
+use crate::model::summary::Uses;
 use crate::read::{Call, Names};
 
 pub struct FinalNames<'a> {
     job: &'a Job,
     inodes: &'a Inodes,
-    /// For each member, the inode of each of its uses in memory.
-    kept: Vec<Vec<Option<u32>>>,
+    /// Each use in memory with its inode, in the order of the members.
+    kept: Vec<(UseRef, u32)>,
     spilled: SpilledNames,
 }
 
 impl<'a> FinalNames<'a> {
     pub fn new(job: &'a Job, inodes: &'a Inodes) -> Self {
-        let mut kept: Vec<_> = job.members.iter().map(|member| vec![None; member.uses.len()]).collect();
-        for (inode, place) in inodes.all.iter().zip(0..) {
-            inode.uses.iter().for_each(|&(member, file)| kept[member as usize][file as usize] = Some(place));
-        }
+        let uses = inodes.all.iter().zip(0..).flat_map(|(inode, place)| inode.uses().map(move |file| (file, place)));
+        let mut kept: Vec<_> = uses.collect();
+        kept.sort_unstable_by_key(|(file, _)| file.member);
         let mut spilled = SpilledNames::default();
-        if job.members.iter().any(|member| member.spilled.has_uses) {
+        if job.members.iter().any(|member| member.spilled().has_uses) {
             Namespace::new(job, &Options::default(), Some(&mut spilled)).play();
         }
         Self { job, inodes, kept, spilled }
@@ -32,28 +33,33 @@ impl<'a> FinalNames<'a> {
 
     /// A function that is to be given every call of the member at `place`, in order.
     pub fn of_member<'s>(&'s self, place: usize) -> impl FnMut(&Call, &Names) -> Option<&'s str> {
-        let files = &self.job.members[place].uses;
-        let mut order: Vec<u32> = (0..files.len() as u32).collect();
-        let id = move |file: &FileUse| (place as u32, file.key, file.since);
-        order.sort_unstable_by_key(|&number| id(&files[number as usize]));
-        // It parts the calls into uses just as the first reading data.
+        let (member, table) = (place as u32, &self.job.names);
+        let own = self.kept[self.kept.partition_point(|(file, _)| file.member < member)..].iter();
+        let identify = |&(UseRef { offset, .. }, inode)| {
+            let file = self.job.members[place].uses.at(offset, table)?.file;
+            Some(((member, file.key, file.since), inode))
+        };
+        let inodes: FxHashMap<UseId, u32> =
+            own.take_while(|(file, _)| file.member == member).filter_map(identify).collect();
+        // It parts the calls into uses just as the first reading did.
         let mut uses = Uses::default();
         let mut last: Option<(UseId, &str)> = None;
         move |call, names| {
             if uses.needs_sweep() {
-                uses.sweep(names);
+                uses.sweep(names, |_| ());
             }
-            let found = uses.follow(call, names)?;
-            let file = uses.at(found).0;
-            if last.is_none_or(|(last, _)| last != id(file)) {
-                let name = match order.binary_search_by_key(&id(file), |&number| id(&files[number as usize])) {
-                    Ok(found) => &self.inodes.all[self.kept[place][order[found] as usize]? as usize].path,
-                    Err(_) => {
-                        let usual = || self.spilled.usual.get(&(place as u32, file.path.clone()?));
-                        self.spilled.unusual.get(&id(file)).or_else(usual)?
+            let index = uses.follow(call, names)?;
+            let file = Some(uses.at(index)).filter(|file| !file.is_pipe())?;
+            let id = (member, file.key, file.since);
+            if last.is_none_or(|(last, _)| last != id) {
+                let name = match inodes.get(&id) {
+                    Some(&inode) => self.inodes.all[inode as usize].path(table),
+                    None => {
+                        let usual = || self.spilled.usual.get(&(member, file.path(names)?.into()));
+                        self.spilled.unusual.get(&id).or_else(usual)?
                     }
                 };
-                last = Some((id(file), name));
+                last = Some((id, name));
             }
             last.map(|(_, name)| name)
         }

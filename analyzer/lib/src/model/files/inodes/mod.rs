@@ -6,11 +6,13 @@ mod final_names;
 mod inode;
 mod moves;
 mod namespace;
+mod path_order;
 mod spilled_names;
+mod survey;
 mod table;
 mod timeline;
 mod tree;
 
 pub use self::final_names::FinalNames;
-pub use self::inode::Inode;
+pub use self::inode::{Inode, UseRef};
 pub use self::table::Inodes;

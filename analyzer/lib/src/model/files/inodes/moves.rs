@@ -29,8 +29,8 @@ impl FolderMoves {
         self.all.len() as u32
     }
 
-    pub fn add(&mut self, change: &NameChange) {
-        self.all.push(change.clone());
+    pub fn add(&mut self, change: NameChange<&str>) {
+        self.all.push(change.owned());
     }
 
     /// The first names that the file had on each of these `rides`, and whether it had more.

@@ -1,85 +1,125 @@
 //! The uses and name changes of all streams, in the order of the aligned clock.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::io;
 
+use rustc_hash::FxHashMap;
+
 use crate::model::job::Job;
-use crate::model::summary::{FileRecord, FileUse, NameChange, OpenBatch};
+use crate::model::summary::{FileRecord, FileUse, Listed, NameChange, OpenBatch, UseOffset};
 use crate::read::Time;
 
-/// A time; whether it is a change; the member's place; and the place of the use, change or batch in that member.
-type Turn = (Time, bool, u32, u32);
-
 pub enum Visit<'a> {
-    /// With its place among its member's uses, unless it was spilled.
-    Use(&'a FileUse, Option<u32>),
-    Change(&'a NameChange),
+    Kept(Listed<'a>),
+    Spilled(FileUse<'a>),
+    Change(NameChange<&'a str>),
 }
 
-/// Calls `visit` with the place of each step's member, and the step. A batch that cannot be read is passed over.
-pub fn play(job: &Job, mut visit: impl FnMut(usize, Visit)) -> io::Result<()> {
-    let (mut kept, mut spilled): (Vec<Turn>, Vec<Turn>) = Default::default();
-    for (place, member) in job.processes() {
-        let turn = |time, is_change, number| (member.aligned(time), is_change, place as u32, number);
-        let files = member.uses.iter().zip(0..).filter(|(file, _)| !file.is_pipe);
-        kept.extend(files.map(|(file, number)| turn(file.since, false, number)));
-        kept.extend(member.name_changes.iter().zip(0..).map(|(change, number)| turn(change.time, true, number)));
-        spilled.extend(member.spilled.batches.iter().zip(0..).map(|(batch, number)| turn(batch.start, false, number)));
-    }
-    [&mut kept, &mut spilled].into_iter().for_each(|turns| turns.sort_unstable_by_key(|&turn| Reverse(turn)));
+/// When a source of records is next to be read. The fields are in the order that breaks ties.
+#[derive(Clone, Copy)]
+struct Turn {
+    time: Time,
+    is_change: bool,
+    member: u32,
+    source: Source,
+}
 
-    let mut open = OpenBatches::default();
-    let mut outcome = Ok(());
-    loop {
-        // What was spilled is the older of two steps that are otherwise equal.
-        let heads = [spilled.last(), open.0.keys().next(), kept.last()];
-        let due = heads.into_iter().zip(0..).filter_map(|(turn, source)| Some((*turn?, source)));
-        let Some((turn, source)) = due.min_by_key(|&((time, is_change, place, _), _)| (time, is_change, place)) else {
-            return outcome;
+/// What was spilled is the older of two records that are otherwise equal. Each index is among those of the member.
+#[derive(Clone, Copy)]
+enum Source {
+    ClosedBatch(u32),
+    OpenBatch(u32),
+    Uses(UseOffset),
+    Change(u32),
+}
+
+impl Turn {
+    /// The turn as one number, which a heap compares without a branch. The earliest has the greatest.
+    fn packed(self) -> u128 {
+        let (kind, index) = match self.source {
+            Source::ClosedBatch(index) => (0, index),
+            Source::OpenBatch(index) => (1, index),
+            Source::Uses(offset) => (2, offset),
+            Source::Change(index) => (3, index),
         };
-        let (_, is_change, place, number) = turn;
-        let member = &job.members[place as usize];
-        match source {
-            0 => {
-                spilled.pop();
-                match member.spilled.batches[number as usize].open() {
-                    Ok(batch) => open.advance(job, turn, batch),
-                    Err(error) => outcome = Err(error),
-                }
-            }
-            1 => {
-                let (_, (step, rest)) = open.0.pop_first().expect("its turn was just seen");
-                match &step {
-                    FileRecord::Use(file) => visit(place as usize, Visit::Use(file, None)),
-                    FileRecord::Change(change) => visit(place as usize, Visit::Change(change)),
-                }
-                open.advance(job, turn, rest);
-            }
-            _ => {
-                kept.pop();
-                match is_change {
-                    true => visit(place as usize, Visit::Change(&member.name_changes[number as usize])),
-                    false => visit(place as usize, Visit::Use(&member.uses[number as usize], Some(number))),
-                }
-                // Gives the room back as the inodes take theirs.
-                if kept.len() < kept.capacity() / 2 {
-                    kept.shrink_to_fit();
-                }
-            }
-        }
+        let tie = u32::from(self.is_change) << 31 | self.member << 2 | kind;
+        !(u128::from(self.time.abs_diff(Time::MIN)) << 64 | u128::from(tie) << 32 | u128::from(index))
+    }
+
+    fn unpacked(packed: u128) -> Self {
+        let (time, tie, index) = ((!packed >> 64) as u64, (!packed >> 32) as u32, !packed as u32);
+        let source = match tie & 3 {
+            0 => Source::ClosedBatch(index),
+            1 => Source::OpenBatch(index),
+            2 => Source::Uses(index),
+            _ => Source::Change(index),
+        };
+        Self { time: Time::MIN.wrapping_add_unsigned(time), is_change: tie >> 31 == 1, member: tie << 1 >> 3, source }
     }
 }
 
-/// The next step of each batch that is begun, and the rest of it.
-#[derive(Default)]
-struct OpenBatches(BTreeMap<Turn, (FileRecord, OpenBatch)>);
+/// Calls `visit` with the index of each record's member, and the record. A batch that cannot be read is passed over.
+pub fn play(job: &Job, mut visit: impl FnMut(usize, Visit)) -> io::Result<()> {
+    let mut turns = Vec::new();
+    for (index, member) in job.processes() {
+        let turn = |time, is_change, source| {
+            Turn { time: member.aligned(time), is_change, member: index as u32, source }.packed()
+        };
+        turns.extend(member.uses.since(0).map(|time| turn(time, false, Source::Uses(0))));
+        turns.extend(
+            member.name_changes.iter().zip(0..).map(|(it, number)| turn(it.time, true, Source::Change(number))),
+        );
+        let batches = member.spilled().batches.iter().zip(0..);
+        turns.extend(batches.map(|(batch, number)| turn(batch.start, false, Source::ClosedBatch(number))));
+    }
 
-impl OpenBatches {
-    fn advance(&mut self, job: &Job, (_, _, place, number): Turn, mut batch: OpenBatch) {
-        if let Some(step) = batch.next() {
-            let (time, is_change) = step.order();
-            self.0.insert((job.members[place as usize].aligned(time), is_change, place, number), (step, batch));
+    let (mut turns, mut outcome) = (BinaryHeap::from(turns), Ok(()));
+    let mut open: FxHashMap<(u32, u32), OpenBatch> = FxHashMap::default();
+    while let Some(mut first) = turns.peek_mut() {
+        let turn = Turn::unpacked(*first);
+        let (index, member) = (turn.member as usize, &job.members[turn.member as usize]);
+        let next = match turn.source {
+            Source::Uses(offset) => member.uses.at(offset, &job.names).and_then(|listed| {
+                if !listed.file.is_pipe {
+                    visit(index, Visit::Kept(listed));
+                }
+                Some(((member.uses.since(listed.next)?, false), Source::Uses(listed.next)))
+            }),
+            Source::Change(number) => {
+                visit(index, Visit::Change(member.name_changes[number as usize].borrowed()));
+                None
+            }
+            Source::ClosedBatch(number) => match member.spilled().batches[number as usize].open() {
+                Ok(batch) => {
+                    let batch = open.entry((turn.member, number)).or_insert(batch);
+                    batch.next_order().map(|order| (order, Source::OpenBatch(number)))
+                }
+                Err(error) => {
+                    outcome = Err(error);
+                    None
+                }
+            },
+            Source::OpenBatch(number) => {
+                let batch = open.get_mut(&(turn.member, number)).expect("it stays open until its last record");
+                match batch.next_record() {
+                    Some(FileRecord::Use(file)) => visit(index, Visit::Spilled(file)),
+                    Some(FileRecord::Change(change)) => visit(index, Visit::Change(change)),
+                    None => {}
+                }
+                let order = batch.next_order();
+                if order.is_none() {
+                    open.remove(&(turn.member, number));
+                }
+                order.map(|order| (order, turn.source))
+            }
+        };
+        match next {
+            Some(((time, is_change), source)) => {
+                *first = Turn { time: member.aligned(time), is_change, source, ..turn }.packed()
+            }
+            None => _ = PeekMut::pop(first),
         }
     }
+    outcome
 }

@@ -1,15 +1,18 @@
 //! Which file each host has at each path now. A folder changes its name without a look at what it holds.
 
+use std::collections::hash_map::Entry;
 use std::iter::successors;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::paths;
 
-/// Hosts in their order, each with the place of the inode that it has at one path.
-pub type Holders = SmallVec<[(u32, u32); 2]>;
+/// A host, and the index of the inode that it has at one path.
+pub type Holder = (u32, u32);
+
+/// Stands in a folder for the holders of a path that are among the tree's `crowds`.
+const CROWD: Holder = (u32::MAX, 0);
 
 /// Where a path lies: its folder, and the hash of its name.
 #[derive(Clone, Copy)]
@@ -23,6 +26,10 @@ pub struct Tree {
     folders: Vec<Folder>,
     /// One for what all hosts share, and one for each host's node-local paths.
     roots: FxHashMap<Option<u32>, u32>,
+    /// The holders of each path that several hosts have.
+    crowds: FxHashMap<(u32, u64), Vec<Holder>>,
+    /// The last folder that was looked up: its root, its path and its index. The next file is likely to lie there too.
+    last: Option<(Option<u32>, String, u32)>,
 }
 
 #[derive(Default)]
@@ -31,7 +38,7 @@ struct Folder {
     parent: Option<u32>,
     name: Box<str>,
     folders: FxHashMap<u64, u32>,
-    files: FxHashMap<u64, Holders>,
+    files: FxHashMap<u64, Holder>,
     /// The number, from 1, of its last move.
     moved: u32,
     /// Somewhere in it, two hosts have had different files at one path.
@@ -47,6 +54,10 @@ impl Spot {
 impl Tree {
     pub fn spot(&mut self, host: u32, path: &str) -> Spot {
         let scope = paths::is_node_local(path).then_some(host);
+        let above = &path[..path.len() - paths::base(path).len()];
+        if let Some((_, _, folder)) = self.last.as_ref().filter(|last| last.0 == scope && last.1 == above) {
+            return Spot::in_folder(*folder, path);
+        }
         let mut folder = *self.roots.entry(scope).or_insert_with(|| {
             self.folders.push(Folder::default());
             self.folders.len() as u32 - 1
@@ -58,11 +69,19 @@ impl Tree {
                 self.folders.push(Folder { parent: Some(parent), name: name.into(), ..Folder::default() });
             }
         }
+        let mut text = self.last.take().map(|last| last.1).unwrap_or_default();
+        above.clone_into(&mut text);
+        self.last = Some((scope, text, folder));
         Spot::in_folder(folder, path)
     }
 
-    pub fn holders(&self, spot: Spot) -> &[(u32, u32)] {
-        self.at(spot.folder).files.get(&spot.name).map_or(&[], |holders| holders)
+    /// In the order of the hosts.
+    pub fn holders(&self, spot: Spot) -> &[Holder] {
+        match self.at(spot.folder).files.get(&spot.name) {
+            None => &[],
+            Some(&CROWD) => &self.crowds[&(spot.folder, spot.name)],
+            Some(holder) => std::slice::from_ref(holder),
+        }
     }
 
     pub fn held_by(&self, spot: Spot, host: u32) -> Option<u32> {
@@ -72,7 +91,18 @@ impl Tree {
 
     /// Returns the inode that `host` had there before.
     pub fn hold(&mut self, spot: Spot, host: u32, inode: u32) -> Option<u32> {
-        let holders = self.at_mut(spot.folder).files.entry(spot.name).or_default();
+        let holder = match self.folders[spot.folder as usize].files.entry(spot.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert((host, inode));
+                return None;
+            }
+        };
+        if holder.0 == host {
+            return Some(std::mem::replace(&mut holder.1, inode));
+        }
+        let first = std::mem::replace(holder, CROWD);
+        let holders = self.crowds.entry((spot.folder, spot.name)).or_insert_with(|| vec![first]);
         match holders.binary_search_by_key(&host, |&(host, _)| host) {
             Ok(place) => return Some(std::mem::replace(&mut holders[place].1, inode)),
             Err(place) => holders.insert(place, (host, inode)),
@@ -82,11 +112,13 @@ impl Tree {
 
     /// Takes `inode` from every host that has it there.
     pub fn release(&mut self, spot: Spot, inode: u32) {
-        let files = &mut self.at_mut(spot.folder).files;
-        let Some(holders) = files.get_mut(&spot.name) else { return };
-        holders.retain(|&mut (_, held)| held != inode);
-        if holders.is_empty() {
-            files.remove(&spot.name);
+        let key = (spot.folder, spot.name);
+        if let Some(holders) = self.crowds.get_mut(&key) {
+            holders.retain(|&(_, held)| held != inode);
+        }
+        if self.holders(spot).iter().all(|&(_, held)| held == inode) {
+            self.at_mut(spot.folder).files.remove(&spot.name);
+            self.crowds.remove(&key);
         }
     }
 
@@ -135,6 +167,7 @@ impl Tree {
 
     /// Exchanges the folders at two spots, each given with its path, in the move with this `number`.
     pub fn exchange(&mut self, a: (Spot, &str), b: (Spot, &str), number: u32) {
+        self.last = None;
         let [at_a, at_b] = [a, b].map(|(spot, _)| self.at_mut(spot.folder).folders.remove(&spot.name));
         for (folder, (spot, path)) in [(at_a, b), (at_b, a)] {
             let Some(place) = folder else { continue };

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use smallvec::SmallVec;
+use thin_vec::ThinVec;
+
 use crate::read::SharedPath;
 
 /// The stored form of a `T`.
@@ -107,7 +110,31 @@ impl<T, S: Mirror<T>> Mirror<Vec<T>> for Vec<S> {
     }
 
     fn load(self) -> Vec<T> {
+        let mut list: Vec<_> = self.into_iter().map(S::load).collect();
+        list.shrink_to_fit();
+        list
+    }
+}
+
+impl<T, S: Mirror<T>, const N: usize> Mirror<SmallVec<[T; N]>> for Vec<S> {
+    fn store(list: &SmallVec<[T; N]>) -> Self {
+        list.iter().map(S::store).collect()
+    }
+
+    fn load(self) -> SmallVec<[T; N]> {
         self.into_iter().map(S::load).collect()
+    }
+}
+
+impl<T, S: Mirror<T>> Mirror<ThinVec<T>> for Vec<S> {
+    fn store(list: &ThinVec<T>) -> Self {
+        list.iter().map(S::store).collect()
+    }
+
+    fn load(self) -> ThinVec<T> {
+        let mut list = ThinVec::with_capacity(self.len());
+        list.extend(self.into_iter().map(S::load));
+        list
     }
 }
 

@@ -3,12 +3,14 @@
 //! A shard file is gzip around lines of JSON: a header, then one summary for each stream.
 
 mod header;
+mod line;
 mod mirror;
 mod stored;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
@@ -18,7 +20,8 @@ use serde::de::DeserializeOwned;
 
 pub use self::header::check;
 pub use self::header::{Header, Shard};
-use self::mirror::Mirror;
+use self::line::Line;
+use super::name_table::NameTable;
 use super::stream::Summary;
 use crate::text;
 
@@ -30,18 +33,19 @@ const MAX_LINE_BYTES: u64 = 16 << 30;
 const MAX_HELD_BYTES: u64 = 1 << 20;
 pub const MAX_SHARDS: u32 = 1 << 20;
 
-pub fn write(header: &Header, summaries: &[&Summary], out: &mut dyn Write) -> Result<()> {
+pub fn write(header: &Header, summaries: &[&Summary], table: &NameTable, out: &mut dyn Write) -> Result<()> {
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
     writeln!(out, "{SIGNATURE}\n{}", serde_json::to_string(&stored::Header::new(header, summaries.len()))?)?;
     for summary in summaries {
-        serde_json::to_writer(&mut out, &stored::Summary::store(summary))?;
+        serde_json::to_writer(&mut out, &Line::of(summary, table))?;
         writeln!(out)?;
     }
     out.into_inner().map_err(|error| error.into_error())?.finish()?;
     Ok(())
 }
 
-pub fn read(path: &Path) -> Result<(Header, Vec<Summary>)> {
+/// The paths of the uses of its summaries go into `table`.
+pub fn read(path: &Path, table: &Mutex<NameTable>) -> Result<(Header, Vec<Box<Summary>>)> {
     let read = || {
         ensure!(path.is_file(), "it is not a regular file");
         let mut lines = BufReader::new(GzDecoder::new(File::open(path)?));
@@ -52,7 +56,7 @@ pub fn read(path: &Path) -> Result<(Header, Vec<Summary>)> {
         let mut contents = || {
             let (header, count) = next_line::<stored::Header>(&mut lines)?.into_parts();
             ensure!(header.shard.place.is_none_or(|(number, count)| number < count && count <= MAX_SHARDS));
-            let summaries = (0..count).map(|_| Ok(next_line::<stored::Summary>(&mut lines)?.load()));
+            let summaries = (0..count).map(|_| Ok(next_line::<Line>(&mut lines)?.load(table)));
             let summaries = summaries.collect::<Result<_>>()?;
             // Reading to the end checks gzip's checksum.
             ensure!(lines.fill_buf()?.is_empty(), "more follows its last summary");

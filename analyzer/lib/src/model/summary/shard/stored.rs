@@ -3,14 +3,12 @@
 //! A field that is added here needs a default, since earlier shards lack it.
 
 use ckptrace_shared::metadata;
-use serde::ser::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::header;
 use super::mirror::{Mirror, mirror, mirror_enum};
 use crate::model::report::{self, ByLayer, Record, UpperLayer};
-use crate::model::summary::activity::Activity;
-use crate::model::summary::{dmtcp, file_use, own_io, passes, pattern, spill, stream, tally, usage};
+use crate::model::summary::{dmtcp, file_use, own_io, passes, pattern, tally, usage};
 use crate::read;
 
 #[derive(Serialize, Deserialize)]
@@ -103,103 +101,12 @@ impl Mirror<read::Remark> for Remark {
     }
 }
 
-/// Only a page shows a stream's activity, and shards do not keep it.
-#[derive(Default, Serialize, Deserialize)]
-pub struct NoActivity;
-
-impl Mirror<Activity> for NoActivity {
-    fn store(_: &Activity) -> Self {
-        Self
-    }
-
-    fn load(self) -> Activity {
-        Default::default()
-    }
-}
-
-/// A use stays packed but while it is read or written, since one line may hold millions.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "SpelledUse", into = "SpelledUse")]
-pub struct FileUse(file_use::FileUse);
-
-impl Mirror<file_use::FileUse> for FileUse {
-    fn store(file: &file_use::FileUse) -> Self {
-        Self(file.clone())
-    }
-
-    fn load(self) -> file_use::FileUse {
-        self.0
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct SpelledUse {
-    key: u64,
-    path: Option<String>,
-    is_pipe: bool,
-    is_device: bool,
-    has_identity: bool,
-    since: i64,
-    opened: bool,
-    calls: Calls,
-    data: Option<Box<Data>>,
-    stdio: Option<LayerUse>,
-    mpi_io: Option<LayerUse>,
-}
-
-impl From<FileUse> for SpelledUse {
-    fn from(FileUse(file): FileUse) -> Self {
-        let file_use::FileUse { key, path, is_pipe, is_device, has_identity, since, opened, usage } = file;
-        let usage::Usage { calls, data, layers } = usage.unpack();
-        let [stdio, mpi_io] = UpperLayer::ALL.map(|layer| layers.get(layer).map(Mirror::store));
-        let (path, calls, data) = (Mirror::store(&path), Mirror::store(&calls), Mirror::store(&data));
-        Self { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io }
-    }
-}
-
-impl From<SpelledUse> for FileUse {
-    fn from(spelled: SpelledUse) -> Self {
-        let SpelledUse { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io } =
-            spelled;
-        let layers = ByLayer::from([stdio.load(), mpi_io.load()]);
-        let usage = file_use::Packed::of(&usage::Usage { calls: calls.load(), data: data.load(), layers });
-        Self(file_use::FileUse { key, path: path.load(), is_pipe, is_device, has_identity, since, opened, usage })
-    }
-}
-
-/// The records of a batch are spelled out, so that a shard does not depend on how they are packed.
-pub struct Batch(spill::Batch);
-
-impl Mirror<spill::Batch> for Batch {
-    fn store(batch: &spill::Batch) -> Self {
-        Self(batch.clone())
-    }
-
-    fn load(self) -> spill::Batch {
-        self.0
-    }
-}
-
-impl Serialize for Batch {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.open().map_err(S::Error::custom)?.map(|record| FileRecord::store(&record)))
-    }
-}
-
-impl<'de> Deserialize<'de> for Batch {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let records: Vec<spill::FileRecord> = Vec::<FileRecord>::deserialize(deserializer)?.load();
-        Ok(Self(spill::Batch::of(&records)))
-    }
-}
-
 mirror_enum! {
     enum Source for metadata::Source { Preload, Observer, Strace, Runner }
     enum Origin for metadata::Origin { Start, Fork, Exec, Restart }
     enum Timing for metadata::Timing { Full, StartsOnly, DurationsOnly, None }
     enum Standing for metadata::Standing { None, Leader, Passed, Helper }
     enum Ending for metadata::Ending { Exit(status: u8), Signal(signal: u8), Exec, Recovered, Detached }
-    enum FileRecord for spill::FileRecord { Use(file: FileUse), Change(change: NameChange) }
 }
 
 mirror! {
@@ -208,28 +115,6 @@ mirror! {
         host: Option<String>,
     }
 
-    struct Summary for stream::Summary {
-        identity: Identity,
-        fate: Fate,
-        uses: Vec<FileUse>,
-        name_changes: Vec<NameChange>,
-        #[serde(default)]
-        past = spilled: Past,
-        exec: Option<String>,
-        spawns: Vec<(i64, String)>,
-        called_mpi: bool,
-        last_tick: u64,
-        unseen: Vec<u64>,
-        #[serde(default)]
-        unseen_in: Vec<(u64, String)>,
-        dmtcp: Dmtcp,
-        #[serde(default)]
-        passes: Passes,
-        #[serde(default)]
-        effort = own_io: Option<Effort>,
-        #[serde(skip)]
-        activity: NoActivity,
-    }
 
     struct Identity for read::Identity {
         stream: u64,
@@ -268,15 +153,6 @@ mirror! {
         exchange: bool,
     }
 
-    #[derive(Default)]
-    struct Past for spill::Spilled {
-        batches: Vec<Batch>,
-        has_uses: bool,
-        bytes: Both<u64>,
-        moved: Vec<String>,
-        mapped: Vec<String>,
-        unnamed: Vec<u64>,
-    }
 
     struct Effort for own_io::OwnIo {
         bytes: u64,

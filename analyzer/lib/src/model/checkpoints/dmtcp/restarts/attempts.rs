@@ -16,8 +16,8 @@ use crate::{dmtcp, mana, paths};
 /// One `dmtcp_restart` on one host, one rank's `mana_restart`, or one restored process whose restart was not traced.
 pub struct Attempt<'a> {
     pub first: &'a Member,
-    /// By the image's [`key`].
-    pub readings: BTreeMap<&'a str, Reading<'a>>,
+    /// By the image's [`key`]. A node of the map has room for eleven, and MANA's attempts have one each, so they are boxed.
+    pub readings: BTreeMap<&'a str, Box<Reading<'a>>>,
     /// The streams that are `dmtcp_restart` or `mtcp_restart`.
     pub restarters: Vec<&'a Member>,
     pub restored: Vec<&'a Member>,
@@ -158,8 +158,8 @@ impl<'a> Attempt<'a> {
             let origin = member.dmtcp.restored_from.and_then(|it| known.labelled(member.identity.predecessor, it));
             self.checkpoint = self.checkpoint.max(origin.map(|(place, _)| place));
             let reading = match (loaded.get(&member.identity.pid), origin) {
-                (Some(key), _) => self.readings.get_mut(key),
-                (None, Some((_, path))) if has_renamed => self.readings.get_mut(key(path)),
+                (Some(key), _) => self.readings.get_mut(key).map(Box::as_mut),
+                (None, Some((_, path))) if has_renamed => self.readings.get_mut(key(path)).map(Box::as_mut),
                 (None, origin) => origin.map(|(_, path)| self.reading(path)),
             };
             if let Some(reading) = reading {
@@ -169,7 +169,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn reading(&mut self, path: &'a str) -> &mut Reading<'a> {
-        self.readings.entry(key(path)).or_insert_with(|| Reading { path, ..Reading::default() })
+        self.readings.entry(key(path)).or_insert_with(|| Box::new(Reading { path, ..Reading::default() }))
     }
 
     /// Those that it read the images by, and those that they were written under.

@@ -96,7 +96,8 @@ fn continues(known: &Checkpoints, group: &[Attempt], attempt: &Attempt) -> bool 
 
 fn describe(job: &Job, known: &Checkpoints, group: &[Attempt], number: u32) -> Restart {
     let checkpoint = group.iter().find_map(|attempt| attempt.checkpoint);
-    let readings = || group.iter().flat_map(|attempt| attempt.readings.values().map(move |reading| (attempt, reading)));
+    let readings =
+        || group.iter().flat_map(|attempt| attempt.readings.values().map(move |reading| (attempt, &**reading)));
     let role_by_name = ranks::role_by_name(readings().map(|(_, reading)| dmtcp::program_of_image(reading.path)));
     let image = |(attempt, reading): (&Attempt, &Reading)| {
         let mut image = describe_image(job, attempt, reading);
@@ -249,7 +250,7 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
             .append(&channel.transfer);
     }
     let bursts = [(Part::Header, &header, 0), (Part::Memory, &memory, header.tally.bytes)].into_iter();
-    let bursts = bursts.filter(|(_, transfer, _)| transfer.tally.ops > 0);
+    let bursts: Vec<_> = bursts.filter(|(_, transfer, _)| transfer.tally.ops > 0).collect();
     let all = || reading.file.iter().chain(&reading.pipe);
     let start_s = earliest(all().map(|(member, channel)| job.moment(member, channel.since)));
     let end_s = latest(all().map(|(member, channel)| job.moment(member, channel.transfer.end()?))).filter(|_| measured);
@@ -276,7 +277,7 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
         gzip_wait_s: busy(&reading.pipe),
         observer_s: reading.loader.and_then(|loader| observer_s(job, loader)),
         observer_stops: reading.loader.and_then(|loader| loader.dmtcp.observer).map(|(stops, _)| stops),
-        bursts: bursts.map(|(part, transfer, before)| job.burst(first, part, transfer, before)).collect(),
+        bursts: bursts.iter().map(|&(part, transfer, before)| job.burst(first, part, transfer, before)).collect(),
         samples,
         ..RestartImage::default()
     }
