@@ -17,6 +17,7 @@ class Ckptrace(CargoPackage):
     version("main", branch="main")
 
     depends_on("c", type="build")
+    # The first release of spack-packages with such a Rust is v2026.06.0.
     depends_on("rust@1.94:", type="build")
 
     requires("platform=linux")
