@@ -10,16 +10,43 @@ use crate::support::tools::{Dmtcp, Mpi, all_installed};
 use crate::support::{Sandbox, in_repository, python, trial_if};
 
 /// A command with one of these needs packages, hosts, Slurm or MANA, whose own suites run it; or is a benchmark.
-const RUN_ELSEWHERE: [&str; 8] =
-    ["pip ", "tar ", "scripts/", "cargo ", "-hosts ", "./dmtcp_restart_script.sh", "mana_", "sbatch "];
+const RUN_ELSEWHERE: [&str; 9] = [
+    "pip ",
+    "tar ",
+    "scripts/",
+    "cargo ",
+    "-hosts ",
+    "dmtcp_coordinator ",
+    "./dmtcp_restart_script.sh",
+    "mana_",
+    "sbatch ",
+];
 
 /// Stands for the user's program. It writes three checkpoints of its own, and without MPI leaves the ranks' alone.
 const APP: &str = "#!/bin/sh\nfor step in 1 2 3; do sleep 0.2; seq 9999 >restart.$step.${PMI_RANK-serial}; done\n";
 
+const TUTORIAL: &str = "docs/tutorial.md";
+
+/// What the tutorial shows, and its commands must print however many checkpoints a slow machine takes.
+const TUTORIAL_SHOWS: [&str; 11] = [
+    "stopped with all work saved; the same line goes on from checkpoint",
+    "It is whole on disk.",
+    "Work that no checkpoint holds: none",
+    "Sound: /",
+    "ckptrace: brought 1 file back to checkpoint",
+    "done: the furthest walker is at 10.4570\nckptrace: the program has ended",
+    "\nidentical\n",
+    "at the peak, with the old images",
+    "Restart 2, until its last process ran",
+    "Checkpoint after every",
+    "If the MTBF is wrong:",
+];
+
 pub fn tests() -> Vec<Trial> {
     let can_run = Mpi::mpich().is_some() && all_installed(&["strace"]);
-    let mut tests: Vec<_> = dmtcp_trials![every_command_runs if can_run];
-    tests.extend(trials![every_link_leads_somewhere]);
+    let has_python = all_installed(&["python3"]);
+    let mut tests: Vec<_> = dmtcp_trials![every_command_runs if can_run, the_tutorial_runs_as_written if has_python];
+    tests.extend(trials![every_link_leads_somewhere, every_page_is_listed]);
     let has_pandas = python::has("pandas") && python::has("pyarrow");
     tests.push(trial_if(has_pandas, "manual::the_pandas_example_runs".into(), the_pandas_example_runs));
     tests
@@ -29,11 +56,16 @@ fn read(page: &str) -> String {
     fs::read_to_string(in_repository(page)).unwrap()
 }
 
+fn pages_in(folder: &str) -> impl Iterator<Item = String> {
+    let names = fs::read_dir(in_repository(folder)).unwrap().map(|entry| entry.unwrap().file_name());
+    names.map(move |name| format!("{folder}/{}", name.display())).filter(|page| page.ends_with(".md"))
+}
+
+/// In the order of reading, since a page's commands use the traces that earlier pages have made.
 fn pages() -> Vec<String> {
-    let steps = ["install", "job", "trace", "read", "decide", "verify"].map(|step| format!("docs/{step}.md"));
-    let reference = fs::read_dir(in_repository("docs/reference")).unwrap().map(|entry| entry.unwrap().file_name());
-    let reference = reference.map(|name| format!("docs/reference/{}", name.display()));
-    ["README.md".into()].into_iter().chain(steps).chain(reference).collect()
+    let guides = ["tutorial", "install", "job", "trace", "read", "decide", "verify", "glossary"];
+    let guides = guides.map(|guide| format!("docs/{guide}.md"));
+    ["README.md".into()].into_iter().chain(guides).chain(pages_in("docs/reference")).collect()
 }
 
 /// The language and the lines of each block of code.
@@ -81,13 +113,60 @@ fn every_command_runs(dmtcp: &Dmtcp) {
             |command: &String| format!("echo {} >&2\n{}", shlex::try_quote(command).unwrap(), acted_out(command));
         commands.iter().map(step).collect::<Vec<_>>().join("\n")
     };
-    let pages = pages();
+    let pages: Vec<_> = pages().into_iter().filter(|page| page != TUTORIAL).collect();
     let (readme, manual) = pages.split_at(1);
     scene.play(&format!(
         "chmod +x app bt.A.x; coordinator\n{}\nrm -r trace ckpt_* ckptrace-job\n{}",
         script(readme),
         script(manual)
     ));
+}
+
+/// Does what a block of the tutorial tells its reader: saves the program, or types the commands.
+fn followed(language: &str, lines: &str) -> String {
+    if language == "python" {
+        return format!("cat >sim.py <<'END'\n{lines}END\n");
+    }
+    let typed = commands(&format!("```{language}\n{lines}```"));
+    // The first command's output shows which key the reader presses, and after how many checkpoints.
+    let keys = [("\n^C", "INT", 75), ("\n^\\", "QUIT", 76)];
+    let Some((key, signal, status)) = keys.into_iter().find(|(key, ..)| lines.contains(key)) else {
+        return typed.join("\n");
+    };
+    let checkpoints = lines.split(key).next().unwrap().matches(" is sound").count();
+    format!(
+        ": >../said; {} >>../said 2>&1 & job=$!
+        await has_checkpoints {checkpoints}; await has_logged_past $(wc -l <sim.log)
+        kill -{signal} $job; status=0; wait $job || status=$?; cat ../said; ((status == {status}))
+        {}",
+        typed[0],
+        typed[1..].join("\n")
+    )
+}
+
+fn the_tutorial_runs_as_written(dmtcp: &Dmtcp) {
+    let (sandbox, page) = (Sandbox::new(), read(TUTORIAL));
+    let steps: Vec<_> = blocks(&page).map(|(language, lines)| followed(language, lines)).collect();
+    let script = format!(
+        "has_checkpoints() {{ (($(grep -c ' is sound' ../said) >= $1)); }}
+        has_logged_past() {{ (($(wc -l <sim.log) > $1)); }}
+        exec 2>&1\n{}",
+        steps.join("\n")
+    );
+    let printed = sandbox.job(&[&dmtcp.bin], &script).stdout;
+    for words in TUTORIAL_SHOWS {
+        assert!(page.contains(words), "the tutorial no longer shows {words:?}");
+        assert!(printed.contains(words), "{words:?} is not in:\n{printed}");
+    }
+    assert!(!printed.contains("warning"), "{printed}");
+}
+
+fn every_page_is_listed() {
+    let (known, readme) = (pages(), read("README.md"));
+    for page in pages_in("docs").chain(pages_in("docs/reference")) {
+        assert!(known.contains(&page), "these tests do not read {page}");
+        assert!(readme.contains(&format!("]({page})")), "the README does not link to {page}");
+    }
 }
 
 fn every_link_leads_somewhere() {
