@@ -1,13 +1,16 @@
 //! A trace of each released format opens whole. `tests/fixtures/format-N` is never rewritten.
 
-use ckptrace_shared::block::FORMAT_VERSION;
+use std::path::Path;
+
+use ckptrace_shared::block::{BLOCK_HEADER_BYTES, BlockHeader, FILE_HEADER_BYTES, FORMAT_VERSION, kind};
+use ckptrace_shared::metadata::release_of;
 use libtest_mimic::Trial;
 use serde_json::json;
 
 use crate::support::{Sandbox, in_repository};
 
 pub fn tests() -> Vec<Trial> {
-    trials![every_version_has_a_fixture, version_1_opens_whole, version_2_opens_whole]
+    trials![every_version_has_a_fixture, version_1_opens_whole, version_2_opens_whole, each_stream_names_its_release]
 }
 
 fn every_version_has_a_fixture() {
@@ -40,4 +43,34 @@ fn opens_whole(version: u32, events: u64, image_sizes: [u64; 2]) {
     assert_eq!([&image["stored_bytes"], &image["logical_bytes"]], image_sizes);
     assert_eq!([&checkpoint["complete"], &restart["measured"]], [true; 2]);
     assert_eq!(restart["path"], image["path"]);
+}
+
+fn each_stream_names_its_release() {
+    let sandbox = Sandbox::new();
+    // The tracer writes the streams of the shell and its child, and `run` writes one of its own.
+    sandbox.trace(&["sh", "-c", "cat /dev/null; true"]);
+    let version = sandbox.ckptrace(&["--version"]).stdout;
+    let releases = releases_in(&sandbox.path("trace"));
+    assert!(releases.len() >= 3, "{releases:?}");
+    assert!(releases.iter().all(|release| release.as_deref() == version.split_whitespace().last()), "{releases:?}");
+
+    let earlier = releases_in(&in_repository("tests/fixtures/format-2"));
+    assert!(!earlier.is_empty() && earlier.iter().all(Option::is_none), "{earlier:?}");
+}
+
+/// What each process block in a trace says.
+fn releases_in(trace: &Path) -> Vec<Option<String>> {
+    let mut releases = Vec::new();
+    for entry in std::fs::read_dir(trace).unwrap() {
+        let file = std::fs::read(entry.unwrap().path()).unwrap();
+        let mut rest = &file[FILE_HEADER_BYTES..];
+        while let Some(header) = BlockHeader::decode(rest) {
+            let payload;
+            (payload, rest) = rest[BLOCK_HEADER_BYTES..].split_at(header.length as usize);
+            if header.kind == kind::PROCESS {
+                releases.push(release_of(payload).map(|release| String::from_utf8_lossy(release).into()));
+            }
+        }
+    }
+    releases
 }

@@ -8,6 +8,11 @@ use bincode::{BorrowDecode, Decode, Encode};
 pub const MAX_METADATA_BYTES: usize = 4 * MAX_TEXT_BYTES;
 pub const MAX_TEXT_BYTES: usize = 4096;
 
+/// The version of ckptrace, which follows each [`Process`] in its payload. Readers before 0.2.0 ignore those bytes.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+// The tracer keeps a fixed room in its ring for all of a process block but its three texts.
+const _: () = assert!(RELEASE.len() <= 32);
+
 /// One stream: the life of one program in one process, from a start, fork, exec or restart to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, BorrowDecode)]
 pub struct Process<'a> {
@@ -137,8 +142,7 @@ const CONFIG: bincode::config::Configuration<bincode::config::LittleEndian, binc
 pub trait Metadata<'a>: Encode + BorrowDecode<'a, ()> {
     /// The encoded bytes, at the front of `buffer`; `None` if they do not fit.
     fn to_payload<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
-        let length = bincode::encode_into_slice(self, buffer, CONFIG).ok()?;
-        buffer.get(..length)
+        encode(self, buffer)
     }
 
     fn from_payload(payload: &'a [u8]) -> Option<Self> {
@@ -146,6 +150,21 @@ pub trait Metadata<'a>: Encode + BorrowDecode<'a, ()> {
     }
 }
 
-impl<'a> Metadata<'a> for Process<'a> {}
+impl<'a> Metadata<'a> for Process<'a> {
+    fn to_payload<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
+        encode((self, RELEASE.as_bytes()), buffer)
+    }
+}
 impl<'a> Metadata<'a> for Note<'a> {}
 impl Metadata<'_> for Ending {}
+
+/// The version of ckptrace that wrote the payload of a [`Process`]; `None` for one before 0.2.0.
+pub fn release_of(payload: &[u8]) -> Option<&[u8]> {
+    let ((_, release), _) = bincode::borrow_decode_from_slice::<(Process, &[u8]), _>(payload, CONFIG).ok()?;
+    Some(release)
+}
+
+fn encode(value: impl Encode, buffer: &mut [u8]) -> Option<&[u8]> {
+    let length = bincode::encode_into_slice(value, buffer, CONFIG).ok()?;
+    buffer.get(..length)
+}

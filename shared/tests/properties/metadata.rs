@@ -61,7 +61,14 @@ proptest! {
         let claim = RankClaim { standing: STANDINGS[standing], rank, leader };
         let (host, program, command) = (&host[..], &program[..], &command[..]);
         let process = Process { stream, predecessor, source, origin, timing, pid, parent, claim, host, program, command };
-        assert_stored_as(process, &bytes.concat(), cut);
+        let (fields, release) = (bytes.concat(), env!("CARGO_PKG_VERSION").as_bytes());
+        let payload = [fields.clone(), counted(release)].concat();
+        assert_eq!(process.to_payload(&mut [0; MAX_METADATA_BYTES]), Some(&payload[..]));
+        assert_eq!(process.to_payload(&mut vec![0; cut.index(payload.len())]), None);
+        assert_eq!(Process::from_payload(&fields[..cut.index(fields.len())]), None);
+        assert_eq!((Process::from_payload(&payload), release_of(&payload)), (Some(process), Some(release)));
+        // Releases before 0.2.0 wrote the fields alone.
+        assert_eq!((Process::from_payload(&fields), release_of(&fields)), (Some(process), None));
     }
 
     #[test]
