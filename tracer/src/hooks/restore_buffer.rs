@@ -1,7 +1,7 @@
 //! Keeps DMTCP from unmapping a part of a program that has just started.
 //!
-//! From 3.1 on, it frees the address that its restore buffer had before the `exec`. About once in 10,000 times, the new
-//! program has something of its own there.
+//! From 3.1 on, it frees the address that its restore buffer had before the `exec`. Now and then the new program has
+//! something of its own there: by an estimate, once in 10,000 starts.
 
 use core::ffi::CStr;
 use core::mem::transmute;
