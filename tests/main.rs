@@ -1,6 +1,6 @@
 //! End-to-end tests: real programs, traced by the real library and read back through the real commands.
 //!
-//! A test whose outside program is missing is reported as ignored.
+//! A test whose outside program is missing is reported as ignored, or fails if `CKPTRACE_TEST_REQUIRE` says so.
 //! `docs/reference/development.md` says where they are found.
 
 #[macro_use]
@@ -32,6 +32,10 @@ mod verify;
 
 fn main() -> std::process::ExitCode {
     job::undo::serve_if_asked();
+    if let Err(mistake) = support::needs::required() {
+        eprintln!("{mistake}");
+        return std::process::ExitCode::from(2);
+    }
     let suites = [
         advice::tests(),
         capture::tests(),

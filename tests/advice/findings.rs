@@ -6,7 +6,7 @@ use ckptrace_shared::event::Op;
 
 use super::{finding, paused};
 use crate::support::synthetic::{Actor, Node};
-use crate::support::{Sandbox, list};
+use crate::support::{Sandbox, list, needs};
 
 /// Makes a trace with or without the fault.
 type Scene = fn(node: &Node, faulty: bool) -> Vec<Actor>;
@@ -24,7 +24,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         ("lost_events", lost_events),
     ];
     let trials = scenes.map(|(kind, scene)| {
-        crate::support::trial_if(true, format!("advice::findings::{kind}"), move || {
+        crate::support::trial_if(needs::NONE, format!("advice::findings::{kind}"), move || {
             fires_only_on_the_fault(kind, scene)
         })
     });

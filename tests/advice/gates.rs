@@ -4,8 +4,9 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use crate::support::losses::assert_whole;
+use crate::support::needs::{self, Group, Needs};
 use crate::support::synthetic::Node;
-use crate::support::{Sandbox, tools, trial_if};
+use crate::support::{Sandbox, trial_if};
 
 const FIO: &str = "fio --name=job --filename=out --size=4m --bs=64k --output=/dev/null";
 
@@ -13,7 +14,7 @@ pub fn tests() -> Vec<Trial> {
     let engines = [("libaio", "kernel aio"), ("io_uring", "io_uring"), ("mmap", "out was mapped")];
     let engines = engines.map(|(engine, cause)| {
         let name = format!("advice::gates::unseen_writes_fail::{engine}");
-        trial_if(fio_can_use(engine), name, move || unseen_writes_fail(engine, cause))
+        trial_if(needs_of(engine), name, move || unseen_writes_fail(engine, cause))
     });
     let others = trials![
         a_static_program_fails: ["gcc"],
@@ -27,9 +28,10 @@ pub fn tests() -> Vec<Trial> {
 }
 
 /// Many containers refuse io_uring.
-fn fio_can_use(engine: &str) -> bool {
+fn needs_of(engine: &str) -> Needs {
     let tried = || Sandbox::new().try_shell(&format!("{FIO} --size=64k --rw=write --ioengine={engine}"));
-    tools::all_installed(&["fio"]) && (engine != "io_uring" || tried().status.success())
+    needs::programs(&["fio"])
+        .and(Group::IoUring.need("io_uring for fio", engine != "io_uring" || tried().status.success()))
 }
 
 /// With a run `before`, which reads and writes 400 KiB.

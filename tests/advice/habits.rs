@@ -4,7 +4,7 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use crate::support::tools::Mpi;
-use crate::support::{Sandbox, job, list, trial_if};
+use crate::support::{Sandbox, list, needs, trial_if};
 
 const HABITS: [(&str, Option<&str>); 8] = [
     ("healthy", None),
@@ -18,7 +18,7 @@ const HABITS: [(&str, Option<&str>); 8] = [
 ];
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = Mpi::mpich().is_some() && job::can_isolate();
+    let can_run = &needs::mpich();
     let habits = HABITS.map(|(habit, kind)| {
         trial_if(can_run, format!("advice::habits::{habit}"), move || is_found_alone(habit, kind))
     });

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::finding;
 use crate::dmtcp::scene::Scene;
 use crate::support::synthetic::Node;
-use crate::support::tools::{Dmtcp, Mana, all_installed, with_each_dmtcp};
-use crate::support::{Named, Sandbox, list, trial_if};
+use crate::support::tools::{Dmtcp, Mana, with_each_dmtcp};
+use crate::support::{Named, Sandbox, list, needs, trial_if};
 
 /// `ask NAME ARGUMENT...` keeps ckptrace's answer in NAME.json. `follow NAME KEY` runs the line that this has under that
 /// key, or for that kind of finding, and adds it to "lines". `sound N` waits until the job has said so N times.
@@ -40,9 +40,9 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         ("a_launch_by_hand_is_offered_job", a_launch_by_hand_is_offered_job),
         ("joined_launches_are_not", joined_launches_are_not),
     ];
-    let has_python = all_installed(&["python3"]);
-    let trials = |(name, test)| with_each_dmtcp(&format!("advice::job::{name}"), has_python, test);
-    let mana = trial_if(has_python && Mana::find().is_some(), "advice::job::manas_lines_run".into(), manas_lines_run);
+    let has_python = needs::programs(&["python3"]);
+    let trials = |(name, test)| with_each_dmtcp(&format!("advice::job::{name}"), &has_python, test);
+    let mana = trial_if(has_python.and(needs::mana()), "advice::job::manas_lines_run".into(), manas_lines_run);
     tests.into_iter().flat_map(trials).chain([mana]).chain(trials![the_record_decides_and_is_in_the_shards]).collect()
 }
 

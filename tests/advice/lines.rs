@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use super::{assert_near, finding};
 use crate::dmtcp::scene::Scene;
-use crate::support::job::can_make_hosts;
-use crate::support::tools::{Dmtcp, Mana, Mpi, all_installed, with_each_dmtcp};
-use crate::support::{Named, list, trial_if};
+use crate::support::tools::{Dmtcp, Mana, Mpi, with_each_dmtcp};
+use crate::support::{Named, list, needs, trial_if};
 
 /// `follow KEY ARGUMENT...` runs the line that ckptrace gives under that key, or for that kind of finding.
 /// `interval_is N` asks the coordinator.
@@ -36,17 +35,16 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         ("the_winner_of_a_comparison_is_launched", the_winner_of_a_comparison_is_launched),
         ("open_local_files_get_no_option_that_harms", open_local_files_get_no_option_that_harms),
     ];
-    let trials = |(name, test)| with_each_dmtcp(&format!("advice::lines::{name}"), all_installed(&["python3"]), test);
-    let has = |programs: &[&str], more: bool| all_installed(&["python3"]) && all_installed(programs) && more;
-    let (has_hosts, has_mana) = (can_make_hosts() && mpich().is_some(), Mana::find().is_some());
+    let trials = |(name, test)| with_each_dmtcp(&format!("advice::lines::{name}"), needs::programs(&["python3"]), test);
+    let has = |more| needs::programs(&["python3"]).and(more);
     let others = [
         with_each_dmtcp(
             "advice::lines::images_get_their_compressor",
-            has(&["pigz"], true),
+            has(needs::programs(&["pigz"])),
             images_get_their_compressor,
         ),
-        with_each_dmtcp("advice::lines::three_hosts_go_on", has(&[], has_hosts), three_hosts_go_on),
-        vec![trial_if(has(&[], has_mana), "advice::lines::manas_job_goes_on".into(), manas_job_goes_on)],
+        with_each_dmtcp("advice::lines::three_hosts_go_on", has(needs::hosts().and(needs::mpich())), three_hosts_go_on),
+        vec![trial_if(has(needs::mana()), "advice::lines::manas_job_goes_on".into(), manas_job_goes_on)],
     ];
     tests.into_iter().map(trials).chain(others).flatten().collect()
 }

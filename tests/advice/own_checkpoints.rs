@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{assert_near, finding};
 use crate::dmtcp::scene::{Scene, exactly};
 use crate::support::tools::{Dmtcp, Mpi, with_each_dmtcp};
-use crate::support::{Sandbox, job, list, number, real, trial_if};
+use crate::support::{Sandbox, list, needs, number, real, trial_if};
 
 const STEP_S: f64 = 0.15;
 const RUN: &str = "mpiexec -n 3 ./own_checkpoints";
@@ -26,7 +26,7 @@ pub const LAYOUTS: [(&str, &str, usize); 10] = [
 ];
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = Mpi::mpich().is_some() && job::can_isolate();
+    let can_run = &needs::mpich();
     let trial =
         |name: &str, test: Box<dyn Fn() + Send>| trial_if(can_run, format!("advice::own_checkpoints::{name}"), test);
     let layouts =

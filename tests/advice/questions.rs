@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{assert_near, finding};
+use crate::support::needs::{self, Needs};
 use crate::support::synthetic::MIB;
 use crate::support::tools::{self, Dmtcp, Mpi};
 use crate::support::{Sandbox, list, number, real};
@@ -10,17 +11,17 @@ use crate::support::{Sandbox, list, number, real};
 type Question = fn(&Dmtcp);
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let can_run = tools::all_installed(&["gcc", "gzip"]);
-    let questions: [(&str, bool, Question); 6] = [
-        ("why_do_the_last_images_take_so_long", Mpi::mpich().is_some(), why_do_the_last_images_take_so_long),
-        ("is_gzip_what_makes_it_slow", true, is_gzip_what_makes_it_slow),
-        ("what_does_a_restart_cost", true, what_does_a_restart_cost),
-        ("what_if_a_checkpoint_outlasts_the_interval", true, what_if_a_checkpoint_outlasts_the_interval),
-        ("why_is_a_small_image_slow", true, why_is_a_small_image_slow),
-        ("did_it_finish_before_the_kill", true, did_it_finish_before_the_kill),
+    let can_run = &needs::programs(&["gcc", "gzip"]);
+    let questions: [(&str, Needs, Question); 6] = [
+        ("why_do_the_last_images_take_so_long", needs::mpich(), why_do_the_last_images_take_so_long),
+        ("is_gzip_what_makes_it_slow", needs::NONE, is_gzip_what_makes_it_slow),
+        ("what_does_a_restart_cost", needs::NONE, what_does_a_restart_cost),
+        ("what_if_a_checkpoint_outlasts_the_interval", needs::NONE, what_if_a_checkpoint_outlasts_the_interval),
+        ("why_is_a_small_image_slow", needs::NONE, why_is_a_small_image_slow),
+        ("did_it_finish_before_the_kill", needs::NONE, did_it_finish_before_the_kill),
     ];
     let trials =
-        |(name, ready, test)| tools::with_each_dmtcp(&format!("advice::questions::{name}"), can_run && ready, test);
+        |(name, ready, test)| tools::with_each_dmtcp(&format!("advice::questions::{name}"), can_run.and(ready), test);
     questions.into_iter().flat_map(trials).collect()
 }
 

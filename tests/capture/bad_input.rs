@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use libtest_mimic::Trial;
 
 use super::DD;
-use crate::support::job::can_isolate;
-use crate::support::{Sandbox, list, number, trial_if};
+use crate::support::{Sandbox, list, needs, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = trials![
@@ -18,7 +17,7 @@ pub fn tests() -> Vec<Trial> {
         a_damaged_ring_is_named_and_kept: ["gcc"],
     ];
     let name = "capture::bad_input::a_full_disk_or_shared_memory_harms_no_job";
-    trials.push(trial_if(can_isolate(), name.into(), a_full_disk_or_shared_memory_harms_no_job));
+    trials.push(trial_if(needs::namespaces(), name.into(), a_full_disk_or_shared_memory_harms_no_job));
     trials
 }
 

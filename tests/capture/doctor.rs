@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 
 use crate::support::tools::{Dmtcp, Mpi, with_each_dmtcp};
-use crate::support::{Outcome, Sandbox, trial_if};
+use crate::support::{Outcome, Sandbox, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = trials![
@@ -12,8 +12,8 @@ pub fn tests() -> Vec<Trial> {
         programs_that_no_preload_enters_have_cures: ["gcc"],
     ];
     let name = "capture::doctor::a_launcher_that_escapes_dmtcp_is_warned_of";
-    trials.push(trial_if(Mpi::mpich().is_some(), name.into(), a_launcher_that_escapes_dmtcp_is_warned_of));
-    trials.extend(with_each_dmtcp("capture::doctor::names_the_version", true, names_the_version));
+    trials.push(trial_if(needs::mpich(), name.into(), a_launcher_that_escapes_dmtcp_is_warned_of));
+    trials.extend(with_each_dmtcp("capture::doctor::names_the_version", needs::NONE, names_the_version));
     trials
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{DD, assert_dd_traced};
 use crate::support::tools::Mpi;
-use crate::support::{Sandbox, list, number, trial_if};
+use crate::support::{Sandbox, list, needs, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let jobs = [
@@ -15,7 +15,7 @@ pub fn tests() -> Vec<Trial> {
     ];
     let trial = |(name, job)| {
         let name = format!("capture::env::bursts_and_patterns_are_reported::{name}");
-        trial_if(Mpi::mpich().is_some(), name, move || bursts_and_patterns_are_reported(job))
+        trial_if(needs::mpich(), name, move || bursts_and_patterns_are_reported(job))
     };
     let mut trials = trials![a_hostile_name_stays_a_name, undo_puts_the_shell_back];
     trials.extend(jobs.map(trial));

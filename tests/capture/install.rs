@@ -3,12 +3,14 @@
 use libtest_mimic::Trial;
 
 use super::{DD, assert_dd_traced};
+use crate::support::needs::Group;
 use crate::support::{CKPTRACE, Outcome, Sandbox, in_repository, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    let mut trials = trials![a_package_traces_dd_by_itself: ["tar"]];
+    let mut trials = trials![a_package_traces_dd_by_itself: ["tar", "python3", "cargo"]];
     // It compiles everything afresh, which takes minutes.
-    let is_asked_for = std::env::var_os("CKPTRACE_TEST_INSTALL").is_some();
+    let is_asked_for =
+        Group::Install.need("CKPTRACE_TEST_INSTALL=1", std::env::var_os("CKPTRACE_TEST_INSTALL").is_some());
     let name = "capture::install::cargo_install_traces_dd_with_the_checkout_gone";
     trials.push(trial_if(is_asked_for, name.into(), cargo_install_traces_dd_with_the_checkout_gone));
     trials
@@ -22,8 +24,13 @@ fn assert_traces_dd(sandbox: &Sandbox, binary: &str) {
 
 fn a_package_traces_dd_by_itself() {
     let sandbox = Sandbox::new();
-    let mut package = sandbox.command("bash");
-    package.arg(in_repository("scripts/package.sh")).args(["--binary", CKPTRACE, "my packages"]);
+    // Unlike a sandbox's command, this keeps the variables that lead to Rust.
+    let mut package = std::process::Command::new("bash");
+    package.current_dir(&sandbox.dir).arg(in_repository("scripts/package.sh")).args([
+        "--binary",
+        CKPTRACE,
+        "my packages",
+    ]);
     Outcome::of(&mut package).succeeded();
     sandbox.shell(
         "(cd 'my packages'; sha256sum --check *.sha256)

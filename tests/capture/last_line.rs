@@ -5,8 +5,7 @@ use std::fs;
 use libtest_mimic::Trial;
 
 use crate::support::handmade::{Scribe, trace_file};
-use crate::support::job::can_isolate;
-use crate::support::{Sandbox, number, trial_if};
+use crate::support::{Sandbox, needs, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = trials![
@@ -15,7 +14,7 @@ pub fn tests() -> Vec<Trial> {
         gives_what_too_many_threads_lose: ["gcc"],
     ];
     let name = "capture::last_line::gives_what_full_shared_memory_loses";
-    trials.push(trial_if(can_isolate(), name.into(), gives_what_full_shared_memory_loses));
+    trials.push(trial_if(needs::namespaces(), name.into(), gives_what_full_shared_memory_loses));
     trials
 }
 

@@ -5,12 +5,12 @@ use libtest_mimic::Trial;
 use super::hosts::mpich;
 use crate::dmtcp::scene::Scene;
 use crate::job::play;
-use crate::support::job::can_make_hosts;
+use crate::support::needs::{self, Group};
 use crate::support::tools::Dmtcp;
 
 pub fn tests() -> Vec<Trial> {
     // Only root can give the test hosts a second user.
-    let can_run = can_make_hosts() && mpich().is_some() && nix::unistd::geteuid().is_root();
+    let can_run = &needs::hosts().and(needs::mpich()).and(Group::Root.need("root", nix::unistd::geteuid().is_root()));
     dmtcp_trials![only_the_jobs_user_on_its_nodes_is_admitted if can_run]
 }
 

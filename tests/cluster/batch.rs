@@ -5,13 +5,13 @@ use libtest_mimic::Trial;
 use super::hosts::mpich;
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, assert_roles, by_path, exactly};
 use crate::job::assert_in_order;
-use crate::support::job::can_make_hosts;
-use crate::support::tools::{Dmtcp, Mpi, all_installed};
+use crate::support::needs::{self, Group};
+use crate::support::tools::{Dmtcp, Mpi};
 
 const SLURM: &str = include_str!("slurm.sh");
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = can_make_hosts() && Mpi::mpich().is_some() && all_installed(&["sbatch", "slurmctld", "slurmd"]);
+    let can_run = &needs::hosts().and(needs::mpich()).and(Group::Slurm.programs(&["sbatch", "slurmctld", "slurmd"]));
     dmtcp_trials![
         a_job_goes_on_in_the_next if can_run,
         the_interval_outlasts_a_cancel if can_run,

@@ -8,9 +8,8 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, by_path, exactly};
-use crate::support::job::can_make_hosts;
 use crate::support::tools::{Dmtcp, Mpi, with_each_dmtcp};
-use crate::support::{Sandbox, list, number, real, trial_if};
+use crate::support::{Sandbox, list, needs, number, real, trial_if};
 
 pub const MPIEXEC: &str = "mpiexec -launcher ssh -hosts node1,node2,node3 -n 3";
 
@@ -20,7 +19,7 @@ pub fn mpich() -> Option<&'static Mpi> {
 }
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = can_make_hosts() && mpich().is_some();
+    let can_run = &needs::hosts().and(needs::mpich());
     let plain = |name: &str, test: fn()| trial_if(can_run, format!("cluster::hosts::{name}"), test);
     let mut trials = vec![
         plain("equal_pids_and_local_paths_stay_apart", equal_pids_and_local_paths_stay_apart),

@@ -5,7 +5,7 @@ use libtest_mimic::Trial;
 use super::hosts::{MPIEXEC, mpich};
 use crate::dmtcp::scene::{Scene, exactly};
 use crate::support::Sandbox;
-use crate::support::job::can_make_hosts;
+use crate::support::needs::{self, Needs};
 use crate::support::tools::{Dmtcp, with_each_dmtcp};
 
 const RUN: &str = "ckptrace run -q -o trace --";
@@ -14,8 +14,8 @@ const INSIST: &str = "ckptrace run -q -o trace --several-nodes --";
 type Test = fn(&Dmtcp);
 
 pub fn tests() -> Vec<Trial> {
-    let has_hosts = can_make_hosts() && mpich().is_some();
-    let with_dmtcp: [(&str, bool, Test); _] = [
+    let has_hosts = &needs::hosts().and(needs::mpich());
+    let with_dmtcp: [(&str, &Needs, Test); _] = [
         ("gzip_means_the_same_on_every_node", has_hosts, gzip_means_the_same_on_every_node),
         (
             "a_job_restarts_with_a_coordinator_called_localhost",
@@ -24,8 +24,12 @@ pub fn tests() -> Vec<Trial> {
         ),
         ("a_job_with_a_process_that_lacks_it_checkpoints", has_hosts, a_job_with_a_process_that_lacks_it_checkpoints),
         ("a_node_that_has_drained_waits_for_the_others", has_hosts, a_node_that_has_drained_waits_for_the_others),
-        ("it_is_loaded_beside_the_users_own_where_needed", true, it_is_loaded_beside_the_users_own_where_needed),
-        ("unknown_internals_are_refused_at_launch", true, unknown_internals_are_refused_at_launch),
+        (
+            "it_is_loaded_beside_the_users_own_where_needed",
+            &needs::NONE,
+            it_is_loaded_beside_the_users_own_where_needed,
+        ),
+        ("unknown_internals_are_refused_at_launch", &needs::NONE, unknown_internals_are_refused_at_launch),
     ];
     let mut trials = trials![a_launch_that_spans_nodes_is_cured_or_warned_of, an_unknown_version_and_mana_are_refused];
     for (name, can_run, test) in with_dmtcp {

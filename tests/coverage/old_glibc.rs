@@ -2,13 +2,18 @@
 
 use libtest_mimic::Trial;
 
-use crate::support::Sandbox;
 use crate::support::glibc::{Glibc, with_each_old_glibc};
 use crate::support::losses::assert_whole;
+use crate::support::{Sandbox, needs};
 
 pub fn tests() -> Vec<Trial> {
-    let mut trials = with_each_old_glibc("coverage::old_glibc::common_calls_are_exact", common_calls_are_exact);
-    trials.extend(with_each_old_glibc("coverage::old_glibc::aio_is_seen_once_loaded", aio_is_seen_once_loaded));
+    let mut trials =
+        with_each_old_glibc("coverage::old_glibc::common_calls_are_exact", needs::NONE, common_calls_are_exact);
+    trials.extend(with_each_old_glibc(
+        "coverage::old_glibc::aio_is_seen_once_loaded",
+        needs::NONE,
+        aio_is_seen_once_loaded,
+    ));
     trials
 }
 

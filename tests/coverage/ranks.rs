@@ -3,12 +3,11 @@
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
-use crate::support::job::can_isolate;
-use crate::support::{Sandbox, list, number, trial_if};
+use crate::support::{Sandbox, list, needs, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = trials![each_launchers_variable_gives_the_rank, a_job_that_is_typed_in_slurms_shell_is_no_rank: ["gcc"], a_wrapper_passes_the_rank_on_and_a_helper_has_none: ["awk"]];
-    tests.push(trial_if(can_isolate(), "coverage::ranks::equal_pids_stay_apart".into(), equal_pids_stay_apart));
+    tests.push(trial_if(needs::namespaces(), "coverage::ranks::equal_pids_stay_apart".into(), equal_pids_stay_apart));
     tests
 }
 

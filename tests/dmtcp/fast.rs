@@ -5,18 +5,17 @@ use serde_json::Value;
 
 use super::scene::{Scene, assert_nothing_lost, assert_roles, exactly};
 use crate::cluster::hosts::{MPIEXEC, mpich};
-use crate::support::job::can_make_hosts;
-use crate::support::list;
-use crate::support::tools::{Dmtcp, Mpi, all_installed};
+use crate::support::tools::Dmtcp;
+use crate::support::{list, needs};
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
-        the_stand_in_is_traced_as_gzip_is if Mpi::mpich().is_some(),
+        the_stand_in_is_traced_as_gzip_is if needs::mpich(),
         plain_dmtcp_restarts_the_stand_ins_image,
         a_restart_needs_no_gzip_and_refuses_a_wrong_checksum,
         the_systems_gzip_serves_the_job_and_when_the_stand_in_is_gone,
-        three_hosts_drain_and_compress if can_make_hosts() && mpich().is_some(),
-        the_drain_looks_after_a_millisecond_only_if_asked if Mpi::mpich().is_some() && all_installed(&["strace"]),
+        three_hosts_drain_and_compress if needs::hosts().and(needs::mpich()),
+        the_drain_looks_after_a_millisecond_only_if_asked if needs::mpich().and(needs::programs(&["strace"])),
     ]
 }
 

@@ -3,11 +3,11 @@
 use libtest_mimic::Trial;
 
 use super::scene::{Scene, assert_nothing_lost, assert_roles, exactly};
-use crate::support::tools::{Dmtcp, Mpi};
-use crate::support::{list, number};
+use crate::support::tools::Dmtcp;
+use crate::support::{list, needs, number};
 
 pub fn tests() -> Vec<Trial> {
-    let parallel = Mpi::mpich().is_some();
+    let parallel = &needs::mpich();
     dmtcp_trials![
         two_restarts_make_one_history if parallel,
         env_needs_no_helper_process if parallel,

@@ -1,11 +1,11 @@
 //! Checkpoints and restarts of real jobs, under each DMTCP that is installed.
 
-/// `dmtcp_trials![plain, other if can_run]`: a trial of each function for each DMTCP.
+/// `dmtcp_trials![plain, other if needs]`: a trial of each function for each DMTCP.
 macro_rules! dmtcp_trials {
-    ($($test:ident $(if $can_run:expr)?),* $(,)?) => {
+    ($($test:ident $(if $needs:expr)?),* $(,)?) => {
         [$($crate::support::tools::with_each_dmtcp(
             &format!("{}::{}", module_path!().trim_start_matches("e2e::"), stringify!($test)),
-            true $(&& $can_run)?,
+            $crate::support::needs::NONE$(.and($needs))?,
             $test,
         )),*]
         .into_iter()

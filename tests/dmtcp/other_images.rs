@@ -4,13 +4,13 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use super::scene::{Scene, exactly};
-use crate::support::list;
-use crate::support::tools::{Dmtcp, all_installed};
+use crate::support::tools::Dmtcp;
+use crate::support::{list, needs};
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
         a_moved_image_has_its_size_until_it_is_replaced,
-        a_gzip_that_is_a_script_is_measured if all_installed(&["pigz"]),
+        a_gzip_that_is_a_script_is_measured if needs::programs(&["pigz"]),
         a_restart_is_measured_whatever_became_of_its_files,
         a_restart_from_two_generations_is_credited_to_neither,
         a_restart_that_hangs_is_not_restored,

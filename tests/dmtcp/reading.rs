@@ -4,11 +4,11 @@ use libtest_mimic::Trial;
 use serde_json::json;
 
 use super::scene::{Scene, exactly};
-use crate::support::tools::{Dmtcp, Mpi};
-use crate::support::{list, number};
+use crate::support::tools::Dmtcp;
+use crate::support::{list, needs, number};
 
 pub fn tests() -> Vec<Trial> {
-    dmtcp_trials![a_whole_history_fits_60_lines if Mpi::mpich().is_some(), dmtcps_seeks_leave_a_log_sequential]
+    dmtcp_trials![a_whole_history_fits_60_lines if needs::mpich(), dmtcps_seeks_leave_a_log_sequential]
 }
 
 fn a_whole_history_fits_60_lines(dmtcp: &Dmtcp) {

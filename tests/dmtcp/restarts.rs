@@ -4,21 +4,21 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use super::scene::{STEPS, Scene, assert_nothing_lost, exactly};
-use crate::support::tools::{Dmtcp, all_installed};
-use crate::support::{CKPTRACE, in_repository, list, number, real};
+use crate::support::tools::Dmtcp;
+use crate::support::{CKPTRACE, in_repository, list, needs, number, real};
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
-        an_ordinary_user_is_observed if all_installed(&["setpriv"]),
+        an_ordinary_user_is_observed if needs::programs(&["setpriv"]),
         images_made_without_ckptrace_are_measured,
-        each_read_is_recorded_without_a_stop if all_installed(&["strace"]),
-        each_read_is_recorded_where_no_probe_can_ring if all_installed(&["strace"]),
+        each_read_is_recorded_without_a_stop if needs::programs(&["strace"]),
+        each_read_is_recorded_where_no_probe_can_ring if needs::programs(&["strace"]),
         signals_take_their_course,
         a_killed_restart_keeps_its_reads,
         nothing_stays_on_the_job_wherever_its_observer_dies,
         the_job_outlives_its_observer,
         forbidden_ptrace_is_explained,
-        a_restart_that_waits_for_a_debugger_is_left_to_one if all_installed(&["strace"]),
+        a_restart_that_waits_for_a_debugger_is_left_to_one if needs::programs(&["strace"]),
         a_bare_preload_is_told_what_to_type,
         a_missing_image_fails_as_it_does_untraced,
         an_image_cut_in_its_header_fails_as_it_does_untraced,

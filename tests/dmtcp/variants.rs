@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::scene::{Scene, assert_nothing_lost, exactly};
 use crate::support::tools::{Dmtcp, with_each_dmtcp};
-use crate::support::{in_repository, list, number};
+use crate::support::{in_repository, list, needs, number};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials: Vec<Trial> = dmtcp_trials![
@@ -19,7 +19,8 @@ pub fn tests() -> Vec<Trial> {
         two_cycles_with_the_old_rings_deleted,
     ];
     // Traced or not, 3.2.0 renames the image in a race with the child that is to create it.
-    let forked = with_each_dmtcp("dmtcp::variants::a_forked_checkpoint_is_whole", true, a_forked_checkpoint_is_whole);
+    let forked =
+        with_each_dmtcp("dmtcp::variants::a_forked_checkpoint_is_whole", needs::NONE, a_forked_checkpoint_is_whole);
     trials.extend(forked.into_iter().filter(|trial| !trial.name().contains("dmtcp_3.")));
     trials
 }

@@ -7,11 +7,11 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use super::scene::{Scene, assert_nothing_lost, assert_roles, by_path, exactly};
-use crate::support::tools::{Dmtcp, Mpi, all_installed, nas_binary};
-use crate::support::{list, number, real};
+use crate::support::tools::{Dmtcp, nas_binary};
+use crate::support::{list, needs, number, real};
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = Mpi::mpich().is_some() && all_installed(&["strace"]);
+    let can_run = &needs::mpich().and(needs::programs(&["strace"]));
     dmtcp_trials![plain_images if can_run, gzip_images if can_run]
 }
 

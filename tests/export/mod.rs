@@ -12,8 +12,9 @@ use ckptrace_shared::event::{Event, MpiContext, NO_OFFSET, Op};
 use libtest_mimic::Trial;
 use serde_json::Value;
 
+use crate::support::needs::{self, Needs};
 use crate::support::synthetic::Node;
-use crate::support::{Outcome, Sandbox, in_repository, python, trial_if};
+use crate::support::{Outcome, Sandbox, in_repository, trial_if};
 
 /// Each with the Python package that reads it.
 const FORMATS: [(&str, &str); 4] = [("csv", "csv"), ("piom", "csv"), ("parquet", "pyarrow"), ("perfetto", "perfetto")];
@@ -25,10 +26,10 @@ pub fn tests() -> Vec<Trial> {
 
 /// A trial that is ignored where `format` has no reader.
 fn with_reader(format: &str, name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
-    static READABLE: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        FORMATS.into_iter().filter(|(_, package)| python::has(package)).map(|(name, _)| name).collect()
-    });
-    trial_if(READABLE.contains(&format), format!("export::{name}::{format}"), test)
+    static READERS: LazyLock<[(&str, Needs); 4]> =
+        LazyLock::new(|| FORMATS.map(|(name, package)| (name, needs::python(package))));
+    let (_, reader) = READERS.iter().find(|(name, _)| *name == format).unwrap();
+    trial_if(reader, format!("export::{name}::{format}"), test)
 }
 
 /// Exports `trace`, and returns the `rows` or the `totals` that Python finds in it.

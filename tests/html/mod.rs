@@ -9,16 +9,17 @@ use std::sync::LazyLock;
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::support::{Sandbox, in_repository, job, list, python, real, tools, trial_if};
+use crate::support::needs::{self, Group, Needs};
+use crate::support::{Sandbox, in_repository, list, real, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     [charts::tests(), extremes::tests(), manners::tests()].into_iter().flatten().collect()
 }
 
-fn has_browser(programs: &[&str]) -> bool {
-    static CAN_BROWSE: LazyLock<bool> =
-        LazyLock::new(|| python::has("selenium") && python::has("pdfplumber") && job::can_isolate());
-    *CAN_BROWSE && tools::all_installed(programs)
+fn has_browser(programs: &[&str]) -> Needs {
+    static CAN_BROWSE: LazyLock<Needs> =
+        LazyLock::new(|| needs::python("selenium").and(needs::python("pdfplumber")).and(needs::namespaces()));
+    CAN_BROWSE.and(Group::Browser.programs(programs))
 }
 
 fn in_browser(name: &str, test: fn()) -> Trial {

@@ -5,13 +5,13 @@ use serde_json::Value;
 use crate::dmtcp::scene::Scene;
 use crate::support::synthetic::MIB;
 use crate::support::tools::{self, Dmtcp, Mpi};
-use crate::support::{Sandbox, list, number};
+use crate::support::{Sandbox, list, needs, number};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let can_run = tools::all_installed(&["gcc", "gzip"]);
+    let can_run = &needs::programs(&["gcc", "gzip"]);
     let of_job = ["gzip", "no-gzip"].map(|way| {
         let test = move |dmtcp: &Dmtcp| every_image_of_a_job_adds_up(dmtcp, way);
-        tools::with_each_dmtcp(&format!("image::a_job_adds_up::{way}"), can_run && Mpi::mpich().is_some(), test)
+        tools::with_each_dmtcp(&format!("image::a_job_adds_up::{way}"), can_run.and(needs::mpich()), test)
     });
     let others = [
         tools::with_each_dmtcp("image::generations_are_compared", can_run, generations_are_compared),
@@ -19,7 +19,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         tools::with_each_dmtcp("image::a_restored_program_is_recognized", can_run, a_restored_program_is_recognized),
         tools::with_each_dmtcp(
             "image::advice_saves_what_it_says_and_restarts",
-            can_run && tools::all_installed(&["zstd", "tar"]),
+            can_run.and(needs::programs(&["zstd", "tar"])),
             advice_saves_what_it_says_and_restarts,
         ),
         trials![other_files_are_named: ["gzip"]],

@@ -2,10 +2,10 @@
 
 use super::import;
 use crate::support::tools::{self, Dmtcp};
-use crate::support::{Sandbox, list, number};
+use crate::support::{Sandbox, list, needs, number};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let can_run = tools::all_installed(&["strace", "gzip"]);
+    let can_run = &needs::programs(&["strace", "gzip"]);
     let ways = [("plain", "-f -y", "--no-gzip"), ("gzip_file_each", "-ff -ttt -T", "--gzip")];
     let trials = ways.map(|(name, strace, launch)| {
         let test = move |dmtcp: &Dmtcp| images_have_their_sizes(dmtcp, strace, launch);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::support::needs::Group;
 use crate::support::{Sandbox, in_repository, list, number, trial_if};
 
 const RUNS: [&str; 3] = ["bt-v3-plain", "bt-v4-gzip", "sp-v4-plain-3gen"];
@@ -16,7 +17,8 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     for (extent, folder) in [("excerpt", excerpts), ("whole", whole)] {
         for run in RUNS {
             let (name, folder) = (format!("import::recorded::{extent}::{run}"), folder.clone());
-            trials.push(trial_if(folder.is_some(), name, move || gives_its_figures(&folder.unwrap().join(run))));
+            let logs = Group::StraceLogs.need("the whole logs in RECORDED_RUNS", folder.is_some());
+            trials.push(trial_if(logs, name, move || gives_its_figures(&folder.unwrap().join(run))));
         }
     }
     trials

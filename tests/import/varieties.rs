@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::import;
-use crate::support::{Sandbox, list, number, tools, trial_if};
+use crate::support::{Sandbox, list, needs, number, trial_if};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Times {
@@ -45,7 +45,7 @@ const VARIETIES: &[(&str, &str, Times)] = &[
 ];
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    let can_run = tools::all_installed(&["strace", "gcc", "gzip"]);
+    let can_run = &needs::programs(&["strace", "gcc", "gzip"]);
     let trial = |&(name, script, times): &(&str, &'static str, Times)| {
         trial_if(can_run, format!("import::varieties::{name}"), move || gives_the_programs_figures(script, times))
     };

@@ -4,7 +4,8 @@ use libtest_mimic::Trial;
 
 use super::{assert_in_order, play};
 use crate::dmtcp::scene::Scene;
-use crate::support::tools::{Dmtcp, Mpi};
+use crate::support::needs;
+use crate::support::tools::Dmtcp;
 
 pub fn tests() -> Vec<Trial> {
     dmtcp_trials![
@@ -17,7 +18,7 @@ pub fn tests() -> Vec<Trial> {
         a_script_that_fails_just_after_a_checkpoint_ends,
         a_file_without_a_copy_is_named,
         a_file_that_the_restart_would_cut_is_kept,
-        a_killed_rank_is_no_end_but_a_failing_one_is if Mpi::mpich().is_some(),
+        a_killed_rank_is_no_end_but_a_failing_one_is if needs::mpich(),
     ]
 }
 

@@ -4,17 +4,18 @@ use libtest_mimic::Trial;
 
 use super::play;
 use crate::dmtcp::scene::Scene;
-use crate::support::tools::{Dmtcp, Mpi, nas_binary, with_each_dmtcp};
-use crate::support::{python, seeds};
+use crate::support::tools::{Dmtcp, nas_binary, with_each_dmtcp};
+use crate::support::{needs, seeds};
 
 const KILLS: &str = include_str!("kills.sh");
 const KINDS: [&str; 4] = ["update", "log", "hdf5", "bt"];
 
 pub fn tests() -> Vec<Trial> {
-    let (has_h5py, has_bt) = (python::has("h5py"), nas_binary("bt.W.x").is_some() && Mpi::mpich().is_some());
+    let (has_h5py, has_bt) = (needs::python("h5py"), needs::nas("bt.W.x"));
     let trials = |seed| {
         let kind = KINDS[seed as usize % KINDS.len()];
-        let (name, can_run) = (format!("job::kills::seed_{seed}_{kind}"), if kind == "bt" { has_bt } else { has_h5py });
+        let (name, can_run) =
+            (format!("job::kills::seed_{seed}_{kind}"), if kind == "bt" { &has_bt } else { &has_h5py });
         with_each_dmtcp(&name, can_run, move |dmtcp| ends_with_the_right_files(dmtcp, seed, kind))
     };
     seeds(KINDS.len() as u64).flat_map(trials).collect()

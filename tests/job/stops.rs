@@ -4,8 +4,8 @@ use libtest_mimic::Trial;
 
 use super::{assert_in_order, play};
 use crate::dmtcp::scene::{Scene, exactly};
-use crate::support::tools::{Dmtcp, Mana, Mpi, all_installed};
-use crate::support::{job, list, python, trial_if};
+use crate::support::tools::{Dmtcp, Mana};
+use crate::support::{list, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials: Vec<_> = dmtcp_trials![
@@ -15,15 +15,15 @@ pub fn tests() -> Vec<Trial> {
         the_interval_follows_the_pause_and_outlasts_a_restart,
         plain_dmtcp_restarts_the_images,
         the_job_may_work_in_its_own_folder,
-        checkpoints_leave_a_stream_of_children_unharmed if all_installed(&["python3"]),
-        children_that_had_ended_keep_their_statuses_and_pids if all_installed(&["python3"]),
-        an_exec_loses_none_of_the_new_program if all_installed(&["python3", "setarch"]),
+        checkpoints_leave_a_stream_of_children_unharmed if needs::programs(&["python3"]),
+        children_that_had_ended_keep_their_statuses_and_pids if needs::programs(&["python3"]),
+        an_exec_loses_none_of_the_new_program if needs::programs(&["python3", "setarch"]),
         the_heap_grows_after_any_number_of_restarts,
-        numpy_may_start_a_child if python::has("numpy"),
-        a_folder_of_the_earlier_batch_script_goes_on if Mpi::mpich().is_some(),
+        numpy_may_start_a_child if needs::python("numpy"),
+        a_folder_of_the_earlier_batch_script_goes_on if needs::mpich(),
     ];
     let name = "job::stops::a_mana_job_is_stopped_and_resumed_twice".into();
-    trials.push(trial_if(Mana::find().is_some() && job::can_isolate(), name, a_mana_job_is_stopped_and_resumed_twice));
+    trials.push(trial_if(needs::mana(), name, a_mana_job_is_stopped_and_resumed_twice));
     trials
 }
 

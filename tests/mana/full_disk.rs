@@ -4,14 +4,10 @@ use libtest_mimic::Trial;
 
 use super::STEPS;
 use crate::support::tools::Mana;
-use crate::support::{Sandbox, trial_if};
+use crate::support::{Sandbox, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    vec![trial_if(
-        Mana::find().is_some(),
-        "mana::a_full_disk_costs_one_checkpoint".into(),
-        a_full_disk_costs_one_checkpoint,
-    )]
+    vec![trial_if(needs::mana(), "mana::a_full_disk_costs_one_checkpoint".into(), a_full_disk_costs_one_checkpoint)]
 }
 
 fn a_full_disk_costs_one_checkpoint() {

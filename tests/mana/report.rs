@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::STEPS;
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, by_path, exactly};
-use crate::support::tools::{Mana, all_installed};
-use crate::support::{list, number, real, trial_if, witness};
+use crate::support::tools::Mana;
+use crate::support::{list, needs, number, real, trial_if, witness};
 
 const OUTSIDE: &str = "ckptrace run -q -o trace -- mpiexec -n 2";
 const INSIDE: &str = "mpiexec -n 2 ckptrace run -o trace --";
@@ -24,7 +24,7 @@ pub fn tests() -> Vec<Trial> {
         ("the_advice_is_in_commands_that_work", the_advice_is_in_commands_that_work),
         ("a_restart_that_fails_or_is_unobserved_says_so", a_restart_that_fails_or_is_unobserved_says_so),
     ];
-    let can_run = Mana::find().is_some() && all_installed(&["strace"]);
+    let can_run = &needs::mana().and(needs::programs(&["strace"]));
     let trial = |(name, test): (&str, Test)| {
         trial_if(can_run, format!("mana::report::{name}"), move || test(&Scene::under(&Mana::find().unwrap())))
     };

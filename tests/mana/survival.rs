@@ -4,7 +4,7 @@ use libtest_mimic::Trial;
 
 use super::STEPS;
 use crate::support::tools::Mana;
-use crate::support::{Sandbox, trial_if};
+use crate::support::{Sandbox, needs, trial_if};
 
 const TRACED: &str = "ckptrace run -q -o trace --";
 const NO_COUNTER: &str = "env CKPTRACE_CLOCK=monotonic ckptrace run -q -o trace --";
@@ -22,7 +22,7 @@ pub fn tests() -> Vec<Trial> {
     ];
     let trial = |(name, wrappers): (&str, [String; 2])| {
         let name = format!("mana::a_traced_job_survives_two_restarts::{name}");
-        trial_if(Mana::find().is_some(), name, move || a_traced_job_survives_two_restarts(&wrappers))
+        trial_if(needs::mana(), name, move || a_traced_job_survives_two_restarts(&wrappers))
     };
     restarts.into_iter().map(trial).collect()
 }

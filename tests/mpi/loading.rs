@@ -4,8 +4,9 @@ use libtest_mimic::Trial;
 use serde_json::json;
 
 use crate::support::losses::assert_whole;
-use crate::support::tools::{Mpi, all_installed};
-use crate::support::{Sandbox, in_repository, python, trial_if};
+use crate::support::needs::{self, Group};
+use crate::support::tools::Mpi;
+use crate::support::{Sandbox, in_repository, trial_if};
 
 #[derive(Clone, Copy)]
 struct Way {
@@ -41,17 +42,18 @@ const WAYS: [Way; 13] = [
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = Vec::new();
-    let libraries = [("mpich", Mpi::mpich()), ("open_mpi", Mpi::open_mpi())];
-    for ((library, mpi), way) in libraries.into_iter().flat_map(|library| WAYS.map(|way| (library, way))) {
+    let libraries = needs::each_mpi();
+    for ((library, mpi, has_mpi), way) in libraries.iter().flat_map(|library| WAYS.map(|way| (library.clone(), way))) {
         let name = format!("mpi::loading::{}::{library}", way.name);
-        trials.push(trial_if(mpi.is_some() && all_installed(&["gcc"]), name, move || is_followed(mpi.unwrap(), way)));
+        trials.push(trial_if(has_mpi.and(needs::programs(&["gcc"])), name, move || is_followed(mpi.unwrap(), way)));
     }
     // Before version 4, MPICH has no functions with 64-bit counts.
-    let old = ("mpich_3", Mpi::find(|mpi| mpi.is_mpich && mpi.version.starts_with("3.")));
-    let has_mpi4py = python::has("mpi4py");
-    for (library, mpi) in libraries.into_iter().chain([old]) {
+    let old = Mpi::find(|mpi| mpi.is_mpich && mpi.version.starts_with("3."));
+    let old = ("mpich_3", old, Group::Mpich3.need("a working MPICH 3 in MPI_ROOTS", old.is_some()));
+    let has_mpi4py = needs::python("mpi4py");
+    for (library, mpi, has_mpi) in libraries.into_iter().chain([old]) {
         let name = format!("mpi::loading::mpi4py_writes_its_file::{library}");
-        trials.push(trial_if(mpi.is_some() && has_mpi4py, name, move || mpi4py_writes_its_file(mpi.unwrap())));
+        trials.push(trial_if(has_mpi.and(&has_mpi4py), name, move || mpi4py_writes_its_file(mpi.unwrap())));
     }
     trials
 }

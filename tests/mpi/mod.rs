@@ -5,19 +5,20 @@ mod loading;
 use libtest_mimic::Trial;
 use serde_json::json;
 
-use crate::support::tools::{Mpi, all_installed};
+use crate::support::needs::{self, Group, Needs};
+use crate::support::tools::Mpi;
 use crate::support::witness::{STRACE, assert_agrees};
 use crate::support::{Sandbox, list, number, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = loading::tests();
-    for (library, mpi) in [("mpich", Mpi::mpich()), ("open_mpi", Mpi::open_mpi())] {
-        let mut add = |name: &str, has_needs: bool, test: fn(&Mpi)| {
-            let can_run = mpi.is_some() && has_needs;
-            trials.push(trial_if(can_run, format!("mpi::{name}::{library}"), move || test(mpi.unwrap())));
+    for (library, mpi, has_mpi) in needs::each_mpi() {
+        let mut add = |name: &str, more: Needs, test: fn(&Mpi)| {
+            trials.push(trial_if(has_mpi.and(more), format!("mpi::{name}::{library}"), move || test(mpi.unwrap())));
         };
-        add("both_layers_are_exact", all_installed(&["strace"]), both_layers_are_exact);
-        add("fortran_is_seen_and_unharmed", mpi.is_some_and(Mpi::has_fortran), fortran_is_seen_and_unharmed);
+        add("both_layers_are_exact", needs::programs(&["strace"]), both_layers_are_exact);
+        let fortran = Group::Mpi.need(format!("a working mpif90 of {library}"), mpi.is_some_and(Mpi::has_fortran));
+        add("fortran_is_seen_and_unharmed", fortran, fortran_is_seen_and_unharmed);
     }
     trials
 }

@@ -4,9 +4,9 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use super::install::unpacked;
-use super::package;
+use super::needs_package;
 use crate::support::losses::assert_whole;
-use crate::support::tools::all_installed;
+use crate::support::needs::{self, Group};
 use crate::support::{Named, Outcome, Sandbox, in_repository, list, number, real, trial_if};
 
 const COMPILER: &str = "aarch64-linux-gnu-gcc";
@@ -14,8 +14,9 @@ const COMPILER: &str = "aarch64-linux-gnu-gcc";
 pub fn tests() -> Vec<Trial> {
     let can_emulate =
         || std::process::Command::new(emulator()).arg("true").output().is_ok_and(|run| run.status.success());
-    let can_run =
-        package("aarch64", ".tar.gz").is_some() && all_installed(&[COMPILER, "qemu-aarch64-static"]) && can_emulate();
+    let can_run = &needs_package("aarch64", ".tar.gz")
+        .and(needs::programs(&[COMPILER, "qemu-aarch64-static"]))
+        .and(Group::Emulation.need("binfmt_misc in a user namespace, from Linux 6.7", can_emulate()));
     let tests: [Named<Arm>; _] = [
         ("the_demo_runs", the_demo_runs),
         ("every_byte_is_counted", every_byte_is_counted),

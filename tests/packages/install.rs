@@ -4,26 +4,25 @@ use std::path::Path;
 
 use libtest_mimic::Trial;
 
-use super::package;
+use super::{needs_package, package};
 use crate::support::glibc::{Glibc, with_each_old_glibc};
-use crate::support::tools::all_installed;
+use crate::support::needs::{self, Group, Needs};
 use crate::support::{Sandbox, trial_if};
 
 const CPU: &str = std::env::consts::ARCH;
 const LMOD: &str = "/usr/share/lmod/lmod/init/bash";
 
 pub fn tests() -> Vec<Trial> {
-    let trial = |name: &str, can_run: bool, test: fn()| {
-        trial_if(package(CPU, ".whl").is_some() && can_run, format!("packages::install::{name}"), test)
+    let trial = |name: &str, more: Needs, test: fn()| {
+        trial_if(needs_package(CPU, ".whl").and(more), format!("packages::install::{name}"), test)
     };
     let mut trials = vec![
-        trial("the_wheel_runs_the_demo", all_installed(&["python3"]), the_wheel_runs_the_demo),
-        trial("no_symbol_is_newer_than_glibc_2_17", all_installed(&["readelf"]), no_symbol_is_newer_than_glibc_2_17),
-        trial("lmod_loads_the_tarball", Path::new(LMOD).exists(), lmod_loads_the_tarball),
+        trial("the_wheel_runs_the_demo", needs::programs(&["python3"]), the_wheel_runs_the_demo),
+        trial("no_symbol_is_newer_than_glibc_2_17", needs::programs(&["readelf"]), no_symbol_is_newer_than_glibc_2_17),
+        trial("lmod_loads_the_tarball", Group::Programs.need(LMOD, Path::new(LMOD).exists()), lmod_loads_the_tarball),
     ];
-    let on_old = with_each_old_glibc("packages::install::the_binary_runs", the_binary_runs);
-    let is_missing = package(CPU, ".tar.gz").is_none();
-    trials.extend(on_old.into_iter().map(|trial| if is_missing { trial.with_ignored_flag(true) } else { trial }));
+    let tarball = needs_package(CPU, ".tar.gz");
+    trials.extend(with_each_old_glibc("packages::install::the_binary_runs", tarball, the_binary_runs));
     trials
 }
 

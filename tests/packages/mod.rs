@@ -5,8 +5,14 @@ mod install;
 
 use std::path::PathBuf;
 
+use crate::support::needs::{Group, Needs};
+
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     [install::tests(), aarch64::tests()].into_iter().flatten().collect()
+}
+
+fn needs_package(cpu: &str, suffix: &str) -> Needs {
+    Group::Packages.need(format!("a {suffix} for {cpu} in CKPTRACE_PACKAGES"), package(cpu, suffix).is_some())
 }
 
 /// The package for `cpu` whose name ends with `suffix`.

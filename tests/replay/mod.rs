@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 
 use crate::support::synthetic::{HEADER_BYTES, MIB, Node};
 use crate::support::tools::{self, Dmtcp};
-use crate::support::{CKPTRACE, Sandbox, job, list, number, real, trial_if, wait_until};
+use crate::support::{CKPTRACE, Sandbox, list, needs, number, real, trial_if, wait_until};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     let mut trials = trials![
@@ -26,16 +26,16 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         bad_input_is_named,
     ];
     trials.push(trial_if(
-        job::can_isolate(),
+        needs::namespaces(),
         "replay::checks_the_free_space_first".into(),
         checks_the_free_space_first,
     ));
     trials.push(trial_if(
-        job::can_isolate(),
+        needs::namespaces(),
         "replay::does_without_the_earlier_images_if_they_do_not_fit".into(),
         does_without_the_earlier_images_if_they_do_not_fit,
     ));
-    trials.extend(tools::with_each_dmtcp("replay::a_real_job", tools::all_installed(&["gcc", "gzip"]), a_real_job));
+    trials.extend(tools::with_each_dmtcp("replay::a_real_job", needs::programs(&["gcc", "gzip"]), a_real_job));
     trials
 }
 

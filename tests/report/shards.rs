@@ -2,7 +2,7 @@
 
 use super::cluster_job;
 use crate::support::tools::Mpi;
-use crate::support::{Sandbox, number, trial_if};
+use crate::support::{Sandbox, needs, number, trial_if};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
     let mut tests = trials![
@@ -13,9 +13,9 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
         each_node_can_summarize_its_own_directory,
         thousands_of_ranks_need_few_descriptors,
     ];
-    for (name, mpi) in [("mpich", Mpi::mpich()), ("open_mpi", Mpi::open_mpi())] {
+    for (name, mpi, has_mpi) in needs::each_mpi() {
         let name = format!("report::shards::the_launcher_numbers_the_shards::{name}");
-        tests.push(trial_if(mpi.is_some(), name, move || the_launcher_numbers_the_shards(mpi.unwrap())));
+        tests.push(trial_if(has_mpi, name, move || the_launcher_numbers_the_shards(mpi.unwrap())));
     }
     tests
 }

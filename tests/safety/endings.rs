@@ -3,14 +3,14 @@
 use libtest_mimic::Trial;
 
 use crate::support::losses::assert_undamaged;
-use crate::support::{Sandbox, number, tools, trial_if};
+use crate::support::{Sandbox, needs, number, trial_if};
 
 const WRITERS: u64 = 3;
 
 pub fn tests() -> Vec<Trial> {
     let trial = |ending: &'static str| {
         let name = format!("safety::endings::each_write_is_kept_or_counted::{ending}");
-        trial_if(tools::all_installed(&["gcc"]), name, move || each_write_is_kept_or_counted(ending))
+        trial_if(needs::programs(&["gcc"]), name, move || each_write_is_kept_or_counted(ending))
     };
     ["exits", "exits_at_once", "exits_quickly", "execs", "fails_to_exec"].map(trial).into()
 }

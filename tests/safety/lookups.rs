@@ -2,13 +2,13 @@
 
 use libtest_mimic::Trial;
 
-use crate::support::Sandbox;
 use crate::support::glibc::{Glibc, with_each_old_glibc};
 use crate::support::hooks::hooked_names;
+use crate::support::{Sandbox, needs};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = trials![no_name_appears_or_vanishes: ["gcc"]];
-    trials.extend(with_each_old_glibc("safety::lookups::no_name_appears_or_vanishes", on_an_old_glibc));
+    trials.extend(with_each_old_glibc("safety::lookups::no_name_appears_or_vanishes", needs::NONE, on_an_old_glibc));
     trials
 }
 

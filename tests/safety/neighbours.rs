@@ -2,6 +2,7 @@
 
 use libtest_mimic::Trial;
 
+use crate::support::needs::{Group, Needs};
 use crate::support::{Outcome, Sandbox, trial_if};
 
 pub fn tests() -> Vec<Trial> {
@@ -19,9 +20,10 @@ pub fn tests() -> Vec<Trial> {
 }
 
 /// The compiler may lack the sanitizer's library, and that may refuse this kernel's layout of memory.
-fn can_sanitize(sanitizer: &str) -> bool {
+fn can_sanitize(sanitizer: &str) -> Needs {
     let probe = format!("echo 'int main(void) {{}}' | gcc -fsanitize={sanitizer} -x c - && ./a.out");
-    Sandbox::new().try_shell(&probe).status.success()
+    Group::Sanitizers
+        .need(format!("a working gcc -fsanitize={sanitizer}"), Sandbox::new().try_shell(&probe).status.success())
 }
 
 /// Runs a program with the tracer before a neighbour, and then after it.

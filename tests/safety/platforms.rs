@@ -5,7 +5,7 @@ use libtest_mimic::Trial;
 use crate::dmtcp::scene::{Scene, assert_nothing_lost, exactly};
 use crate::support::losses::assert_whole;
 use crate::support::tools::{Dmtcp, with_each_dmtcp};
-use crate::support::{Sandbox, list};
+use crate::support::{Sandbox, list, needs};
 
 const OLD_KERNELS: [&str; 2] = ["./old_kernel", "WITHOUT_KCMP=1 ./old_kernel"];
 
@@ -18,7 +18,7 @@ pub fn tests() -> Vec<Trial> {
     ];
     trials.extend(with_each_dmtcp(
         "safety::platforms::a_job_restarts_on_an_old_kernel",
-        true,
+        needs::NONE,
         a_job_restarts_on_an_old_kernel,
     ));
     trials

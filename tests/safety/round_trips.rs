@@ -2,13 +2,11 @@
 
 use libtest_mimic::Trial;
 
-use crate::support::job::can_isolate;
 use crate::support::losses::assert_whole;
-use crate::support::tools::all_installed;
-use crate::support::{Sandbox, trial_if};
+use crate::support::{Sandbox, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = can_isolate() && all_installed(&["gcc", "strace"]);
+    let can_run = &needs::namespaces().and(needs::programs(&["gcc", "strace"]));
     vec![trial_if(can_run, "safety::round_trips::the_tracer_adds_none".into(), the_tracer_adds_none)]
 }
 

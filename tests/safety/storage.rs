@@ -3,15 +3,13 @@
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::support::job::can_isolate;
 use crate::support::losses::{assert_undamaged, assert_whole, is_partial};
-use crate::support::tools::all_installed;
-use crate::support::{Sandbox, list, number, trial_if};
+use crate::support::{Sandbox, list, needs, number, trial_if};
 
 const STEPS: &str = include_str!("storage.sh");
 
 pub fn tests() -> Vec<Trial> {
-    let (can_run, mut trials) = (can_isolate() && all_installed(&["gcc"]), Vec::new());
+    let (can_run, mut trials) = (&needs::namespaces().and(needs::programs(&["gcc"])), Vec::new());
     let mut add = |name: &str, launches: &[&'static str], test: fn(&str)| {
         for &launch in launches {
             trials.push(trial_if(can_run, format!("safety::storage::{name}::{launch}"), move || test(launch)));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::verdicts::{each, judged};
 use crate::support::tools::Mpi;
-use crate::support::{Sandbox, list, trial_if};
+use crate::support::{Sandbox, list, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials: Vec<Trial> = trials![
@@ -13,7 +13,7 @@ pub fn tests() -> Vec<Trial> {
         a_filter_that_outlives_the_program_finishes_no_save: ["python3"],
     ];
     let name = "status::children::a_rank_that_goes_on_vouches_for_the_others".into();
-    trials.push(trial_if(Mpi::mpich().is_some(), name, a_rank_that_goes_on_vouches_for_the_others));
+    trials.push(trial_if(needs::mpich(), name, a_rank_that_goes_on_vouches_for_the_others));
     trials
 }
 

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::advice::own_checkpoints::LAYOUTS;
 use crate::support::tools::Mpi;
-use crate::support::{Sandbox, job, number, seeds, trial_if};
+use crate::support::{Sandbox, needs, number, seeds, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    let can_run = Mpi::mpich().is_some() && job::can_isolate();
+    let can_run = &needs::mpich();
     let trial = |seed| trial_if(can_run, format!("status::kills::seed_{seed}"), move || agrees_with_the_loader(seed));
     seeds(LAYOUTS.len() as u64).map(trial).collect()
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use libtest_mimic::Trial;
 
-use super::tools::all_installed;
+use super::needs::{self, Group, Needs};
 use super::{Sandbox, in_repository, trial_if};
 
 pub struct Glibc {
@@ -53,13 +53,19 @@ impl Glibc {
     }
 }
 
-/// A trial of `test` for each prefix in `GLIBC_ROOTS`, or one ignored trial where there is none.
-pub fn with_each_old_glibc(name: &str, test: fn(&Glibc)) -> Vec<Trial> {
-    let prefixes = std::env::var_os("GLIBC_ROOTS").unwrap_or_default();
-    let trial = |prefix: PathBuf| {
+/// A trial of `test` for each prefix in `GLIBC_ROOTS`, or one that cannot run where there is none.
+pub fn with_each_old_glibc(name: &str, other_needs: Needs, test: fn(&Glibc)) -> Vec<Trial> {
+    let needs = needs::programs(&["gcc"]).and(other_needs);
+    let lacking = |what: String, name| trial_if(Group::Glibc.need(what, false).and(&needs), name, || unreachable!());
+    let trial = |(place, prefix): (usize, PathBuf)| {
         let glibc = Glibc::at(prefix);
-        Some(trial_if(all_installed(&["gcc"]), format!("{name}::glibc_{}", glibc.version()?), move || test(&glibc)))
+        match glibc.version() {
+            Some(version) => trial_if(&needs, format!("{name}::glibc_{version}"), move || test(&glibc)),
+            None => lacking(format!("a glibc in {}", glibc.prefix.display()), format!("{name}::prefix_{place}")),
+        }
     };
-    let trials: Vec<_> = std::env::split_paths(&prefixes).filter_map(trial).collect();
-    if trials.is_empty() { vec![trial_if(false, name.into(), || panic!("no glibc in GLIBC_ROOTS"))] } else { trials }
+    match std::env::var_os("GLIBC_ROOTS").filter(|prefixes| !prefixes.is_empty()) {
+        Some(prefixes) => std::env::split_paths(&prefixes).enumerate().map(trial).collect(),
+        None => vec![lacking("an old glibc in GLIBC_ROOTS".into(), name.into())],
+    }
 }

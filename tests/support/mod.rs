@@ -7,6 +7,7 @@ pub mod handmade;
 pub mod hooks;
 pub mod job;
 pub mod losses;
+pub mod needs;
 pub mod python;
 pub mod synthetic;
 pub mod tools;
@@ -27,20 +28,16 @@ pub const CKPTRACE: &str = env!("CARGO_BIN_EXE_ckptrace");
 macro_rules! trials {
     ($($test:ident $(: [$($program:literal),*])?),* $(,)?) => {
         vec![$($crate::support::trial_if(
-            $crate::support::tools::all_installed(&[$($($program),*)?]),
+            $crate::support::needs::programs(&[$($($program),*)?]),
             format!("{}::{}", module_path!().trim_start_matches("e2e::"), stringify!($test)),
             $test,
         )),*]
     };
 }
 
-/// A trial that is reported as ignored unless it `can_run`.
-pub fn trial_if(can_run: bool, name: String, test: impl FnOnce() + Send + 'static) -> Trial {
-    let trial = Trial::test(name, || {
-        test();
-        Ok(())
-    });
-    trial.with_ignored_flag(!can_run)
+/// A trial that runs only if its `needs` are met. [`needs`] says what becomes of it otherwise.
+pub fn trial_if(needs: impl Into<needs::Needs>, name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    needs.into().trial(name, test)
 }
 
 /// A path under the repository's root.

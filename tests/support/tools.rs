@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use libtest_mimic::Trial;
 
+use super::needs::{self, Group, Needs};
 use super::{Outcome, Sandbox, job, trial_if};
 
 pub fn all_installed(programs: &[&str]) -> bool {
@@ -51,14 +52,20 @@ impl Dmtcp {
     }
 }
 
-/// A trial of `test` for each DMTCP, or one ignored trial where there is none. `can_run` covers its other needs.
-pub fn with_each_dmtcp(name: &str, can_run: bool, test: impl Fn(&Dmtcp) + Clone + Send + 'static) -> Vec<Trial> {
+/// A trial of `test` for each DMTCP, or one that cannot run where there is none.
+pub fn with_each_dmtcp(
+    name: &str,
+    other_needs: impl Into<Needs>,
+    test: impl Fn(&Dmtcp) + Clone + Send + 'static,
+) -> Vec<Trial> {
+    let dmtcp = Group::Dmtcp.need("DMTCP in DMTCP_ROOTS or on PATH", !Dmtcp::all().is_empty());
+    let needs = dmtcp.and(needs::namespaces()).and(other_needs);
     if Dmtcp::all().is_empty() {
-        return vec![trial_if(false, name.into(), || panic!("no DMTCP on PATH or in DMTCP_ROOTS"))];
+        return vec![trial_if(needs, name.into(), || unreachable!())];
     }
     let trial = |dmtcp: &'static Dmtcp| {
         let test = test.clone();
-        trial_if(can_run && job::can_isolate(), format!("{name}::dmtcp_{}", dmtcp.version), move || test(dmtcp))
+        trial_if(&needs, format!("{name}::dmtcp_{}", dmtcp.version), move || test(dmtcp))
     };
     Dmtcp::all().iter().map(trial).collect()
 }

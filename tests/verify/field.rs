@@ -6,8 +6,8 @@ use self::Due::*;
 use super::checks;
 use super::holdings::{Case, Ending};
 use crate::dmtcp::scene::Scene;
-use crate::support::tools::{Dmtcp, all_installed, with_each_dmtcp};
-use crate::support::{Sandbox, python};
+use crate::support::tools::{Dmtcp, with_each_dmtcp};
+use crate::support::{Sandbox, needs};
 
 pub fn tests() -> Vec<Trial> {
     let mut all: Vec<_> = dmtcp_trials![
@@ -18,8 +18,8 @@ pub fn tests() -> Vec<Trial> {
         another_kernel,
         the_printed_line_keeps_the_interval
     ];
-    all.extend(with_each_dmtcp("verify::field::no_locks", all_installed(&["strace"]), no_locks));
-    all.extend(with_each_dmtcp("verify::field::an_open_hdf5_file", python::has("h5py"), an_open_hdf5_file));
+    all.extend(with_each_dmtcp("verify::field::no_locks", needs::programs(&["strace"]), no_locks));
+    all.extend(with_each_dmtcp("verify::field::an_open_hdf5_file", needs::python("h5py"), an_open_hdf5_file));
     all
 }
 

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::checks;
 use crate::dmtcp::scene::{Scene, exactly};
-use crate::support::tools::{Dmtcp, Mana, Mpi};
-use crate::support::{Sandbox, list, trial_if};
+use crate::support::tools::{Dmtcp, Mana};
+use crate::support::{Sandbox, list, needs, trial_if};
 
 /// `verdict NAME ARGUMENT...` saves the verdict, and `command_in NAME` gives its last line of text.
 const VERDICT: &str = r#"
@@ -19,11 +19,11 @@ const VERDICT: &str = r#"
 pub fn tests() -> Vec<Trial> {
     let mut trials: Vec<Trial> = dmtcp_trials![
         the_newest_sound_checkpoint_is_named_and_restarts,
-        a_missing_rank_is_named if Mpi::mpich().is_some(),
+        a_missing_rank_is_named if needs::mpich(),
     ];
     trials.extend(trials![what_is_no_checkpoint_fails_with_its_cause, names_stay_text]);
     let name = "verify::layouts::manas_ranks_are_named".into();
-    trials.push(trial_if(Mana::find().is_some(), name, manas_ranks_are_named));
+    trials.push(trial_if(needs::mana(), name, manas_ranks_are_named));
     trials
 }
 

@@ -3,18 +3,18 @@
 use libtest_mimic::Trial;
 
 use super::scene::{Scene, steps};
-use crate::support::tools::{Dmtcp, Mana, all_installed, with_each_dmtcp};
-use crate::support::{in_repository, python, trial_if};
+use crate::support::tools::{Dmtcp, Mana, with_each_dmtcp};
+use crate::support::{in_repository, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    let has_h5py = python::has("h5py");
+    let has_h5py = needs::python("h5py");
     let trials = |kind: &'static str| {
         let name = format!("job::undo::checkpoints::a_killed_job_ends_as_an_undisturbed_one::{kind}");
-        let can_run = if kind == "hdf5" { has_h5py } else { all_installed(&["python3"]) };
+        let can_run = if kind == "hdf5" { has_h5py.clone() } else { needs::programs(&["python3"]) };
         with_each_dmtcp(&name, can_run, move |dmtcp| a_killed_job_ends_as_an_undisturbed_one(dmtcp, kind))
     };
     let name = "job::undo::checkpoints::each_checkpoint_of_mana_has_its_folder";
-    let mana = trial_if(Mana::find().is_some(), name.into(), each_checkpoint_of_mana_has_its_folder);
+    let mana = trial_if(needs::mana(), name.into(), each_checkpoint_of_mana_has_its_folder);
     ["closed", "held", "mapped", "database", "hdf5"].into_iter().flat_map(trials).chain([mana]).collect()
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use libtest_mimic::Trial;
 
 use super::scene::{AMPLE, Scene, assert_same, steps};
-use crate::support::{job, list, trial_if};
+use crate::support::{list, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
@@ -22,7 +22,8 @@ pub fn tests() -> Vec<Trial> {
         ("a_full_disk_costs_only_the_undo", a_full_disk_costs_only_the_undo),
         ("another_nodes_own_files_are_only_put_where_none_is", another_nodes_own_files_are_only_put_where_none_is),
     ];
-    tests.extend(isolated.map(|(name, test)| trial_if(job::can_isolate(), format!("job::undo::limits::{name}"), test)));
+    tests
+        .extend(isolated.map(|(name, test)| trial_if(needs::namespaces(), format!("job::undo::limits::{name}"), test)));
     tests
 }
 

@@ -3,12 +3,12 @@
 use libtest_mimic::Trial;
 
 use super::scene::{AMPLE, Scene, steps};
-use crate::support::{job, trial_if};
+use crate::support::{needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = trials![a_log_with_lines_of_others_is_left, the_jobs_own_processes_are_not_others];
     let name = "job::undo::logs::after_a_lost_node_the_logs_past_tells";
-    tests.push(trial_if(job::can_isolate(), name.into(), after_a_lost_node_the_logs_past_tells));
+    tests.push(trial_if(needs::namespaces(), name.into(), after_a_lost_node_the_logs_past_tells));
     tests
 }
 

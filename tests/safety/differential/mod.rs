@@ -12,13 +12,11 @@ use libtest_mimic::Trial;
 use self::lists::{Grammar, List, WAYS};
 use self::referee::Referee;
 use crate::support::hooks::hooked_names;
-use crate::support::job::can_isolate;
-use crate::support::tools::all_installed;
-use crate::support::{seeds, trial_if};
+use crate::support::{needs, seeds, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     let mut trials = trials![every_hook_is_played];
-    let can_run = can_isolate() && all_installed(&["gcc"]);
+    let can_run = &needs::namespaces().and(needs::programs(&["gcc"]));
     let playing: [(&str, fn()); 2] = [("seeded_lists", seeded_lists), ("lists_that_once_differed", once_differed)];
     trials.extend(playing.map(|(name, test)| trial_if(can_run, format!("safety::differential::{name}"), test)));
     trials
