@@ -24,6 +24,7 @@ mod mana;
 mod manual;
 mod mpi;
 mod packages;
+mod recorded;
 mod replay;
 mod report;
 mod safety;
@@ -53,6 +54,7 @@ fn main() -> std::process::ExitCode {
         manual::tests(),
         mpi::tests(),
         packages::tests(),
+        recorded::tests(),
         replay::tests(),
         report::tests(),
         safety::tests(),
