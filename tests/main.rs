@@ -23,6 +23,7 @@ mod layers;
 mod mana;
 mod manual;
 mod mpi;
+mod observer;
 mod packages;
 mod recorded;
 mod replay;
@@ -53,6 +54,7 @@ fn main() -> std::process::ExitCode {
         mana::tests(),
         manual::tests(),
         mpi::tests(),
+        observer::tests(),
         packages::tests(),
         recorded::tests(),
         replay::tests(),
