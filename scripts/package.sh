@@ -3,11 +3,13 @@
 #
 # Builds a tarball and a Python wheel for each CPU in DIR (default: target/package), with checksums, and prints their
 # paths. Both hold a prefix with bin/ and share/, and need only glibc 2.17. docs/install.md says what it installs.
-# --binary packs a ckptrace that is built already, as a tarball alone, since that may need a newer glibc.
+# --binary packs a ckptrace that is built already, as a tarball alone, since that may need a newer glibc. Its licence
+# notices are those of this checkout and of the Rust on PATH, so build it with these.
 set -euo pipefail
 repository=$(realpath "$(dirname "$0")/..")
 parts=$repository/scripts/package
 stage=$(mktemp -d)
+notices=$stage/share/doc/ckptrace/THIRD-PARTY-NOTICES.txt
 trap 'rm -rf "$stage"' EXIT
 # shellcheck source=scripts/package/build.sh
 . "$parts/build.sh"
@@ -44,6 +46,12 @@ write_share() {
         tar --extract --no-same-owner --directory "$share/doc/ckptrace"
 }
 
+# write_notices CPU [OPTION...]: of all that is linked into the binary, and into the two libraries that it carries.
+write_notices() {
+    python3 "$parts/notices.py" --target "$1-unknown-linux-gnu" "${@:2}" "$repository/Cargo.toml" \
+        ckptrace ckptrace-tracer ckptrace-nodes >"$notices"
+}
+
 announce() {
     (cd "$destination" && sha256sum "$1" >"$1.sha256")
     echo "$destination/$1"
@@ -65,7 +73,7 @@ pack_wheel() {
     install -D -m 755 "$2" "$root.data/scripts/ckptrace"
     mkdir -p "$root.data/data" "$root.dist-info"
     cp -R "$stage/share" "$root.data/data"
-    cp "$repository/LICENSE" "$root.dist-info"
+    cp "$repository/LICENSE" "$notices" "$root.dist-info"
     sed "s/@VERSION@/$version/" "$parts/METADATA" | cat - "$repository/README.md" >"$root.dist-info/METADATA"
     printf '%s\n' 'Wheel-Version: 1.0' 'Generator: package.sh' 'Root-Is-Purelib: false' \
         "${platforms[@]/#/Tag: py3-none-}" >"$root.dist-info/WHEEL"
@@ -84,11 +92,13 @@ version=${version##* }
 write_share "$own"
 
 if [[ -n $prebuilt ]]; then
+    write_notices "$native"
     pack_tarball "$native" "$prebuilt"
     exit
 fi
 for cpu in "${cpus[@]}"; do
     binary=$(build "$cpu")
+    write_notices "$cpu" --zig "$(python3 -c 'import ziglang; print(ziglang.__path__[0])')"
     pack_tarball "$cpu" "$binary"
     pack_wheel "$cpu" "$binary"
 done

@@ -38,6 +38,7 @@ fn a_package_traces_dd_by_itself() {
         grep -q '^.TH' prefix/share/man/man1/ckptrace.1
         test -s prefix/share/bash-completion/completions/ckptrace -a -s prefix/share/doc/ckptrace/LICENSE",
     );
+    crate::packages::notices::assert_cover_the_binary(&sandbox);
     assert_traces_dd(&sandbox, "prefix/bin/ckptrace");
 }
 

@@ -2,13 +2,14 @@
 
 mod aarch64;
 mod install;
+pub mod notices;
 
 use std::path::PathBuf;
 
 use crate::support::needs::{Group, Needs};
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
-    [install::tests(), aarch64::tests()].into_iter().flatten().collect()
+    [install::tests(), aarch64::tests(), notices::tests()].into_iter().flatten().collect()
 }
 
 fn needs_package(cpu: &str, suffix: &str) -> Needs {
