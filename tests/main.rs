@@ -29,6 +29,7 @@ mod recorded;
 mod replay;
 mod report;
 mod safety;
+mod skips;
 mod status;
 mod verify;
 
@@ -60,6 +61,7 @@ fn main() -> std::process::ExitCode {
         replay::tests(),
         report::tests(),
         safety::tests(),
+        skips::tests(),
         status::tests(),
         verify::tests(),
     ];
