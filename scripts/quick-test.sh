@@ -11,4 +11,4 @@ unset DMTCP_ROOTS MANA_ROOT MPI_ROOTS CKPTRACE_TEST_INSTALL CKPTRACE_TEST_REQUIR
 slow=(::dmtcp_ cluster:: html:: mpi:: packages:: job::undo::generated:: report::churn:: safety::differential::)
 
 cargo test --quiet --lib
-cargo test --quiet --test e2e -- "${slow[@]/#/--skip=}"
+cargo test --quiet --test e2e -- --quiet "${slow[@]/#/--skip=}"

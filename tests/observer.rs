@@ -1,6 +1,6 @@
 //! The restart observer, watching `tests/programs/static_loader.c` in place of DMTCP's `mtcp_restart`.
 //!
-//! These tests catch a regression where DMTCP is not installed. Only `dmtcp::restarts` shows that the real one is followed.
+//! These tests catch a regression where DMTCP is not installed. Only `dmtcp::restarts` tries the real loader.
 
 use std::collections::HashMap;
 

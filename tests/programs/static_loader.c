@@ -1,7 +1,7 @@
 // Usage: mtcp_restart --fd NUMBER
 //
-// Stands in for DMTCP's mtcp_restart on x86-64, in the ways that the restart observer depends on: it is static, makes raw
-// system calls, maps its own code again at the start of a reservation, and reads the image from that copy.
+// Stands in for DMTCP's mtcp_restart on x86-64, in the ways that the restart observer depends on: it is static, makes
+// raw system calls, maps its own code again at the start of a reservation, and reads the image from that copy.
 //
 // Its image is a list of orders, not DMTCP's format. An order is two 64-bit words, a kind and a length, and then that
 // many bytes. The bytes that it loads go to the standard output. Once it has closed the image, it copies
