@@ -56,7 +56,7 @@ fn a_hundred_thousand_interleaved_streams_are_all_read() {
     let blocks: Vec<_> = steps.iter().flat_map(|step| scribes.iter().map(step)).collect();
     let report = analyze(&[with_file(trace_file(0, &blocks)).path("trace")], &Options::default()).unwrap();
     assert_eq!((report.totals.writes, report.incomplete_processes), (500_000, 0));
-    assert_eq!((report.processes.len(), report.warnings), (100_000, Vec::new()));
+    assert_eq!((report.processes.count(), report.warnings), (100_000, Vec::new()));
 }
 
 fn streams_that_alternate_between_files_are_exported_with_few_descriptors() {

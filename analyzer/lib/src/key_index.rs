@@ -14,7 +14,7 @@ impl KeyIndex {
         self.0.find(long(hash), |&(index, its)| its == hash && has_key(index as usize)).map(|found| found.0 as usize)
     }
 
-    /// Adds the item at `index`, whose `key` must be new.
+    /// Adds the item at `index`, which has `key`.
     #[inline]
     pub fn insert(&mut self, key: u64, index: usize) {
         let index = u32::try_from(index).expect("memory runs out before four billion items");
@@ -30,10 +30,6 @@ impl KeyIndex {
 
     pub fn count(&self) -> usize {
         self.0.len()
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
     }
 }
 

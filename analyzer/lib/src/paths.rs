@@ -33,3 +33,8 @@ pub fn around_numbers(path: &str) -> impl Iterator<Item = &str> {
 pub fn shape(path: &str) -> String {
     around_numbers(path).enumerate().map(|(place, part)| if place % 2 == 0 { part } else { "0" }).collect()
 }
+
+/// The folders above `path`, and then itself.
+pub fn prefixes(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+}

@@ -3,10 +3,10 @@
 use crate::model::{Process, Report, State};
 use crate::text;
 
-pub struct Loss<'a> {
+pub struct Loss {
     /// `lost`, `incomplete` or `warning`.
     pub op: &'static str,
-    pub process: Option<&'a Process>,
+    pub process: Option<Process>,
     /// Of events, processes or warnings.
     pub count: u64,
     /// The moment after which events may be missing.
@@ -15,16 +15,15 @@ pub struct Loss<'a> {
 }
 
 /// The counts add up to the report's `lost_events` and `incomplete_processes`.
-pub fn of(report: &Report) -> Vec<Loss<'_>> {
+pub fn of(report: &Report) -> Vec<Loss> {
     let loss = |op, process, count, words| Loss { op, process, count, since_ns: None, words };
     let mut losses = Vec::new();
     let mut unreadable = report.incomplete_processes;
     for process in report.processes.iter() {
-        let process = &process;
         let who = || format!("pid {} on {}", process.pid, process.host);
         if process.lost_events > 0 {
             let words = format!("{} lost {}", who(), text::counted(process.lost_events, "event"));
-            losses.push(loss("lost", Some(process), process.lost_events, words));
+            losses.push(loss("lost", Some(process.clone()), process.lost_events, words));
         }
         if process.state == State::Incomplete {
             let words = format!("the trace of {} stops early", who());

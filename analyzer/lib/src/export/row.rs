@@ -20,7 +20,7 @@ pub enum Cell<'a> {
 pub struct Row<'a> {
     process: Option<&'a Process>,
     event: Option<&'a TraceEvent<'a>>,
-    loss: Option<&'a Loss<'a>>,
+    loss: Option<&'a Loss>,
     class: Option<FileClass>,
     checkpoint: Option<u32>,
 }
@@ -30,7 +30,7 @@ pub const WIDTH: usize = 22;
 pub fn for_each(trace: &Trace, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
     // Losses come first, where `head` shows them.
     for loss in &losses::of(&trace.report()) {
-        visit(&Row { process: loss.process, loss: Some(loss), ..Row::default() })?;
+        visit(&Row { process: loss.process.as_ref(), loss: Some(loss), ..Row::default() })?;
     }
     let labels = Labels::of(&trace.report());
     trace.for_each_kept_event(|process, event| {

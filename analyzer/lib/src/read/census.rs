@@ -63,7 +63,7 @@ fn streams_of(trace: &TraceFile, since: Option<Time>) -> (Vec<(Identity, Fate)>,
     }
     let counts = |identity: &&Identity| identity.source != Source::Runner && Some(identity.start) >= since;
     let streams = index.streams.ledgers.iter().filter_map(|ledger| {
-        let identity = Identity { command: Vec::new(), ..ledger.identity().filter(counts)?.clone() };
+        let identity = Identity { command: Default::default(), ..ledger.identity().filter(counts)?.clone() };
         Some((identity, index.fate(ledger, Tally::default())?))
     });
     let shortfalls = index.shortfalls().into_iter().filter(|_| since.is_none());

@@ -1,5 +1,7 @@
 //! What a stream says of itself, apart from its events, in a form that outlives its file.
 
+use std::sync::Arc;
+
 use ckptrace_shared::metadata::{Ending, Note, Origin, Process, Source, Standing, Timing};
 use ckptrace_shared::programs::ProgramKind;
 
@@ -7,7 +9,7 @@ use super::Time;
 use crate::text;
 
 /// Who a stream is. [`Process`] explains the fields.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub stream: u64,
     pub predecessor: u64,
@@ -19,9 +21,10 @@ pub struct Identity {
     pub standing: Standing,
     pub claimed_rank: Option<u32>,
     pub leader: u64,
-    pub host: String,
-    pub program: String,
-    pub command: Vec<String>,
+    /// The streams of a job share their texts, which are mostly the same.
+    pub host: Arc<str>,
+    pub program: Arc<str>,
+    pub command: Arc<[String]>,
     pub start: Time,
 }
 
@@ -39,8 +42,8 @@ impl Identity {
             standing: process.claim.standing,
             claimed_rank: process.claim.rank,
             leader: process.claim.leader,
-            host: text::from_bytes(process.host),
-            program: text::from_bytes(process.program),
+            host: text::from_bytes(process.host).into(),
+            program: text::from_bytes(process.program).into(),
             command: arguments.map(|word| text::from_bytes(word.strip_suffix(b"\0").unwrap_or(word))).collect(),
             start,
         }

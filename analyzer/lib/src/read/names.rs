@@ -25,6 +25,13 @@ impl Name<'_> {
 #[derive(Clone, Copy, Debug)]
 pub struct NameSlot(u32);
 
+impl NameSlot {
+    /// Slots count from 0, and a forgotten name's is used again.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     entries: Vec<Entry>,
@@ -49,7 +56,11 @@ struct Entry {
 
 impl Names {
     pub fn get(&self, key: u64) -> Option<Name<'_>> {
-        self.find(key).map(|index| self.at(NameSlot(index as u32)))
+        self.slot(key).map(|slot| self.at(slot))
+    }
+
+    pub fn slot(&self, key: u64) -> Option<NameSlot> {
+        self.find(key).map(|index| NameSlot(index as u32))
     }
 
     /// The slot of the name of `key`, which is no longer released.

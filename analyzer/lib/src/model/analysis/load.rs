@@ -26,7 +26,7 @@ pub struct Loaded {
     pub unreadable: u64,
     /// The gap that the shards were summarized with.
     pub gap_s: Option<f64>,
-    /// And their checkpoint files.
+    /// The checkpoint files that the shards were summarized with.
     pub checkpoint_files: Option<CheckpointFiles>,
     pub records: Vec<Record>,
 }

@@ -47,14 +47,9 @@ impl Analysis {
         let mut job = Job::new(summaries, names, Supervision::of(records));
         align_clocks(&mut job);
         let job = Arc::new(job);
-        let ((History { checkpoints, restarts, owners, unmatched_globs }, processes, pipes), inodes) = parallel::join(
-            || {
-                (
-                    history(&job, &sources, options, Reach::All),
-                    processes::list(&job, options),
-                    pipes::list(&job, options),
-                )
-            },
+        let History { checkpoints, restarts, owners, unmatched_globs } = history(&job, &sources, options, Reach::All);
+        let ((processes, pipes), inodes) = parallel::join(
+            || (processes::list(&job, options), pipes::list(&job, options)),
             || Inodes::of(&job, options),
         );
         let (owners, inodes) = (Arc::new(owners), Arc::new(inodes));
@@ -118,7 +113,8 @@ fn in_time_span(
     align_clocks(&mut job);
     let Job { hosts, offsets, origin, .. } = job;
     Ok(move |identity: &Identity| {
-        let shift = hosts.binary_search(&identity.host).map_or(0, |host| clock_shift(offsets[host]));
+        let shift =
+            hosts.binary_search_by(|host| host[..].cmp(&identity.host)).map_or(0, |host| clock_shift(offsets[host]));
         let on_host = |time_s| origin.saturating_add(shift).saturating_add(nanoseconds(time_s));
         let window = options.from_s.map_or(Time::MIN, on_host)..options.until_s.map_or(Time::MAX, on_host);
         Settings { window, ..settings.clone() }

@@ -11,7 +11,7 @@ use crate::model::report::{Checkpoint, Restart};
 use crate::text;
 
 pub struct History {
-    /// Those that pass the filters, with the files that do. They are numbered as without the filters.
+    /// The checkpoints that pass the filters, with the files that do. They are numbered as without the filters.
     pub checkpoints: Vec<Checkpoint>,
     pub restarts: Vec<Restart>,
     pub owners: ImageOwners,

@@ -21,15 +21,14 @@ use crate::model::report::{
 use crate::model::summary::{Both, READ, Span, Spans, Tally, Transfer, WRITE, class_of};
 use crate::read::{Time, parallel};
 
-const FILES_IN_TASK: usize = 256;
+const FILES_IN_TASK: usize = 2048;
 const FILES_IN_ROUND: usize = 16 * FILES_IN_TASK;
 
 /// What the list needs to know of some of its files.
 #[derive(Default)]
 struct Surveyed {
     entries: Vec<(Range<u32>, Outline)>,
-    /// All but the system's.
-    for_groups: Vec<File>,
+    grouping: Grouping,
     tallies: Both<Tally>,
     is_timed: bool,
 }
@@ -40,7 +39,7 @@ struct Catalog {
     inodes: Arc<Inodes>,
     options: Options,
     owners: Arc<ImageOwners>,
-    /// Of inodes.
+    /// The indices of all inodes, with those of one file side by side.
     places: Vec<u32>,
     /// Each file's run of `places`, most bytes moved first.
     entries: Vec<(Range<u32>, Outline)>,
@@ -59,12 +58,12 @@ pub fn list(job: &Arc<Job>, inodes: &Arc<Inodes>, owners: &Arc<ImageOwners>, opt
     };
     let (mut all, mut timed, mut grouping) = (Both::<Tally>::default(), true, Grouping::default());
     let mut entries = Vec::with_capacity(runs.len());
-    // The groups need the files in order, so each round describes a few thousand on all cores and then adds them.
+    // Each file may be a group of its own, so the tasks of one round are merged before the next begins.
     for round in runs.chunks(FILES_IN_ROUND) {
         for part in parallel::map(round.chunks(FILES_IN_TASK).enumerate().collect(), |runs| catalog.survey(runs)) {
             merge_both(&mut all, &part.tallies);
             timed &= part.is_timed;
-            part.for_groups.iter().for_each(|file| grouping.add(file));
+            grouping.merge(part.grouping);
             entries.extend(part.entries);
         }
     }
@@ -98,8 +97,7 @@ impl FileSource for Catalog {
 impl Catalog {
     /// Describes the files of `runs` that pass the filters.
     fn survey(&self, runs: &[Range<u32>]) -> Surveyed {
-        let (entries, for_groups) = (Vec::with_capacity(runs.len()), Vec::with_capacity(runs.len()));
-        let mut surveyed = Surveyed { entries, for_groups, is_timed: true, ..Surveyed::default() };
+        let mut surveyed = Surveyed { entries: Vec::with_capacity(runs.len()), is_timed: true, ..Surveyed::default() };
         for run in runs {
             let inodes = self.inodes_in(run);
             if !self.is_asked_for(&inodes) {
@@ -113,7 +111,7 @@ impl Catalog {
                 let file = self.file(&inodes, &mut counters, generations);
                 surveyed.entries.push((run.clone(), file.outline()));
                 if !file.system {
-                    surveyed.for_groups.push(file);
+                    surveyed.grouping.add(&file);
                 }
             }
         }
@@ -165,7 +163,7 @@ impl Catalog {
                 if let Some(data) = usage
                     .data
                     .as_mut()
-                    .filter(|_| member.kind == ProgramKind::Restarter && dmtcp::is_restart(&member.identity.program))
+                    .filter(|_| member.kind == ProgramKind::Restarter && dmtcp::is_restart(&*member.identity.program))
                 {
                     data.patterns = Default::default();
                 }
@@ -177,7 +175,7 @@ impl Catalog {
         generations
     }
 
-    /// All but the names that the file had in passing, which are dear to work out.
+    /// Describes the file, but for the names that it had only in passing, which are slow to work out.
     fn file(&self, inodes: &[&Inode], counters: &mut Counters, generations: u64) -> File {
         let (job, path) = (&*self.job, self.path(inodes));
         let (spans, samples) = (std::mem::take(&mut counters.spans), std::mem::take(&mut counters.samples));

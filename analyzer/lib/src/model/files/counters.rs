@@ -15,7 +15,7 @@ pub const MAX_SAMPLES: usize = 4096;
 
 #[derive(Default)]
 pub struct Counters {
-    /// Each member that used the file, by its place, with what it data. One may come more than once.
+    /// The index of each member that used the file, and how it did. A member may come more than once.
     pub users: SmallVec<[(u32, DataUse); 2]>,
     pub is_device: bool,
     pub calls: Calls,
@@ -26,7 +26,7 @@ pub struct Counters {
     pub repeated: Both<u64>,
     pub ticks: Option<(u64, u64)>,
     pub patterns: Both<Patterns>,
-    /// On the aligned clock, in no order.
+    /// The bursts of each use, on the aligned clock and in no order.
     pub spans: Spans,
     pub samples: Vec<Sample>,
     /// Of the samples that `absorb` has seen, one in two to this power is kept.
@@ -38,7 +38,7 @@ pub struct Counters {
 pub struct DataUse {
     /// The process read or wrote the file at any layer.
     pub moves_data: bool,
-    /// It did so at each of [`UpperLayer::ALL`].
+    /// For each of [`UpperLayer::ALL`], whether the process read or wrote the file there.
     pub in_layers: [bool; UpperLayer::ALL.len()],
 }
 
@@ -87,7 +87,7 @@ impl Counters {
         self.samples.extend(&other.samples);
     }
 
-    /// As `merge`, for a counters that takes in any number of others: it joins bursts and thins samples as it goes.
+    /// As `merge`, for counters that take in any number of others: it joins bursts and thins samples as it goes.
     pub fn absorb(&mut self, mut other: Self, gap: Time) {
         other.samples.retain(|_| {
             self.samples_seen += 1;
@@ -122,16 +122,16 @@ impl Counters {
         self.ticks = [self.ticks, ticks].into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     }
 
-    /// Of both directions together.
+    /// The pattern of reads and writes together.
     pub fn pattern(&self) -> Option<Pattern> {
         let [read, write] = &self.patterns;
-        agree(read.agreed, write.agreed).or(read.pattern()).or(write.pattern())
+        Pattern::of_both(read.agreed, write.agreed).or(read.pattern()).or(write.pattern())
     }
 }
 
 impl Patterns {
     fn add(&mut self, access: &AccessPattern) {
-        self.agreed = agree(self.agreed, access.pattern());
+        self.agreed = Pattern::of_both(self.agreed, access.pattern());
         self.has_offsets |= access.has_offsets();
         self.judged += access.judged;
         self.sequential += access.sequential;
@@ -142,7 +142,7 @@ impl Patterns {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.agreed = agree(self.agreed, other.agreed);
+        self.agreed = Pattern::of_both(self.agreed, other.agreed);
         self.has_offsets |= other.has_offsets;
         self.judged += other.judged;
         self.sequential += other.sequential;
@@ -166,10 +166,6 @@ impl Patterns {
             stride: self.strides.iter().max_by_key(|&(_, jumps)| jumps).map(|(&stride, _)| stride),
         })
     }
-}
-
-fn agree(a: Option<Pattern>, b: Option<Pattern>) -> Option<Pattern> {
-    [a, b].into_iter().flatten().reduce(|a, b| if a == b { a } else { Pattern::Mixed })
 }
 
 pub fn merge_both(counters: &mut Both<Tally>, more: &Both<Tally>) {

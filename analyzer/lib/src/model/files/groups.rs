@@ -12,7 +12,7 @@ const MOST_UNFOLDED: u64 = 3;
 
 #[derive(Default)]
 pub struct Grouping {
-    /// Each with whether each part of its path varies.
+    /// Each group, and whether each part of its name varies among its files.
     groups: Vec<(FileGroup, Vec<bool>)>,
     places: FxHashMap<(String, FileClass, bool), usize>,
     /// The index of the group of the last file.
@@ -22,41 +22,46 @@ pub struct Grouping {
 impl Grouping {
     pub fn add(&mut self, file: &File) {
         let is_idle = !file.outline().moves_data;
-        let path = match file.class {
+        let name = match file.class {
             FileClass::Image => dmtcp::with_any_process(&file.path),
             _ => file.path.as_str().into(),
         };
-        let is_alike = |(group, varies): &mut (FileGroup, Vec<bool>)| {
-            (group.class, group.is_idle) == (file.class, is_idle) && compare(&group.name, &path, varies)
-        };
         // Files come in the order of their paths, so most belong with the one before.
-        if !self.groups.get_mut(self.last).is_some_and(is_alike) {
-            self.last = self.find(file, &path, is_idle);
-            let (group, varies) = &mut self.groups[self.last];
-            compare(&group.name, &path, varies);
+        if let Some((group, varies)) = self.groups.get_mut(self.last)
+            && (group.class, group.is_idle) == (file.class, is_idle)
+            && group.files > MOST_UNFOLDED
+            && compare(&group.name, &name, varies)
+        {
+            return group.add(file);
         }
-        let group = &mut self.groups[self.last].0;
-        match group.files {
-            0 => {}
-            1 => group.few = vec![FileGroup { name: group.example.clone(), ..group.clone() }, FileGroup::of(file)],
-            2..MOST_UNFOLDED => group.few.push(FileGroup::of(file)),
-            _ => group.few = Vec::new(),
-        }
-        group.add(file);
+        self.add_group(
+            FileGroup { name: name.into(), example: file.path.clone(), is_idle, ..FileGroup::of(file) },
+            &[],
+        );
     }
 
-    /// The index of the group of `file`, whose name is `path` there.
-    fn find(&mut self, file: &File, path: &str, is_idle: bool) -> usize {
-        let mut key = (paths::shape(path), file.class, is_idle);
-        let is_crowded = self.groups.len() >= MOST_GROUPS && !self.places.contains_key(&key);
-        if is_crowded {
-            key.0 = "*".into();
+    /// Takes in the groups of files that all come later.
+    pub fn merge(&mut self, later: Self) {
+        later.groups.into_iter().for_each(|(group, varies)| self.add_group(group, &varies));
+    }
+
+    fn add_group(&mut self, mut other: FileGroup, other_varies: &[bool]) {
+        let mut key = (paths::shape(&other.name), other.class, other.is_idle);
+        if self.groups.len() >= MOST_GROUPS && !self.places.contains_key(&key) {
+            (key.0, other.name) = ("*".into(), "*".into());
         }
-        *self.places.entry(key).or_insert_with(|| {
-            let (name, example) = (if is_crowded { "*" } else { path }.into(), file.path.clone());
-            self.groups.push((FileGroup { name, example, class: file.class, is_idle, ..<_>::default() }, Vec::new()));
-            self.groups.len() - 1
-        })
+        self.last = *self.places.entry(key).or_insert(self.groups.len());
+        let Some((group, varies)) = self.groups.get_mut(self.last) else {
+            let varies = if other.name == "*" { &[] } else { other_varies };
+            return self.groups.push((other, varies.into()));
+        };
+        if group.name != "*" && compare(&group.name, &other.name, varies) {
+            varies.resize(varies.len().max(other_varies.len()), false);
+            varies.iter_mut().zip(other_varies).for_each(|(ours, theirs)| *ours |= theirs);
+        }
+        let are_few = group.files + other.files <= MOST_UNFOLDED;
+        group.few = if are_few { [each_file(group), each_file(&other)].concat() } else { Vec::new() };
+        group.merge(&other);
     }
 
     /// Most bytes moved first.
@@ -75,6 +80,11 @@ impl Grouping {
     }
 }
 
+/// A group for each of the files of `group`, which are few.
+fn each_file(group: &FileGroup) -> Vec<FileGroup> {
+    if group.files == 1 { vec![FileGroup { name: group.example.clone(), ..group.clone() }] } else { group.few.clone() }
+}
+
 /// Whether `path` differs from `name` only by its numbers. If so, each part that differs is marked in `varies`.
 fn compare(name: &str, path: &str, varies: &mut Vec<bool>) -> bool {
     let (mut ours, mut theirs) = (paths::around_numbers(name), paths::around_numbers(path));
@@ -90,4 +100,33 @@ fn compare(name: &str, path: &str, varies: &mut Vec<bool>) -> bool {
     varies.resize(varies.len().max(differing.last().map_or(0, |last| last + 1)), false);
     differing.into_iter().for_each(|place| varies[place] = true);
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_are_the_same_however_the_files_are_divided() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut file = |_| {
+            let path =
+                format!("/{}{}/x.{}", random.choice(["a", "b", "c"]).unwrap(), random.u8(..9) / 8, random.u8(..3));
+            File { path, ranks: vec![random.u32(..9)], opens: random.u64(..9), ..File::default() }
+        };
+        for count in 0..60 {
+            let files: Vec<_> = (0..count).map(&mut file).collect();
+            let in_parts_of = |size| {
+                let mut all = Grouping::default();
+                for files in files.chunks(size) {
+                    let mut part = Grouping::default();
+                    files.iter().for_each(|file| part.add(file));
+                    all.merge(part);
+                }
+                all.finish()
+            };
+            assert_eq!(in_parts_of(99).iter().map(|group| group.files).sum::<u64>(), count);
+            assert!([1, 2, 7].into_iter().all(|size| in_parts_of(size) == in_parts_of(99)));
+        }
+    }
 }

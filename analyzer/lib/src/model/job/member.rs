@@ -15,7 +15,7 @@ pub struct Member {
     pub host: usize,
     pub kind: ProgramKind,
     pub predecessor: Option<usize>,
-    /// The same for all the lives of a process that was checkpointed and restored.
+    /// A number that a process keeps through its checkpoints and restarts.
     pub lineage: u64,
     pub rank: Option<u32>,
     pub role: Role,
@@ -41,7 +41,7 @@ impl Member {
         self.state == State::Replaced || self.state == State::Exited && self.fate.ending == Some(Ending::Exit(0))
     }
 
-    /// Its times can be set beside a file's. Those of a log may lack the day or the time zone.
+    /// Whether its times can be compared with a file's. An strace log may lack the day or the time zone.
     pub fn has_dates(&self) -> bool {
         self.identity.has_starts() && self.identity.source != Source::Strace
     }

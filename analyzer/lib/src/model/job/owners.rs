@@ -22,7 +22,7 @@ impl ImageOwners {
         self.0.get(dmtcp::image_name(path)).copied()
     }
 
-    /// Its own, or that of the one image that it works on.
+    /// The rank of `member`, or else that of the one image that it works on.
     pub fn rank_served_by(&self, member: &Member) -> Option<u32> {
         let channels = member.dmtcp.feeds.iter().chain(&member.dmtcp.reads).map(|channel| &channel.name);
         let mut ranks =

@@ -57,11 +57,11 @@ fn with_moved(job: &Job, member: &Member, Moved { files, bytes }: Moved) -> Proc
     let (exit_status, signal) = member.status();
     Process {
         stream: format!("{:016x}", identity.stream),
-        host: identity.host.clone(),
+        host: identity.host.to_string(),
         pid: identity.pid,
         parent: identity.parent,
-        program: identity.program.clone(),
-        command: identity.command.clone(),
+        program: identity.program.to_string(),
+        command: identity.command.to_vec(),
         source: match identity.source {
             Source::Preload | Source::Runner => "preload",
             Source::Observer => "observer",
@@ -97,8 +97,8 @@ pub fn runs(job: &Job) -> Vec<Run> {
     let describe = |member: &Member| {
         let (exit_status, signal) = member.status();
         Run {
-            command: member.identity.command.clone(),
-            host: member.identity.host.clone(),
+            command: member.identity.command.to_vec(),
+            host: member.identity.host.to_string(),
             start_s: job.moment(member, member.identity.start),
             end_s: member.fate.ending.and_then(|_| job.moment(member, member.fate.end)),
             exit_status,
@@ -141,7 +141,7 @@ fn workers(job: &Job) -> impl Iterator<Item = &Member> {
 /// What the user started.
 pub fn command(job: &Job) -> Vec<String> {
     let of_job = job.supervision.as_ref().map(|supervision| supervision.job_words());
-    of_job.or_else(|| workers(job).next().map(|first| first.identity.command.clone())).unwrap_or_default()
+    of_job.or_else(|| workers(job).next().map(|first| first.identity.command.to_vec())).unwrap_or_default()
 }
 
 /// The time in which some process lived, which leaves out the waits between runs.

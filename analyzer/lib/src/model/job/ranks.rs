@@ -45,7 +45,7 @@ pub fn settle(members: &mut [Member], first_streams: &[usize]) {
     }
 }
 
-/// The same for all that inherited one claim.
+/// A number that all processes share which inherited one claim to a rank.
 pub fn family_of(member: &Member) -> u64 {
     if member.identity.leader == 0 { member.identity.stream } else { member.identity.leader }
 }

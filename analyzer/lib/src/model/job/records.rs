@@ -12,7 +12,7 @@ pub const RECORD_SUFFIX: &str = ".job";
 const MAX_RECORD_BYTES: u64 = 256 << 20;
 
 impl Record {
-    /// Those in the trace directories among `sources`.
+    /// The records in the trace directories among `sources`.
     pub fn all_in(sources: &[impl AsRef<Path>]) -> Vec<Self> {
         let entries = sources.iter().flat_map(fs::read_dir).flatten().flatten();
         let paths = entries.map(|entry| entry.path());

@@ -13,11 +13,11 @@ use crate::model::summary::{FileUse, NameTable, Request, Summary, Transfer};
 use crate::read::Time;
 
 pub struct Job {
-    /// In the order of their starts, by their own clocks.
+    /// The streams, in the order of their starts by their own clocks.
     pub members: Vec<Member>,
     /// The keys and paths of the members' uses.
     pub names: NameTable,
-    /// Sorted.
+    /// The hosts' names, sorted.
     pub hosts: Vec<String>,
     /// The paths of the programs that ran.
     pub programs: FxHashSet<String>,
@@ -36,13 +36,13 @@ impl Job {
     pub fn new(mut summaries: Vec<Box<Summary>>, names: NameTable, supervision: Option<Supervision>) -> Self {
         summaries.sort_by_cached_key(|summary| (summary.identity.start, summary.identity.stream));
         let hosts: BTreeSet<_> = summaries.iter().map(|summary| &summary.identity.host).collect();
-        let hosts: Vec<_> = hosts.into_iter().cloned().collect();
+        let hosts: Vec<_> = hosts.into_iter().map(|host| host.to_string()).collect();
         let places: FxHashMap<_, _> = summaries.iter().map(|summary| summary.identity.stream).zip(0..).collect();
         let identities = summaries.iter().map(|summary| &summary.identity);
         let replaced: FxHashSet<_> =
             identities.filter(|id| id.origin == Origin::Exec).map(|id| id.predecessor).collect();
         let member = |summary: Box<Summary>| Member {
-            host: hosts.partition_point(|host| *host < summary.identity.host),
+            host: hosts.partition_point(|host| **host < *summary.identity.host),
             kind: summary.identity.kind(),
             predecessor: places.get(&summary.identity.predecessor).copied(),
             lineage: summary.identity.stream,

@@ -25,9 +25,9 @@ pub struct Checkpoint {
     pub in_progress: bool,
     /// Why it is not complete.
     pub problems: Vec<String>,
-    /// Of all its files, whatever the filters keep.
+    /// The verdict on all its files, whatever the filters keep.
     pub on_disk: OnDisk,
-    /// Why it is not whole: the worst first, and at most the first few.
+    /// The worst few reasons why it is not whole, the worst first.
     pub faults: Vec<Fault>,
     /// How many files have a fault, listed or not.
     pub faulty_files: u64,
@@ -39,9 +39,9 @@ pub struct Checkpoint {
     pub pause_start_s: Option<f64>,
     /// How long the application stood still, the longest over the ranks.
     pub pause_s: Option<f64>,
-    /// Of that, the most that one process spent inside calls on its files.
+    /// The most of the pause that one process spent inside calls on its files.
     pub in_calls_s: Option<f64>,
-    /// They add up to `pause_s`. Empty where that is unknown.
+    /// The phases add up to `pause_s`. There are none where that is unknown.
     pub phases: Vec<Phase>,
     /// The place in `images` of the process that they follow: the one with the longest pause.
     pub phases_of: Option<usize>,
@@ -60,7 +60,7 @@ pub struct Checkpoint {
     /// Its processes exited without going on from it, as after the last one before a stop.
     #[serde(skip)]
     pub is_final: bool,
-    /// Of the images only.
+    /// This size and the next are those of the images alone.
     pub logical_bytes: u64,
     pub stored_bytes: u64,
     /// The images, the saved open files and the restart script.
@@ -118,7 +118,7 @@ pub struct Slowest {
     pub rank: Option<u32>,
     pub host: String,
     pub duration_s: f64,
-    /// Of the images that it was chosen from.
+    /// The median duration of the images that it was chosen from.
     pub median_s: f64,
 }
 
@@ -139,10 +139,10 @@ pub struct RoleFiles {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Node {
     pub host: String,
-    /// Of its images.
+    /// The bytes of the host's images.
     pub stored_bytes: u64,
     pub roles: Vec<RoleFiles>,
-    /// As recorded when the checkpoint began.
+    /// The host's memory when the checkpoint began.
     pub memory_available: Option<u64>,
     pub memory_total: Option<u64>,
     pub fits_in_memory: Option<bool>,
@@ -188,7 +188,7 @@ pub struct Image {
     pub stored_measured: bool,
     /// The requests that reached the file: gzip's, if compressed.
     pub stored_writes: u64,
-    /// Its open.
+    /// When it was opened.
     pub start_s: Option<f64>,
     /// The end of its last write, gzip's included.
     pub end_s: Option<f64>,
@@ -202,7 +202,7 @@ pub struct Image {
     /// gzip's time in writes to the file; 0 if not compressed.
     pub gzip_write_s: Option<f64>,
     pub fsync_s: Option<f64>,
-    /// In the call that gave it its final name.
+    /// The time in the call that gave it its final name.
     #[serde(skip)]
     pub rename_s: Option<f64>,
     /// The size of an earlier checkpoint's image that had this path.
@@ -210,10 +210,10 @@ pub struct Image {
     pub replaced_bytes: u64,
     /// Header, then memory.
     pub bursts: Vec<ImageBurst>,
-    /// Of the logical writes.
+    /// A selection of the logical writes.
     #[serde(skip)]
     pub samples: Vec<Sample>,
-    /// Of its own pause.
+    /// The phases of this process's own pause.
     #[serde(skip)]
     pub phases: Vec<Phase>,
     /// The process has written all of it, though it may not have its name yet.
@@ -229,12 +229,12 @@ impl Image {
         time_in(&self.phases, |name| name == PhaseName::Wait)
     }
 
-    /// In the writes that reached the file, and in fsync.
+    /// The time in the writes that reached the file, and in fsync.
     pub fn writes_and_sync_s(&self) -> Option<f64> {
         Some(self.write_s? + self.gzip_write_s? + self.fsync_s?)
     }
 
-    /// With the open, close and rename too, where they were part of the pause.
+    /// As [`Self::writes_and_sync_s`], with the open, close and rename where they were part of the pause.
     pub fn storage_s(&self) -> Option<f64> {
         Some(self.writes_and_sync_s()?.max(time_in(&self.phases, PhaseName::is_storage)))
     }

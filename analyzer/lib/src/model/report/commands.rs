@@ -1,6 +1,6 @@
 //! The commands with which the user launched a job under its checkpointer, and restarted it.
 
-/// Those of the job that took the latest checkpoint. Each is known only if the trace has all its words.
+/// The commands of the job that took the latest checkpoint. Each is known only if the trace has all its words.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Commands {
     pub launch: Option<Command>,

@@ -30,7 +30,7 @@ pub struct File {
     /// Calls of `truncate` and `fallocate`.
     pub resizes: u64,
     pub maps: u64,
-    /// Those of them that cannot change the file.
+    /// The mappings that cannot change the file.
     #[serde(skip)]
     pub read_maps: u64,
     /// Calls that failed. They count nowhere else.
@@ -83,7 +83,7 @@ pub enum FileClass {
 }
 
 impl FileClass {
-    /// As in JSON.
+    /// Its name in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Data => "data",
@@ -126,6 +126,11 @@ pub enum Pattern {
 }
 
 impl Pattern {
+    /// The pattern of two sets of requests together, of which either may have none.
+    pub fn of_both(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        [a, b].into_iter().flatten().reduce(|a, b| if a == b { a } else { Self::Mixed })
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Sequential => "sequential",

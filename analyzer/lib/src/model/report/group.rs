@@ -40,10 +40,10 @@ pub struct FileGroup {
     pub few: Vec<FileGroup>,
     #[serde(skip)]
     pub hosts: BTreeSet<String>,
-    /// The most of any one file.
+    /// The most bursts that any one file had.
     #[serde(skip)]
     pub bursts: u64,
-    /// As many as may have worked on it at once.
+    /// How many processes may have worked on the group at once.
     #[serde(skip)]
     pub processes: u64,
     /// Reads, then writes.
@@ -67,9 +67,9 @@ pub struct FileGroup {
 /// Counts of the requests of one direction that cost more than they need to.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Habits {
-    /// Under a block.
+    /// The requests that are smaller than a block.
     pub small: u64,
-    /// Of files whose pattern is random.
+    /// The jumps within files whose pattern is random.
     pub jumps: u64,
     pub misaligned: u64,
     pub repeated_bytes: u64,
@@ -79,86 +79,134 @@ pub struct Habits {
 }
 
 impl FileGroup {
-    /// Of one file alone.
+    /// The group of one file alone.
     pub fn of(file: &File) -> Self {
         let mut group = Self { name: file.path.clone(), class: file.class, ..Self::default() };
         group.add(file);
         group
     }
 
-    /// In calls of any kind, summed over processes.
+    /// The time in calls of any kind, summed over processes.
     pub fn io_s(&self) -> Option<f64> {
         [self.totals.read_s, self.totals.write_s, self.metadata_s, self.sync_s].into_iter().sum()
     }
 
+    /// Takes in the files of `other`.
+    pub fn merge(&mut self, other: &Self) {
+        self.add_figures(other);
+        self.hosts.extend(other.hosts.iter().cloned());
+        self.ranks.extend(&other.ranks);
+        self.processes = self.processes.max(self.ranks.len() as u64);
+    }
+
     pub fn add(&mut self, file: &File) {
-        let (ours, theirs, is_first) = (&mut self.totals, file.totals, self.files == 0);
-        let sum = |ours: Option<f64>, theirs: Option<f64>| if is_first { theirs } else { Some(ours? + theirs?) };
-        (ours.reads, ours.writes) = (ours.reads + theirs.reads, ours.writes + theirs.writes);
-        ours.bytes_read += theirs.bytes_read;
-        ours.bytes_written += theirs.bytes_written;
-        (ours.read_s, ours.write_s) = (sum(ours.read_s, theirs.read_s), sum(ours.write_s, theirs.write_s));
-        (self.metadata_s, self.sync_s) = (sum(self.metadata_s, file.metadata_s), sum(self.sync_s, file.sync_s));
-        let moved = theirs.bytes_read + theirs.bytes_written;
-        (self.smallest, self.largest) =
-            (if is_first { moved } else { self.smallest.min(moved) }, self.largest.max(moved));
-        self.files += 1;
-        self.bursts = self.bursts.max(file.bursts.len() as u64);
+        self.add_figures(&Self::figures_of(file));
         for host in &file.hosts {
             if !self.hosts.contains(host) {
                 self.hosts.insert(host.clone());
             }
         }
         self.ranks.extend(&file.ranks);
-        self.processes = self.processes.max(file.processes).max(self.ranks.len() as u64);
-        self.opens += file.opens;
-        self.metadata_calls += file.opens + file.seeks + file.stats + file.resizes + file.deletions + file.errors;
-        self.pattern =
-            [self.pattern, file.pattern].into_iter().flatten().reduce(|a, b| if a == b { a } else { Pattern::Mixed });
-        let rounds = file.extent.and_then(|extent| (theirs.bytes_written + extent / 2).checked_div(extent));
-        self.versions += file.generations.max(rounds.unwrap_or(0));
-        self.extent = self.extent.max(file.extent.unwrap_or(0));
-        self.deleted += u64::from(file.deleted);
+        self.processes = self.processes.max(self.ranks.len() as u64);
+    }
 
-        let collective =
-            file.layers.get(UpperLayer::MpiIo).map_or([0, 0], |mpi| [mpi.collective_reads, mpi.collective_writes]);
-        self.collective_bytes += if collective == [0, 0] { 0 } else { moved };
-        let spans = file.bursts.iter().filter_map(|burst| burst.start_s.zip(burst.end_s)).chain(self.span_s);
-        self.span_s = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let [reads, writes] = &mut self.habits;
-        reads.add(file, (theirs.reads, theirs.bytes_read), &file.read_sizes, file.read_pattern, collective[0]);
-        writes.add(file, (theirs.writes, theirs.bytes_written), &file.write_sizes, file.write_pattern, collective[1]);
-        (reads.misaligned, writes.misaligned) = (
-            reads.misaligned + file.misaligned_reads.unwrap_or(0),
-            writes.misaligned + file.misaligned_writes.unwrap_or(0),
-        );
-        reads.repeated_bytes += file.reread_bytes.unwrap_or(0);
-        writes.repeated_bytes += file.rewritten_bytes.unwrap_or(0);
+    /// The group of `file` alone, without its names, hosts and ranks.
+    fn figures_of(file: &File) -> Self {
+        let Totals { reads, writes, bytes_read, bytes_written, .. } = file.totals;
+        let moved = bytes_read + bytes_written;
+        let rounds = file.extent.and_then(|extent| (bytes_written + extent / 2).checked_div(extent));
+        let mpi_io = file.layers.get(UpperLayer::MpiIo);
+        let collective = mpi_io.map_or([0, 0], |mpi| [mpi.collective_reads, mpi.collective_writes]);
+        let with = |habits, misaligned: Option<u64>, repeated: Option<u64>| Habits {
+            misaligned: misaligned.unwrap_or(0),
+            repeated_bytes: repeated.unwrap_or(0),
+            ..habits
+        };
+        let reading = Habits::of(file, (reads, bytes_read), &file.read_sizes, file.read_pattern, collective[0]);
+        let writing = Habits::of(file, (writes, bytes_written), &file.write_sizes, file.write_pattern, collective[1]);
+        Self {
+            files: 1,
+            totals: file.totals,
+            opens: file.opens,
+            metadata_calls: file.opens + file.seeks + file.stats + file.resizes + file.deletions + file.errors,
+            metadata_s: file.metadata_s,
+            sync_s: file.sync_s,
+            smallest: moved,
+            largest: moved,
+            pattern: file.pattern,
+            bursts: file.bursts.len() as u64,
+            processes: file.processes,
+            habits: [
+                with(reading, file.misaligned_reads, file.reread_bytes),
+                with(writing, file.misaligned_writes, file.rewritten_bytes),
+            ],
+            versions: file.generations.max(rounds.unwrap_or(0)),
+            extent: file.extent.unwrap_or(0),
+            deleted: file.deleted.into(),
+            span_s: file.bursts.iter().filter_map(|burst| burst.start_s.zip(burst.end_s)).reduce(spanning),
+            collective_bytes: if collective == [0, 0] { 0 } else { moved },
+            ..Self::default()
+        }
+    }
+
+    fn add_figures(&mut self, other: &Self) {
+        let (ours, theirs, is_first) = (&mut self.totals, other.totals, self.files == 0);
+        let sum = |ours: Option<f64>, theirs: Option<f64>| if is_first { theirs } else { Some(ours? + theirs?) };
+        (ours.reads, ours.writes) = (ours.reads + theirs.reads, ours.writes + theirs.writes);
+        ours.bytes_read += theirs.bytes_read;
+        ours.bytes_written += theirs.bytes_written;
+        (ours.read_s, ours.write_s) = (sum(ours.read_s, theirs.read_s), sum(ours.write_s, theirs.write_s));
+        (self.metadata_s, self.sync_s) = (sum(self.metadata_s, other.metadata_s), sum(self.sync_s, other.sync_s));
+        self.smallest = if is_first { other.smallest } else { self.smallest.min(other.smallest) };
+        self.largest = self.largest.max(other.largest);
+        self.files += other.files;
+        self.bursts = self.bursts.max(other.bursts);
+        self.processes = self.processes.max(other.processes);
+        self.opens += other.opens;
+        self.metadata_calls += other.metadata_calls;
+        self.pattern = Pattern::of_both(self.pattern, other.pattern);
+        self.versions += other.versions;
+        self.extent = self.extent.max(other.extent);
+        self.deleted += other.deleted;
+        self.collective_bytes += other.collective_bytes;
+        self.span_s = [self.span_s, other.span_s].into_iter().flatten().reduce(spanning);
+        self.habits.iter_mut().zip(&other.habits).for_each(|(ours, theirs)| ours.merge(theirs));
     }
 }
 
+fn spanning(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
 impl Habits {
-    fn add(
-        &mut self,
+    /// The habits that the sizes and the pattern of one direction of `file` show.
+    fn of(
         file: &File,
         (ops, bytes): (u64, u64),
         sizes: &Sizes,
         shares: Option<PatternShares>,
         collective: u64,
-    ) {
-        self.small += sizes.small + sizes.medium;
-        let Some(shares) = shares.filter(|_| bytes / ops.max(1) < BULK_BYTES) else { return };
+    ) -> Self {
+        let mut habits = Self { small: sizes.small + sizes.medium, ..Self::default() };
+        let Some(shares) = shares.filter(|_| bytes / ops.max(1) < BULK_BYTES) else { return habits };
         if shares.pattern == Pattern::Random {
             // The shares leave out each process's first request.
-            self.jumps += (shares.random * ops.saturating_sub(file.processes) as f64).round() as u64;
+            habits.jumps = (shares.random * ops.saturating_sub(file.processes) as f64).round() as u64;
         }
         // Ranks that print to one log are no case for MPI-IO.
-        if file.ranks.len() > 1
-            && collective == 0
-            && shares.sequential < 0.5
-            && file.layers.get(UpperLayer::Stdio).is_none()
-        {
-            (self.independent, self.sharers) = (self.independent + ops, self.sharers.max(file.ranks.len() as u64));
+        let is_log = file.layers.get(UpperLayer::Stdio).is_some();
+        if file.ranks.len() > 1 && collective == 0 && shares.sequential < 0.5 && !is_log {
+            (habits.independent, habits.sharers) = (ops, file.ranks.len() as u64);
         }
+        habits
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.small += other.small;
+        self.jumps += other.jumps;
+        self.misaligned += other.misaligned;
+        self.repeated_bytes += other.repeated_bytes;
+        self.independent += other.independent;
+        self.sharers = self.sharers.max(other.sharers);
     }
 }

@@ -16,7 +16,7 @@ pub enum UpperLayer {
 const LAYERS: usize = UpperLayer::ALL.len();
 
 impl UpperLayer {
-    /// From the kernel upward.
+    /// The layers, from the kernel upward.
     pub const ALL: [Self; 2] = [Self::Stdio, Self::MpiIo];
 
     pub fn of(layer: Layer) -> Option<Self> {

@@ -61,9 +61,9 @@ pub struct Report {
     /// The start of the trace, in seconds since the Unix epoch.
     pub started_at: Option<f64>,
     pub duration_s: Option<f64>,
-    /// Of that, the time in which some process ran.
+    /// The part of `duration_s` in which some process ran.
     pub running_s: Option<f64>,
-    /// That of the first process, or of the latest `ckptrace job`.
+    /// The command of the first process, or of the latest `ckptrace job`.
     pub command: Vec<String>,
     /// If `ckptrace job` made the trace.
     #[serde(serialize_with = "job_in_brief")]
@@ -94,10 +94,10 @@ pub struct Report {
     /// The globs were given with the command, so the next command needs them too.
     #[serde(skip)]
     pub needs_globs: bool,
-    /// Those of the globs that match no file.
+    /// The globs of `checkpoint_files` that match no file.
     #[serde(skip)]
     pub unmatched_globs: Vec<String>,
-    /// On all but the system's files. Only `Options::samples` fills it in.
+    /// When the processes moved bytes on all but the system's files. Only `Options::samples` fills it in.
     #[serde(skip)]
     pub activity: Vec<Busy>,
 }
@@ -128,7 +128,7 @@ impl Report {
         sorted(all)
     }
 
-    /// With the checkpoints and restarts of `source` alone.
+    /// This report with the checkpoints and restarts of `source` alone.
     pub fn of_source(&self, source: CheckpointSource) -> Cow<'_, Self> {
         if self.checkpoint_sources().iter().all(|&its| its == source) {
             return Cow::Borrowed(self);

@@ -51,12 +51,12 @@ impl OnDisk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Custody {
-    /// It has not taken it up, and so would not go on from it.
+    /// `job` has not taken the checkpoint up, and so would not go on from it.
     Pending,
     Kept,
-    /// It was no longer needed.
+    /// The checkpoint was no longer needed.
     Removed,
-    /// It was no good, or a kill came before it was synced.
+    /// The checkpoint was no good, or a kill came before it was synced.
     Dropped,
 }
 

@@ -104,7 +104,7 @@ pub enum State {
 /// A run of one process's requests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Busy {
-    /// The one that it served.
+    /// The rank that the process served.
     pub rank: Option<u32>,
     pub start_s: f64,
     pub end_s: f64,

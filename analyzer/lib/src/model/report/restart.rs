@@ -19,7 +19,7 @@ pub struct Restart {
     pub status: RestartStatus,
     /// Why the job may not have run, although its images were read.
     pub doubt: Option<String>,
-    /// Of the process that failed.
+    /// The exit status and the signal of the process that failed.
     pub exit_status: Option<u8>,
     pub signal: Option<u8>,
     /// Set if DMTCP let the job go on, and it then failed at once.
@@ -36,11 +36,11 @@ pub struct Restart {
     pub command: Option<String>,
     /// The start of `dmtcp_restart`, or the application's first open.
     pub start_s: Option<f64>,
-    /// From there to the last image's last read. Unknown unless measured.
+    /// From `start_s` to the last image's last read. Unknown unless measured.
     pub duration_s: Option<f64>,
-    /// From there until DMTCP let the last traced process go on.
+    /// From `start_s` until DMTCP let the last traced process go on.
     pub until_running_s: Option<f64>,
-    /// They add up to `until_running_s`. Empty where that is unknown.
+    /// The phases add up to `until_running_s`. There are none where that is unknown.
     pub phases: Vec<Phase>,
     /// An estimate of what the observer added to both: the most that it added to any image.
     pub observer_s: Option<f64>,
@@ -95,7 +95,7 @@ pub struct RestartImage {
     pub role: Role,
     pub rank: Option<u32>,
     pub host: String,
-    /// Of the restored process.
+    /// The pid of the restored process.
     pub pid: Option<u32>,
     pub program: String,
     pub status: RestartStatus,
@@ -124,7 +124,7 @@ pub struct RestartImage {
     pub observer_stops: Option<u64>,
     /// Header, then memory if measured.
     pub bursts: Vec<ImageBurst>,
-    /// Of the logical reads.
+    /// A selection of the logical reads.
     #[serde(skip)]
     pub samples: Vec<Sample>,
 }

@@ -15,7 +15,7 @@ pub const DEFAULT_MTBF_S: f64 = 24.0 * 3600.0;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Start {
-    /// In seconds since the Unix epoch.
+    /// When the run began, in seconds since the Unix epoch.
     pub at: f64,
     /// The words between `ckptrace job` and the command, as they were typed.
     pub options: Vec<String>,
@@ -56,7 +56,7 @@ pub struct Kept {
 pub struct Record {
     pub start: Start,
     pub standings: Vec<Standing>,
-    /// Its supervisor holds a lock on it.
+    /// The run's supervisor still holds a lock on the record's file.
     #[serde(skip)]
     pub is_running: bool,
 }

@@ -11,9 +11,9 @@ pub struct Status {
     pub running: Option<bool>,
     /// If `ckptrace job` made the trace.
     pub job: Option<Supervised>,
-    /// The last event.
+    /// The time of the last event.
     pub last_seen_at: Option<f64>,
-    /// The last complete one.
+    /// The last complete checkpoint.
     pub last_checkpoint: Option<LastCheckpoint>,
     /// The newest that is whole on disk.
     pub whole_checkpoint: Option<LastCheckpoint>,
@@ -73,7 +73,7 @@ pub struct LastCheckpoint {
     pub age_s: Option<f64>,
     pub stored_bytes: u64,
     pub images: u64,
-    /// Those that are not at their paths now.
+    /// The images that are not at their paths now.
     pub images_gone: u64,
     pub folder: Option<String>,
     pub on_disk: OnDisk,
@@ -100,7 +100,7 @@ pub struct Writer {
     pub rank: Option<u32>,
     pub host: String,
     pub pid: u32,
-    /// In the writes that have returned, and in the last complete checkpoint.
+    /// Its bytes in the writes that have returned, and then in the last complete checkpoint.
     pub logical_bytes: u64,
     pub last_logical_bytes: Option<u64>,
 }
@@ -114,7 +114,7 @@ pub struct FailedCheckpoint {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Room {
     pub folder: String,
-    /// As the file system tells it, which is without a user's quota.
+    /// The free space as the file system tells it, which is without a user's quota.
     pub available_bytes: u64,
     /// An estimate: what the last checkpoint stored there, less what one in progress already has.
     pub needed_bytes: u64,

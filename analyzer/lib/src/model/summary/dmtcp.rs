@@ -162,7 +162,7 @@ impl DmtcpTracker {
         let restarts = identity.source == Source::Observer
             || matches!(identity.kind(), ProgramKind::Restarter | ProgramKind::Compressor);
         let (written, read) = Default::default();
-        let reads_header_too = mana::is_loader(&identity.program);
+        let reads_header_too = mana::is_loader(&*identity.program);
         Self {
             found: Dmtcp::default(),
             restarts,

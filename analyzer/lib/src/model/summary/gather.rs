@@ -11,7 +11,7 @@ use crate::progress::Progress;
 use crate::read::{Contents, Identity, Shortfall, Stream, TraceFile, parallel};
 
 pub struct Gathered {
-    /// Each with the index of the file that it is in, in the order of the files.
+    /// Each summary with the index of its file, in the order of the files.
     pub summaries: Vec<(Box<Summary>, usize)>,
     pub shortfalls: Vec<Shortfall>,
 }

@@ -16,6 +16,7 @@ mod packing;
 mod passes;
 mod pattern;
 mod reducer;
+mod sequence;
 mod settings;
 pub mod shard;
 mod spill;

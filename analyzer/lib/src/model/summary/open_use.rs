@@ -17,11 +17,13 @@ pub struct OpenUse {
     /// `None` until its name is known.
     pub name: Option<NameSlot>,
     pub interest: Interest,
-    /// As far as its name tells. `None` for a pipe or a device.
+    /// The file's class, as far as its name tells. `None` for a pipe or a device.
     pub class: Option<FileClass>,
     pub is_device: bool,
     pub has_identity: bool,
     pub opened: bool,
+    /// A later use has taken its key.
+    pub is_superseded: bool,
     counters: Counters,
 }
 
@@ -33,9 +35,9 @@ enum Counters {
 
 impl OpenUse {
     pub fn new(key: u64, since: Time) -> Self {
-        let (name, class, is_device, has_identity, opened) = Default::default();
+        let (name, class, is_device, has_identity, opened, is_superseded) = Default::default();
         let (interest, counters) = (Interest::None, Counters::Short(0, [0; SHORT_BYTES]));
-        Self { key, since, name, interest, class, is_device, has_identity, opened, counters }
+        Self { key, since, name, interest, class, is_device, has_identity, opened, is_superseded, counters }
     }
 
     pub fn is_pipe(&self) -> bool {

@@ -76,7 +76,7 @@ pub struct Pass {
     /// The file was emptied for it.
     pub is_fresh: bool,
     pub transfer: Transfer,
-    /// Of the requests, the program's own calls around them, and the syncs.
+    /// The time that its requests, the program's own calls around them, and its syncs cover.
     pub span: (Time, Time),
     /// The start of the first write that follows the preamble.
     pub bulk_start: Option<Time>,
@@ -102,10 +102,10 @@ pub struct Rename {
 #[derive(Default)]
 pub struct PassTracker {
     found: Passes,
-    /// Those whose names do not match.
+    /// The passes over files whose names do not match, and may yet.
     waiting: VecDeque<Pass>,
     other_renames: VecDeque<Rename>,
-    /// By the key of the path.
+    /// The open files, by the keys of their paths.
     open: FxHashMap<u64, OpenFile>,
     descriptors: FxHashMap<u64, u64>,
     openings: u64,
@@ -252,7 +252,7 @@ impl PassTracker {
         self.found.renames.push(rename);
     }
 
-    /// With the passes that are under way, each list in the order of time.
+    /// All passes, with those that are under way. Each list is in the order of time.
     pub fn so_far(&self) -> Passes {
         let mut all = self.found.clone();
         all.writes.extend(self.waiting.iter().cloned());

@@ -1,5 +1,6 @@
 //! How one process moves through one file in one direction.
 
+use super::sequence::Sequence;
 use crate::model::report::{BLOCK_BYTES, Pattern};
 
 /// A distance that 90% of the requests share cannot be crowded out of even this few.
@@ -24,7 +25,7 @@ pub struct AccessPattern {
 pub struct Distance {
     pub(super) bytes: i64,
     pub(super) requests: u64,
-    /// Those of them that were not sequential.
+    /// The requests at this distance that were not sequential.
     pub(super) jumps: u64,
 }
 
@@ -39,7 +40,18 @@ impl AccessPattern {
         self.sequential += u64::from(offset == last_end);
         self.misaligned += u64::from(offset != last_end && size >= BLOCK_BYTES && !offset.is_multiple_of(BLOCK_BYTES));
 
-        let bytes = offset.wrapping_sub(last_start) as i64;
+        self.count_distance(offset.wrapping_sub(last_start) as i64, 1, offset != last_end);
+    }
+
+    /// Adds the requests of `sequence`, whose first one was the last to be added.
+    pub fn add_sequence(&mut self, &Sequence { size, count, next_offset, .. }: &Sequence) {
+        self.last = Some((next_offset - size, next_offset));
+        (self.judged, self.sequential) = (self.judged + count, self.sequential + count);
+        self.count_distance(size as i64, count, false);
+    }
+
+    #[inline(always)]
+    fn count_distance(&mut self, bytes: i64, requests: u64, is_jump: bool) {
         let distances = self.distances.get_or_insert_default();
         let known = distances.iter().position(|distance| distance.bytes == bytes);
         let index = known.unwrap_or_else(|| {
@@ -47,8 +59,8 @@ impl AccessPattern {
             distances[rarest] = Distance { bytes, requests: 0, jumps: 0 };
             rarest
         });
-        distances[index].requests += 1;
-        distances[index].jumps += u64::from(offset != last_end);
+        distances[index].requests += requests;
+        distances[index].jumps += u64::from(is_jump);
     }
 
     /// Opening a file again to go through it from its start is no jump.

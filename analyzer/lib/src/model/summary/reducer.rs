@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use ckptrace_shared::event::{Direction, Layer, Op};
 
@@ -11,6 +11,7 @@ use super::dmtcp::{CalledFile, DmtcpTracker};
 use super::name_table::NameTable;
 use super::own_io::OwnIo;
 use super::passes::PassTracker;
+use super::sequence::Sequence;
 use super::settings::Settings;
 use super::spill::Spilled;
 use super::stream::{Extras, Summary};
@@ -60,6 +61,8 @@ struct Streak {
     index: usize,
     is_pipe: bool,
     counts: Counts,
+    /// The requests since then that are not counted yet.
+    sequence: Option<Sequence>,
 }
 
 /// The operation, the file, the descriptor and the thread.
@@ -99,29 +102,52 @@ impl Reducer {
 
     #[inline(always)]
     pub fn add(&mut self, call: &Call, names: &Names) {
-        self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
-        match &self.streak {
-            Some(streak) if streak.like == likeness(call) && self.is_counted_request(call) => {
-                let data = self.uses.usage(streak.index).data.get_or_insert_default();
-                data.add(call, streak.direction, &self.settings, streak.is_pipe, streak.counts.pattern);
-                if streak.counts.own_io {
-                    self.own_io.add_request(call);
-                }
-                if streak.counts.activity {
-                    self.activity.add(call, self.settings.sample_room);
+        let is_in_window = self.settings.window.contains(&call.start());
+        let streak = self.streak.as_mut().filter(|streak| streak.like == likeness(call) && is_in_window);
+        match streak.filter(|_| call.event.result >= 0) {
+            Some(streak) => {
+                if !streak.sequence.as_mut().is_some_and(|sequence| sequence.take(call, self.settings.gap)) {
+                    self.add_to_streak(call);
                 }
             }
-            _ => self.streak = self.add_any(call, names),
+            None => self.streak = self.add_any(call, names),
+        }
+    }
+
+    /// Takes a request that is like the last, and no part of a sequence.
+    #[inline(always)]
+    fn add_to_streak(&mut self, call: &Call) {
+        self.count_sequence();
+        let Some(Streak { direction, index, is_pipe, counts, sequence, .. }) = &mut self.streak else { return };
+        self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
+        let data = self.uses.usage(*index).data.get_or_insert_default();
+        data.add(call, *direction, &self.settings, *is_pipe, counts.pattern);
+        if counts.own_io {
+            self.own_io.add_requests(call.event.moved(), call.event.duration);
+        }
+        if counts.activity {
+            self.activity.add(call, self.settings.sample_room);
+        }
+        if counts.pattern && !*is_pipe && self.settings.sample_room == 0 {
+            *sequence = Sequence::after(call);
         }
     }
 
     #[inline(always)]
-    fn is_counted_request(&self, call: &Call) -> bool {
-        call.event.result >= 0 && self.settings.window.contains(&call.start())
+    fn count_sequence(&mut self) {
+        let Some(Streak { direction, index, counts, sequence: Some(sequence), .. }) = &self.streak else { return };
+        if sequence.count > 0 {
+            self.uses.usage(*index).data.get_or_insert_default().add_sequence(sequence, *direction);
+            if counts.own_io {
+                self.own_io.add_requests(sequence.bytes(), sequence.busy);
+            }
+        }
     }
 
     #[inline(never)]
     fn add_any(&mut self, call: &Call, names: &Names) -> Option<Streak> {
+        self.count_sequence();
+        self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
         let event = &call.event;
         let (direction, is_posix) = (event.op.direction(), event.op.layer() == Layer::Posix);
         if direction.is_none() {
@@ -159,7 +185,14 @@ impl Reducer {
         }
         self.notes.moved_data |= direction.is_some();
         let is_plain = is_posix && !is_dmtcps && !tracks_passes && file.name.is_some() && !self.uses.needs_sweep();
-        Some(Streak { like: likeness(call), direction: direction.filter(|_| is_plain)?, index, is_pipe, counts })
+        Some(Streak {
+            like: likeness(call),
+            direction: direction.filter(|_| is_plain)?,
+            index,
+            is_pipe,
+            counts,
+            sequence: None,
+        })
     }
 
     /// `class` is that of the file of `call`.
@@ -191,7 +224,9 @@ impl Reducer {
         }
     }
 
-    fn finish(self, identity: Identity, fate: Fate, names: Names, table: &Mutex<NameTable>) -> Summary {
+    fn finish(mut self, mut identity: Identity, fate: Fate, names: Names, table: &Mutex<NameTable>) -> Summary {
+        self.count_sequence();
+        table.lock().unwrap_or_else(PoisonError::into_inner).share(&mut identity);
         let path = |key: u64| names.get(key).map(|name| name.path.to_owned());
         let Notes { exec, spawns, called_mpi, last_tick, unseen, .. } = self.notes;
         let extras = Extras {
@@ -216,6 +251,43 @@ impl Reducer {
             own_io: Some(self.own_io),
             exec,
             extras,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ckptrace_shared::event::{Event, FileKind, MpiContext};
+
+    use super::*;
+    use crate::model::options::Options;
+
+    #[test]
+    fn streaks_and_sequences_count_as_single_calls_do() {
+        let (mut names, mut random) = (Names::default(), fastrand::Rng::with_seed(1));
+        names.learn(1, FileKind::Regular, b"/job/out");
+        for _ in 0..200 {
+            let settings = Settings { gap: 50, window: 100..9000, ..Settings::new(&Options::default(), 1) };
+            let [mut quick, mut plain] = [(); 2].map(|()| Reducer::new(&Identity::default(), settings.clone()));
+            let (mut event, mut context) = (Event { file: 1, ..Event::new(Op::Write) }, MpiContext::default());
+            for _ in 0..500 {
+                event.offset += event.moved();
+                (event.start, event.duration) = (event.end().saturating_sub(5) + random.u64(..30), random.u64(..20));
+                match random.u8(..100) {
+                    0 => event.op = [Op::Write, Op::Read, Op::Open, Op::Resume][random.usize(..4)],
+                    1 => event.offset = random.u64(..10_000),
+                    2..5 => event.result = random.i64(-1..5000),
+                    5 => event.start += 50,
+                    6 => context = MpiContext { tick: context.tick + 1, within_io: random.u8(..4) == 0 },
+                    _ => {}
+                }
+                let call = Call { event, thread: 0, context };
+                quick.add(&call, &names);
+                plain.add_any(&call, &names);
+            }
+            quick.count_sequence();
+            assert_eq!(quick.uses.usage(0), plain.uses.usage(0));
+            assert_eq!((quick.own_io, quick.notes.last_tick), (plain.own_io, plain.notes.last_tick));
         }
     }
 }

@@ -96,7 +96,7 @@ pub struct Transfer {
     pub tally: Tally,
     /// From the first request's start to the last one's end.
     pub span: Option<(Time, Time)>,
-    /// The longest.
+    /// The longest pauses between two requests.
     pub pauses: ThinVec<Pause>,
     pub paused: Time,
 }

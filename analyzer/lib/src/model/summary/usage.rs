@@ -4,6 +4,7 @@ use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op};
 use smallvec::SmallVec;
 
 use super::pattern::AccessPattern;
+use super::sequence::Sequence;
 use super::settings::Settings;
 use super::tally::{Sampler, Tally};
 use crate::model::report::{ByLayer, UpperLayer};
@@ -33,7 +34,7 @@ pub struct Calls {
     pub syncs: u64,
     pub resizes: u64,
     pub maps: u64,
-    /// Those of them that cannot change the file. Older shards do not tell.
+    /// The mappings that cannot change the file. Older shards do not tell.
     pub read_maps: u64,
     /// Renames and deletions.
     pub name_changes: u64,
@@ -47,7 +48,7 @@ pub struct Calls {
 pub struct Data {
     pub tallies: Both<Tally>,
     pub patterns: Both<AccessPattern>,
-    /// Those made inside the calls of an upper layer.
+    /// The requests that were made inside the calls of an upper layer.
     pub within: ByLayer<Both<Tally>>,
     pub bursts: Spans,
     pub extent: Option<u64>,
@@ -152,6 +153,16 @@ impl Calls {
 }
 
 impl Data {
+    /// Adds the requests of `sequence` as [`Self::add`] would one by one. They are judged, and not sampled.
+    pub fn add_sequence(&mut self, sequence: &Sequence, direction: Direction) {
+        let (way, mut bytes) = (direction as usize, [0; 2]);
+        bytes[way] = sequence.bytes();
+        self.tallies[way].add_equal(sequence.count, sequence.size, sequence.busy);
+        self.patterns[way].add_sequence(sequence);
+        self.extent = self.extent.max(Some(sequence.next_offset));
+        Span { start: sequence.start, end: sequence.end, ops: sequence.count, bytes }.join(&mut self.bursts, Time::MAX);
+    }
+
     /// At least so many bytes were moved over places that the process had moved before, in that direction.
     pub fn repeated(&self) -> Both<u64> {
         let reach = self.extent.map_or(u64::MAX, |extent| extent.saturating_sub(self.lowest));

@@ -16,7 +16,6 @@ use super::pattern::AccessPattern;
 use super::spill::FileRecord;
 use super::usage::Usage;
 use super::use_list::UseList;
-use crate::key_index::KeyIndex;
 use crate::model::report::FileClass;
 use crate::read::{Call, Names, Time};
 
@@ -32,10 +31,13 @@ const SHRINK_STEP: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Uses {
-    /// In the order of their first calls.
+    /// The uses, in the order of their first calls.
     files: Vec<OpenUse>,
-    /// Finds the latest use of each key.
-    latest: KeyIndex,
+    /// The index of the latest use of each key, by the slot of its name. Names come in the order of their uses, so this
+    /// is far quicker than a map. An entry counts only if that use has the key.
+    by_slot: Vec<u32>,
+    /// The same for the uses that began without a name.
+    by_key: FxHashMap<u64, usize>,
     /// The key of the last call, and the index of its use.
     last: (u64, usize),
     /// The key behind each descriptor that this process opened or copied.
@@ -61,9 +63,9 @@ impl Uses {
         }
         let opens = event.op == Op::Open && event.result >= 0;
         if self.last.0 != event.file || opens {
-            let index = match self.latest_of(event.file) {
+            let index = match self.latest_of(event.file, names) {
                 Some(known) if !opens || !self.is_outdated(known, names) => known,
-                outdated => self.begin(call, outdated),
+                outdated => self.begin(call, outdated, names),
             };
             self.last = (event.file, index);
             self.files[index].opened |= opens;
@@ -99,8 +101,25 @@ impl Uses {
         self.files[index].path(names).filter(|_| !self.is_outdated(index, names))
     }
 
-    fn latest_of(&self, key: u64) -> Option<usize> {
-        self.latest.get(key, |index| self.files[index].key == key)
+    fn latest_of(&self, key: u64, names: &Names) -> Option<usize> {
+        let named = names.slot(key).and_then(|slot| self.by_slot.get(slot.index())).map(|&index| index as usize);
+        let is_latest =
+            |&index: &usize| self.files.get(index).is_some_and(|file| file.key == key && !file.is_superseded);
+        named.filter(is_latest).or_else(|| self.by_key.get(&key).copied())
+    }
+
+    /// Appends `file`, and lets it be found unless a later use has taken its key.
+    fn push(&mut self, file: OpenUse) {
+        let index = self.files.len();
+        match file.name {
+            _ if file.is_superseded => {}
+            None => _ = self.by_key.insert(file.key, index),
+            Some(slot) => {
+                self.by_slot.resize(self.by_slot.len().max(slot.index() + 1), u32::MAX);
+                self.by_slot[slot.index()] = index as u32;
+            }
+        }
+        self.files.push(file);
     }
 
     /// Takes a call that moves no data, and says whether it is a use of its file.
@@ -138,10 +157,14 @@ impl Uses {
     }
 
     /// Begins a use for `call`, which takes the key from the `outdated` one.
-    fn begin(&mut self, call: &Call, outdated: Option<usize>) -> usize {
-        outdated.into_iter().for_each(|index| self.latest.remove(call.event.file, index));
-        self.latest.insert(call.event.file, self.files.len());
-        self.files.push(OpenUse::new(call.event.file, call.start()));
+    fn begin(&mut self, call: &Call, outdated: Option<usize>, names: &Names) -> usize {
+        if let Some(index) = outdated {
+            self.files[index].is_superseded = true;
+            self.by_key.remove(&call.event.file);
+        }
+        let mut file = OpenUse::new(call.event.file, call.start());
+        learn_name(&mut file, names);
+        self.push(file);
         self.files.len() - 1
     }
 
@@ -189,10 +212,7 @@ impl Uses {
     /// For each use, whether its file is closed and a later file has taken its key or its path.
     fn finished(&self, names: &Names) -> Vec<bool> {
         let can_finish = |file: &OpenUse| file.opened && file.interest == Interest::None;
-        let any_lost = self.latest.count() < self.files.len();
-        let has_lost_key =
-            |(index, file): (usize, &OpenUse)| any_lost && can_finish(file) && self.latest_of(file.key) != Some(index);
-        let mut finished: Vec<_> = self.files.iter().enumerate().map(has_lost_key).collect();
+        let mut finished: Vec<_> = self.files.iter().map(|file| file.is_superseded && can_finish(file)).collect();
 
         let identified = self.files.iter().enumerate().filter(|(_, file)| file.has_identity);
         let mut by_path: Vec<_> =
@@ -210,19 +230,16 @@ impl Uses {
     fn take_out(&mut self, finished: &[bool], names: &Names) -> Vec<OpenUse> {
         let (mut taken, mut buffer) = (Vec::new(), Vec::new());
         self.unpacked.clear();
-        self.latest.clear();
+        self.by_key.clear();
         for (mut file, &is_finished) in std::mem::take(&mut self.files).into_iter().zip(finished) {
-            // A finished use may have been the latest of its key, after one that has to stay.
-            self.latest_of(file.key).into_iter().for_each(|earlier| self.latest.remove(file.key, earlier));
             if is_finished {
                 learn_name(&mut file, names);
                 file.pack(&mut buffer);
                 self.finished_keys.extend(file.has_identity.then_some(file.key));
                 taken.push(file);
             } else {
-                self.latest.insert(file.key, self.files.len());
                 self.unpacked.extend(file.unpacked().is_some().then_some(self.files.len()));
-                self.files.push(file);
+                self.push(file);
             }
         }
         self.last = (NO_FILE, 0);
@@ -244,8 +261,7 @@ impl Uses {
 
     /// All that no sweep has taken. The paths of the uses go into `table`.
     pub fn finish(self, mut names: Names, table: &Mutex<NameTable>) -> (UseList, ThinVec<NameChange>) {
-        let Self { mut files, latest, name_changes, .. } = self;
-        drop(latest);
+        let Self { mut files, name_changes, .. } = self;
         let changes = name_changes.iter().filter_map(|call| name_change(call, &names)).map(NameChange::owned);
         let (mut changes, mut buffer): (ThinVec<_>, _) = (changes.collect(), Vec::new());
         changes.shrink_to_fit();
@@ -259,6 +275,9 @@ impl Uses {
         }
         files.reverse();
         let (mut list, mut table) = (UseList::default(), table.lock().unwrap_or_else(PoisonError::into_inner));
+        if !files.is_empty() {
+            table.begin_stream();
+        }
         while let Some(file) = files.pop() {
             list.push(&file.as_file_use(&names), &mut table);
             if files.len() + SHRINK_STEP < files.capacity() {

@@ -93,7 +93,7 @@ impl<'a> Aftermath<'a> {
         let saved = Saved {
             name: last.path.clone(),
             path: last.pass.path.to_string(),
-            host: member.identity.host.clone(),
+            host: member.identity.host.to_string(),
             bytes: range.1,
             doubt: writers
                 .iter()

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::checkpoint_files::CheckpointFiles;
 use crate::model::job::{Job, Member};
 use crate::model::summary::{Pass, Rename};
-use crate::paths;
+use crate::paths::{self, prefixes};
 use crate::read::Time;
 
 /// A file is renamed into its folder, and that into place.
@@ -129,9 +129,4 @@ fn first_on<'a>(moves: &Moves<'a>, writer: &Member, path: &str, time: Time) -> O
 fn last_before<'a>(moves: &Moves<'a>, path: &str, time: Time) -> Option<(Time, &'a Rename)> {
     let list = moves.get(path)?;
     list[..list.partition_point(|it| it.0 < time)].last().map(|&(time, rename, _)| (time, rename))
-}
-
-/// The folders above `path`, and then itself.
-fn prefixes(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
 }

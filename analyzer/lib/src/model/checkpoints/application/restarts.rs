@@ -130,7 +130,7 @@ fn describe(
         signal,
         measured: true,
         start_s: earliest(images.iter().map(|image| image.start_s)),
-        hosts: sorted(run.iter().map(|(member, _)| member.identity.host.clone())),
+        hosts: sorted(run.iter().map(|(member, _)| member.identity.host.to_string())),
         images,
         ..Restart::default()
     }
@@ -149,9 +149,9 @@ fn image(job: &Job, path: &str, reads: &[(&Member, &Pass)]) -> RestartImage {
         path: path.into(),
         role: first.role,
         rank: first.rank.filter(|_| of_each.len() == 1 && first.role == Role::Rank),
-        host: first.identity.host.clone(),
+        host: first.identity.host.to_string(),
         pid: (of_each.len() == 1).then_some(first.identity.pid),
-        program: first.identity.program.clone(),
+        program: first.identity.program.to_string(),
         measured: true,
         reads: whole.transfer.tally.ops,
         bytes_read: whole.bytes(),

@@ -19,7 +19,7 @@ pub fn find(job: &Job, checkpoints: &[Checkpoint]) -> Commands {
     let launch = command(job, writer, tool.launch);
     let launched_s = launch.as_ref().and_then(|launch| launch.start_s);
     let is_restart = |member: &&Member| {
-        dmtcp::is_restart(&member.identity.program)
+        dmtcp::is_restart(&*member.identity.program)
             && member.identity.command.iter().any(dmtcp::has_image_suffix)
             && job.moment(member, member.identity.start) >= launched_s
     };
@@ -52,16 +52,17 @@ fn first_writer<'a>(job: &'a Job, checkpoint: &Checkpoint) -> Option<&'a Member>
 fn writers<'a>(job: &'a Job, checkpoint: &Checkpoint) -> impl Iterator<Item = &'a Member> {
     let earlier = job.processes().filter(|(_, it)| job.moment(it, it.identity.start) <= checkpoint.start_s);
     // Of the streams that had one pid, the latest stays.
-    let by_pid: FxHashMap<_, _> = earlier.map(|(_, it)| ((it.identity.host.as_str(), it.identity.pid), it)).collect();
+    let by_pid: FxHashMap<_, _> = earlier.map(|(_, it)| ((&*it.identity.host, it.identity.pid), it)).collect();
     checkpoint.images.iter().filter_map(move |image| by_pid.get(&(image.host.as_str(), image.pid)).copied())
 }
 
 /// On the nodes that it reaches by ssh, DMTCP runs its launcher itself.
 fn is_one_launch(job: &Job, checkpoint: &Checkpoint, first: &Member) -> bool {
-    let by_ssh: FxHashSet<_> = checkpoint.images.iter().filter(|it| it.role == Role::Sshd).map(|it| &it.host).collect();
+    let by_ssh: FxHashSet<_> =
+        checkpoint.images.iter().filter(|it| it.role == Role::Sshd).map(|it| &*it.host).collect();
     let launch_of = |member| outermost(job, member, dmtcp::LAUNCH).map(|(typed, _)| typed.identity.stream);
     let launch = launch_of(first);
-    writers(job, checkpoint).all(|writer| by_ssh.contains(&writer.identity.host) || launch_of(writer) == launch)
+    writers(job, checkpoint).all(|writer| by_ssh.contains(&*writer.identity.host) || launch_of(writer) == launch)
 }
 
 /// `member`, and then those that led to it.
@@ -85,7 +86,7 @@ fn command(job: &Job, member: &Member, program: &str) -> Option<Command> {
         wrapper: words[..place].into(),
         program: words[place].clone(),
         arguments: words[place + 1..].into(),
-        within: ancestors(job, typed).skip(1).last().map(|first| first.identity.command.clone()),
+        within: ancestors(job, typed).skip(1).last().map(|first| first.identity.command.to_vec()),
         start_s: job.moment(typed, typed.identity.start),
     })
 }

@@ -138,7 +138,7 @@ fn describe(job: &Job, images: &Images, participants: &[Participant], checkpoint
             _ => image,
         }));
         let node =
-            nodes.entry(owner.host).or_insert_with(|| Node { host: owner.identity.host.clone(), ..<_>::default() });
+            nodes.entry(owner.host).or_insert_with(|| Node { host: owner.identity.host.to_string(), ..<_>::default() });
         let memory = participant.episode(job).and_then(|episode| episode.memory);
         // The most that any process saw: later ones see what the first images have taken.
         node.memory_available = node.memory_available.max(memory.map(|(available, _)| available));
@@ -168,7 +168,7 @@ fn describe(job: &Job, images: &Images, participants: &[Participant], checkpoint
     checkpoint.local_files = local_files(job, participants, checkpoint);
 }
 
-/// Files beside the images are left out, since they participant their fate.
+/// Files beside the images are left out, since they share their fate.
 fn local_files(job: &Job, participants: &[Participant], checkpoint: &Checkpoint) -> Vec<LocalFile> {
     // DMTCP names a copy after its file and a number.
     let copies = checkpoint.saved_files.iter().filter_map(|copy| paths::base(&copy.path).rsplit_once('_'));
@@ -179,7 +179,10 @@ fn local_files(job: &Job, participants: &[Participant], checkpoint: &Checkpoint)
     };
     sorted(participants.iter().flat_map(|participant| {
         let open = participant.episode(job).into_iter().flat_map(|episode| &episode.local_files).filter(is_at_risk);
-        open.map(|path| LocalFile { path: path.clone(), host: job.members[participant.owner].identity.host.clone() })
+        open.map(|path| LocalFile {
+            path: path.clone(),
+            host: job.members[participant.owner].identity.host.to_string(),
+        })
     }))
 }
 
@@ -217,7 +220,11 @@ fn side_files(job: &Job, generations: &[Vec<Participant>], starts: &[Time]) -> V
                 let next = participants.partition_point(|(participant, _)| participant.start(job) <= file.since);
                 let is_marked = participants[0].0.episode(job).is_some();
                 if let Some(&(_, place)) = participants.get(if is_marked { next.wrapping_sub(1) } else { next }) {
-                    checkpoints[place].saved_files.push(SavedFile { path, host: member.identity.host.clone(), bytes });
+                    checkpoints[place].saved_files.push(SavedFile {
+                        path,
+                        host: member.identity.host.to_string(),
+                        bytes,
+                    });
                 }
             }
         }

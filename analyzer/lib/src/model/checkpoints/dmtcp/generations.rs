@@ -43,7 +43,7 @@ impl Participant {
         self.image.is_some_and(|(writer, _)| writer != self.owner)
     }
 
-    /// By its own host's clock.
+    /// When its part began, by its own host's clock.
     pub fn start(&self, job: &Job) -> Time {
         let opened = self.image(job).map(|(_, image)| image.opened);
         self.episode(job).map(|episode| episode.start).or(opened).expect("a participant has one or the other")
@@ -60,7 +60,7 @@ impl Participant {
         written.max(marked).unwrap_or_else(|| self.start(job))
     }
 
-    /// The same whenever this process is checkpointed.
+    /// A number that is the same whenever this process is checkpointed.
     fn process(&self, job: &Job) -> u64 {
         match self.image(job).filter(|_| self.episode.is_none()) {
             Some((_, image)) => xxhash_rust::xxh3::xxh3_64(paths::base(&image.path).as_bytes()),

@@ -39,7 +39,7 @@ struct Writes<'a> {
 
 /// What stored an image that went through a pipe. A script by that name may have several processes write.
 struct Gzip<'a> {
-    /// The first that did not finish, or else the last.
+    /// The first of its processes that did not finish, or else the last.
     member: &'a Member,
     writes: Transfer,
 }
@@ -131,7 +131,7 @@ impl<'a> Images<'a> {
             moved_to: None,
             role: by_folder.map_or(owner.role, |_| Role::Rank),
             rank: by_folder.or(owner.rank.filter(|_| owner.role == Role::Rank)),
-            host: owner.identity.host.clone(),
+            host: owner.identity.host.to_string(),
             pid: owner.identity.pid,
             program: program.into(),
             writers: 1,

@@ -12,8 +12,8 @@ const UNTRACED_GZIP: &str = "went through a gzip that was not traced, and that m
 
 pub fn rule(job: &Job, checkpoints: &mut [Checkpoint], judge: &mut Judge) {
     let dated = job.processes().filter(|(_, member)| member.has_dates());
-    let origins: FxHashMap<_, _> = dated.map(|(_, it)| (&it.identity.host, job.origin + it.shift)).collect();
-    let written = |host: &String, from_s: Option<f64>, until_s: Option<f64>| {
+    let origins: FxHashMap<_, _> = dated.map(|(_, it)| (&*it.identity.host, job.origin + it.shift)).collect();
+    let written = |host: &str, from_s: Option<f64>, until_s: Option<f64>| {
         let origin = origins.get(host)?;
         let [from, until] = [from_s?, until_s?].map(|moment| origin.saturating_add((moment * 1e9) as Time));
         Some(Written { from, until, named: until })

@@ -7,9 +7,9 @@ use crate::read::Time;
 
 /// Who wrote the image of a paused process.
 pub enum Writer<'a> {
-    /// With the nanoseconds that its gzip spent in writes.
+    /// The process itself. The number is the nanoseconds that its gzip spent in writes.
     Itself(&'a ImageWrite, u64),
-    /// With the time at which it was there.
+    /// A forked child, which was there at this time.
     Child(Time),
 }
 

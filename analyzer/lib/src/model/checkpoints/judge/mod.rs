@@ -26,7 +26,7 @@ pub const MOST_FAULTS: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     All,
-    /// Those before the newest whole one stay unknown.
+    /// The checkpoints before the newest whole one stay unknown.
     NewestWhole,
 }
 

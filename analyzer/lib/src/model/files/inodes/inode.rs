@@ -2,6 +2,7 @@
 
 use ckptrace_shared::event::NO_FILE;
 use smallvec::SmallVec;
+use thin_vec::ThinVec;
 
 use super::moves::Ride;
 use crate::lists::add_distinct;
@@ -39,12 +40,12 @@ pub struct Inode {
 #[derive(Default)]
 struct More {
     path: Option<SharedPath>,
-    hosts: Vec<u32>,
-    uses: Vec<UseRef>,
+    hosts: ThinVec<u32>,
+    uses: ThinVec<UseRef>,
     /// The names that it had before.
     earlier_paths: SmallVec<[SharedPath; 1]>,
-    /// They stand for the names that it had only in passing, while its folders were renamed.
-    rides: Vec<Ride>,
+    /// The moves of its folders, which stand for the names that it had only in passing.
+    rides: ThinVec<Ride>,
     merged: Option<Box<Merged>>,
 }
 
@@ -111,7 +112,7 @@ impl Inode {
         }
     }
 
-    /// In the order of time.
+    /// Its uses in memory, in the order of time.
     pub fn uses(&self) -> impl Iterator<Item = UseRef> {
         self.has_use.then_some(self.first_use).into_iter().chain(self.more.iter().flat_map(|more| &more.uses).copied())
     }

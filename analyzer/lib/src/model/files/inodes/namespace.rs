@@ -40,6 +40,8 @@ pub struct Namespace<'a> {
     folded: FxHashMap<(SharedPath, Hosts), u32>,
     /// A path for each key that some use has no name for.
     lost: FxHashMap<u64, SharedPath>,
+    /// See [`Survey::is_lone`]. Empty if no name is known to be.
+    is_lone: Vec<bool>,
     has_spilled: bool,
     uses_seen: u32,
     spilled_names: Option<&'a mut SpilledNames>,
@@ -47,7 +49,7 @@ pub struct Namespace<'a> {
 
 impl<'a> Namespace<'a> {
     pub fn new(job: &'a Job, options: &'a Options, spilled_names: Option<&'a mut SpilledNames>) -> Self {
-        let Survey { shared_keys, inherited_keys, unnamed_keys } = Survey::of(job);
+        let Survey { shared_keys, inherited_keys, unnamed_keys, is_lone } = Survey::of(job);
         Self {
             job,
             options,
@@ -58,6 +60,7 @@ impl<'a> Namespace<'a> {
             by_key: FxHashMap::default(),
             shared_keys,
             inherited_keys,
+            is_lone,
             lost: lost_names(job, unnamed_keys),
             folded: FxHashMap::default(),
             has_spilled: job.members.iter().any(|member| member.spilled().has_uses),
@@ -110,6 +113,13 @@ impl<'a> Namespace<'a> {
     /// The inode that `file` is a use of. `name` is that of `path`, if the job's table has it.
     fn find(&mut self, host: u32, file: &FileUse, key: ScopedKey, path: &str, name: Option<NameId>) -> u32 {
         let is_real = is_real(file);
+        // Nothing else will ask for such a file, so the tree need not hold it.
+        if name.is_some_and(|name| self.is_lone.get(name.0 as usize) == Some(&true)) {
+            let place = self.begin(path, name);
+            self.inodes[place as usize].is_real = is_real;
+            self.inodes[place as usize].add_host(host);
+            return place;
+        }
         let same_key = is_real.then(|| self.by_key.get(&key).copied()).flatten();
         same_key.inspect(|&inode| self.refresh(inode));
         // An inherited descriptor stays with its file, whatever has become of the name.

@@ -1,9 +1,11 @@
 //! What must be known of all uses before they are played.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::job::Job;
 use crate::model::summary::{FileRecord, FileUse, Listed, NameId};
+use crate::paths;
 use crate::read::SharedPath;
 
 /// [`Namespace`](super::namespace::Namespace) explains the sets of keys.
@@ -13,6 +15,8 @@ pub struct Survey {
     pub inherited_keys: FxHashSet<u64>,
     /// The keys that some use has no name for.
     pub unnamed_keys: FxHashSet<u64>,
+    /// For each name, whether one use alone has its key and its path, and no rename or deletion can touch it.
+    pub is_lone: Vec<bool>,
 }
 
 impl Survey {
@@ -27,12 +31,32 @@ impl Survey {
                 survey.unnamed_keys.extend(file.path.is_none().then_some(file.key));
             }
         }
-        let repeated = |(uses, name)| std::iter::repeat_n(job.names.key(NameId(name)), usize::from(uses));
-        let mut keys: Vec<_> = uses_of_name.into_iter().zip(0..).flat_map(repeated).collect();
-        keys.sort_unstable();
-        survey.shared_keys = keys.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        let (names, path_hash) = (&job.names, |name| xxh3_64(job.names.path(name).as_bytes()));
+        survey.shared_keys = repeated(&uses_of_name, |name| names.key(name));
+        // What was spilled is not surveyed, and may name any path.
+        if job.members.iter().all(|member| member.spilled().batches.is_empty()) && survey.unnamed_keys.is_empty() {
+            let shared_paths = repeated(&uses_of_name, path_hash);
+            let changes = job.members.iter().flat_map(|member| &member.name_changes);
+            let changed: FxHashSet<&str> =
+                changes.flat_map(|it| it.to.iter().chain([&it.from])).map(|it| &**it).collect();
+            let is_changed = |path| !changed.is_empty() && paths::prefixes(path).any(|above| changed.contains(above));
+            let is_lone = |name| {
+                !survey.shared_keys.contains(&names.key(name))
+                    && !shared_paths.contains(&path_hash(name))
+                    && !is_changed(names.path(name))
+            };
+            survey.is_lone = (0..names.count() as u32).map(NameId).map(is_lone).collect();
+        }
         survey
     }
+}
+
+/// The values that more than one use has. `value` gives that of each name.
+fn repeated(uses_of_name: &[u8], value: impl Fn(NameId) -> u64) -> FxHashSet<u64> {
+    let of_uses = |(&uses, name)| std::iter::repeat_n(value(NameId(name)), usize::from(uses));
+    let mut values: Vec<_> = uses_of_name.iter().zip(0..).flat_map(of_uses).collect();
+    values.sort_unstable();
+    values.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
 }
 
 /// Whether `file` shows that there was a file, and not only that a call named a path.

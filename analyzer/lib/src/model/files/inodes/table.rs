@@ -12,7 +12,7 @@ use crate::paths;
 
 /// The files of a job, other than pipes.
 pub struct Inodes {
-    /// Some are vacant.
+    /// Some of these are vacant, since their inodes were folded into others.
     pub all: Vec<Inode>,
     pub moves: FolderMoves,
     /// Why some uses are missing.

@@ -75,7 +75,7 @@ impl Tree {
         Spot::in_folder(folder, path)
     }
 
-    /// In the order of the hosts.
+    /// The hosts that have a file at `spot`, in their order.
     pub fn holders(&self, spot: Spot) -> &[Holder] {
         match self.at(spot.folder).files.get(&spot.name) {
             None => &[],

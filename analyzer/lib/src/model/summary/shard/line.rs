@@ -66,7 +66,10 @@ impl Line {
     pub fn load(mut self, table: &Mutex<NameTable>) -> Box<Summary> {
         self.uses.sort_by_key(|file| file.since);
         let (mut uses, mut table) = (UseList::default(), table.lock().unwrap_or_else(PoisonError::into_inner));
+        table.begin_stream();
         self.uses.into_iter().for_each(|file| uses.push(&file.borrowed(), &mut table));
+        let mut identity = self.identity.load();
+        table.share(&mut identity);
         drop(table);
         uses.shrink_to_fit();
         let extras = Extras {
@@ -78,7 +81,7 @@ impl Line {
             activity: Default::default(),
         };
         Box::new(Summary {
-            identity: self.identity.load(),
+            identity,
             fate: self.fate.load(),
             uses,
             name_changes: self.name_changes.load(),

@@ -1,6 +1,7 @@
 //! Copies between a type in memory and its mirror in a shard.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use thin_vec::ThinVec;
@@ -83,6 +84,26 @@ macro_rules! stored_as_held {
 }
 
 stored_as_held!(bool, u8, u32, u64, i64, String);
+
+impl Mirror<Arc<str>> for String {
+    fn store(text: &Arc<str>) -> Self {
+        text.to_string()
+    }
+
+    fn load(self) -> Arc<str> {
+        self.into()
+    }
+}
+
+impl Mirror<Arc<[String]>> for Vec<String> {
+    fn store(words: &Arc<[String]>) -> Self {
+        words.to_vec()
+    }
+
+    fn load(self) -> Arc<[String]> {
+        self.into()
+    }
+}
 
 impl Mirror<SharedPath> for String {
     fn store(path: &SharedPath) -> Self {

@@ -47,7 +47,7 @@ fn key(path: &str) -> &str {
 
 /// Whether `member` is `mtcp_restart`, as the observer or a log saw it.
 pub fn is_loader(member: &Member) -> bool {
-    member.identity.source == Source::Observer || dmtcp::is_loader(&member.identity.program)
+    member.identity.source == Source::Observer || dmtcp::is_loader(&*member.identity.program)
 }
 
 pub fn is_restarter(member: &Member) -> bool {
@@ -55,7 +55,7 @@ pub fn is_restarter(member: &Member) -> bool {
     identity.source == Source::Observer || (member.kind == ProgramKind::Restarter && identity.source != Source::Runner)
 }
 
-/// In the order of their starts.
+/// The attempts, in the order of their starts.
 pub fn find<'a>(job: &'a Job, known: &'a Checkpoints) -> Vec<Attempt<'a>> {
     // What a process does once it is restored is no part of the restart, though a log still calls it mtcp_restart.
     let roots = job.furthest_ancestors(|member, before| {
@@ -75,7 +75,7 @@ pub fn find<'a>(job: &'a Job, known: &'a Checkpoints) -> Vec<Attempt<'a>> {
         }
     }
     let command_of = |root: &'a Member| match root.predecessor {
-        Some(mana_restart) if mana::is_loader(&root.identity.program) => &job.members[mana_restart],
+        Some(mana_restart) if mana::is_loader(&*root.identity.program) => &job.members[mana_restart],
         _ => root,
     };
     let mut attempts: Vec<_> =
@@ -172,7 +172,7 @@ impl<'a> Attempt<'a> {
         self.readings.entry(key(path)).or_insert_with(|| Box::new(Reading { path, ..Reading::default() }))
     }
 
-    /// Those that it read the images by, and those that they were written under.
+    /// The names that it read the images by, and those that they were written under.
     pub fn image_names(&self) -> impl Iterator<Item = &'a str> {
         let written = self.readings.values().filter_map(|reading| Some(key(reading.origin?.1)));
         self.readings.keys().copied().chain(written)
@@ -184,7 +184,7 @@ impl<'a> Attempt<'a> {
 
     /// Whether it is one of the many that MANA makes on a host for one restart.
     pub fn is_manas(&self) -> bool {
-        self.restarters.iter().any(|member| mana::is_loader(&member.identity.program))
+        self.restarters.iter().any(|member| mana::is_loader(&*member.identity.program))
             || self.readings.keys().any(|name| mana::is_image(name))
     }
 

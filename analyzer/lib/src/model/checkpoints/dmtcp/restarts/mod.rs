@@ -110,7 +110,7 @@ fn describe(job: &Job, known: &Checkpoints, group: &[Attempt], number: u32) -> R
             image.compressed |= written.compressed && !image.measured;
         } else if let Some(process) = reading.restored.filter(|process| process.identity.source == Source::Preload) {
             (image.role, image.rank) = (process.role, process.rank.filter(|_| process.role == Role::Rank));
-            image.program.clone_from(&process.identity.program);
+            image.program = process.identity.program.to_string();
         } else {
             image.role = role_by_name(&image.program);
         }
@@ -131,7 +131,7 @@ fn describe(job: &Job, known: &Checkpoints, group: &[Attempt], number: u32) -> R
             || attempt.readings.values().all(|reading| status(reading) == RestartStatus::Restored)
     };
     let is_observed = |attempt: &&Attempt| attempt.readings.values().any(|reading| is_measured(reading));
-    let host = |attempt: &Attempt| attempt.first.identity.host.clone();
+    let host = |attempt: &Attempt| attempt.first.identity.host.to_string();
     let unobserved = || group.iter().filter(|attempt| !is_observed(attempt) && attempt.failure().is_none());
     let measured = !images.is_empty() && images.iter().all(|image| image.measured) && unobserved().next().is_none();
     let start_s = earliest(group.iter().map(|attempt| job.moment(attempt.first, attempt.first.identity.start)));
@@ -259,7 +259,7 @@ fn describe_image(job: &Job, attempt: &Attempt, reading: &Reading) -> RestartIma
     };
     RestartImage {
         path: reading.path.into(),
-        host: first.identity.host.clone(),
+        host: first.identity.host.to_string(),
         pid: reading.loader.or(reading.restored).map(|member| member.identity.pid),
         program: dmtcp::program_of_image(reading.path).into(),
         status: status(reading),

@@ -52,7 +52,7 @@ pub fn early_exit(job: &Job, group: &[Attempt]) -> Option<EarlyExit> {
     Some(EarlyExit { exit_status, signal, after_s: seconds(lasted(failed)) })
 }
 
-/// Not so if someone stopped the process, which a shell passes on as 128 more than the signal.
+/// Whether a process failed by itself, and was not stopped. A shell passes a stop on as 128 more than the signal.
 fn is_fault(ending: Option<Ending>) -> bool {
     let stops = |signal: u8| [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGTERM].contains(&signal.into());
     match ending {
