@@ -27,6 +27,7 @@ pub fn tests() -> Vec<Trial> {
         plain("other_launchers_proxies_are_followed", other_launchers_proxies_are_followed),
     ];
     trials.extend(with_each_dmtcp("cluster::hosts::every_host_is_measured", can_run, every_host_is_measured));
+    trials.extend(with_each_dmtcp("cluster::hosts::verify_gives_a_line_that_restarts", can_run, verify_gives_a_line));
     trials
 }
 
@@ -143,6 +144,29 @@ fn every_host_is_measured(dmtcp: &Dmtcp) {
     assert_eq!((&restart["hosts"], &restart["unobserved_hosts"]), (&json!(["node1", "node2", "node3"]), &json!([])));
     let place = |image: &Value| json!([image["host"], image["role"], image["rank"]]);
     assert_eq!(by_path(restart, place), by_path(checkpoint, place));
+}
+
+/// The coordinator of the launch has ended, and had a port that nothing names any more.
+fn verify_gives_a_line(dmtcp: &Dmtcp) {
+    let scene = Scene::with_mpi(dmtcp, mpich().unwrap(), Some(3));
+    scene.play(&format!(
+        r#"export DMTCP_COORD_PORT=7800
+        coordinator
+        traced dmtcp_launch {MPIEXEC} ./stepper 1
+        step 1
+        checkpoint 11
+        crash
+        dmtcp_command --quit
+        unset DMTCP_COORD_PORT
+        ckptrace verify . --strict --format json >verdict.json
+        line=$(python3 -c 'import json; print(json.load(open("verdict.json"))["command"])')
+        in_background bash -c "$line"
+        step 2
+        touch stop
+        await test -e verified"#
+    ));
+    assert_eq!(scene.report("verdict")["checkpoints"][0]["doubts"], 0);
+    assert_eq!(["out-0", "out-1", "out-2"].map(|name| scene.sandbox.size(name)), [2000; 3]);
 }
 
 #[track_caller]

@@ -106,10 +106,8 @@ fn an_unobserved_node_is_named() {
     assert_eq!(each(&restarts[0]["images"], "measured"), json!([true, false]));
     assert_eq!(restarts[0]["unobserved_hosts"], json!(["b"]));
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
-    assert!(
-        text.contains("not measured on b") && text.contains("ckptrace run -o trace -- ./dmtcp_restart_script.sh"),
-        "{text}"
-    );
+    let line = "dmtcp_coordinator --daemon --exit-on-last; ckptrace run -o trace -- ./dmtcp_restart_script.sh -h ";
+    assert!(text.contains("not measured on b") && text.contains(line), "{text}");
 }
 
 fn a_failed_restart_keeps_its_status() {

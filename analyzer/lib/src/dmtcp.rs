@@ -104,6 +104,18 @@ pub fn interval_in_script(script: &[u8]) -> Option<u32> {
     values.find_map(|value| value.to_str().ok()?.parse().ok())
 }
 
+/// Whether a restart script reaches for other nodes.
+pub fn script_spans_nodes(script: &[u8]) -> bool {
+    script.find_iter("\n :: ").nth(1).is_some()
+}
+
+/// Completes a shell line that ends with a restart script of several nodes. Such a script starts no coordinator, and
+/// looks for one on the node and port of the launch. Where one is running already, the second only complains.
+pub fn with_coordinator(script_line: &str) -> String {
+    let place = r#"-h "$(hostname)" -p "${DMTCP_COORD_PORT:-7779}""#;
+    format!("dmtcp_coordinator --daemon --exit-on-last; {script_line} {place}")
+}
+
 /// The images that a restart script names. `None` if it is no such script, or lacks its last line.
 pub fn images_in_script(script: &[u8]) -> Option<Vec<&[u8]>> {
     let forms = [("\ngiven_ckpt_files=\" ", "\"\n"), ("\nworker_ckpts='", "\n'\n")];

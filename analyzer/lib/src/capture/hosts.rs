@@ -50,7 +50,7 @@ fn is_script(program: &Path) -> bool {
 pub fn restarts_on_several(command: &[OsString]) -> bool {
     let is_script = |word: &&OsString| base_name(word.as_encoded_bytes()).starts_with(b"dmtcp_restart_script");
     let scripts = command.iter().filter(is_script).flat_map(std::fs::read);
-    scripts.into_iter().any(|script| memchr::memmem::find_iter(&script, b"\n :: ").nth(1).is_some())
+    scripts.into_iter().any(|script| dmtcp::script_spans_nodes(&script))
 }
 
 /// Judged by the launcher's hosts, or else by the batch system's.

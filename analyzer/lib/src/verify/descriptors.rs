@@ -10,7 +10,7 @@ use super::history::Held;
 use super::restart::Restart;
 use super::sets::Image;
 use crate::image::{Descriptor, Kind, Needs};
-use crate::{dmtcp, text};
+use crate::text;
 
 const NO_CURE: &str = "Use a checkpoint taken while it was closed, or change the program.";
 
@@ -102,7 +102,7 @@ fn check_unrecorded(image: &Image, needs: &Needs, held: Option<&[Held]>, restart
     let is_launchs = |number| descriptors.iter().any(|it| it.kind == Kind::Standard && it.numbers.contains(&number));
     let mut judge = |path: &Path, judgement| checks.judge(CheckName::Descriptor, path, judgement);
     // DMTCP's ssh plugin connects its own two programs anew.
-    let is_ssh = dmtcp::is_command(dmtcp::program_of_image(&text::from_path(&image.path)));
+    let is_ssh = image.is_helper();
     let is_sshs = |held: &&Held| is_ssh && held.name.as_ref().is_some_and(|name| name.starts_with("socket:"));
     for held in held.into_iter().flatten().filter(|held| !is_sshs(held)) {
         let name = held.name.as_deref().filter(|name| name.starts_with('/')).map_or(&*image.path, Path::new);

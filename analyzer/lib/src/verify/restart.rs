@@ -70,12 +70,14 @@ impl<'a> Restart<'a> {
     }
 
     pub fn check_working_directories(&self, checks: &mut Checks) {
-        for image in self.set.images.iter().filter(|image| image.needs().is_some()) {
+        for image in self.set.images.iter().filter(|image| !image.is_helper()) {
             let Some(Folders { at_checkpoint: then, .. }) = image.folders() else { continue };
             let now = self.working_directory(image);
             let is_home = self.set.home() == Some(then);
             let judgement = match image.folders().and_then(Folders::below_launch) {
                 _ if now == *then || is_home => continue,
+                // The plugin takes each process back to its folder.
+                _ if image.has_cures() && then.is_dir() => continue,
                 Some(below) if now.ends_with(below) => continue,
                 Some(_) => doubt(
                     "A process worked in this folder, and it is gone. The process would go on in another, and look for \

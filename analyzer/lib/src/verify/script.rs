@@ -69,7 +69,11 @@ pub fn check(restart: &Restart, script: Option<&Script>, here: &Path, checks: &m
         None => (set.folder.join(dmtcp::RESTART_SCRIPT), "is missing".into()),
         Some((path, None)) => {
             checks.pass(CheckName::RestartScript, &path, "It names these images.");
-            return go_there + &word(&path);
+            return match script.is_some_and(|script| script.spans_nodes) {
+                false => go_there + &word(&path),
+                true if go_there.is_empty() => dmtcp::with_coordinator(&word(&path)),
+                true => format!("{go_there}{{ {}; }}", dmtcp::with_coordinator(&word(&path))),
+            };
         }
     };
     // No image tells a new coordinator the interval, and without one the job would never checkpoint again.

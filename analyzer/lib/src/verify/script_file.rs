@@ -12,6 +12,7 @@ pub struct Script {
     /// `None` if it is cut short, or is no restart script.
     pub images: Option<Vec<PathBuf>>,
     pub interval: Option<u32>,
+    pub spans_nodes: bool,
 }
 
 impl Script {
@@ -23,7 +24,8 @@ impl Script {
             in_real_folder(&image).unwrap_or(image)
         };
         let images = dmtcp::images_in_script(&contents).map(|names| names.into_iter().map(resolve).collect());
-        Some(Self { path: path.into(), images, interval: dmtcp::interval_in_script(&contents) })
+        let (interval, spans_nodes) = (dmtcp::interval_in_script(&contents), dmtcp::script_spans_nodes(&contents));
+        Some(Self { path: path.into(), images, interval, spans_nodes })
     }
 }
 

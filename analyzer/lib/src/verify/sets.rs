@@ -8,13 +8,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use ckptrace_shared::several_nodes::PLUGIN_NAME;
+
 use super::search::Found;
 use crate::file_times::{born, modified};
 use crate::image::{Descriptor, Folders, Identity, ImageError, Inspection, Needs, Version};
 use crate::model::Tool;
 use crate::progress::Progress;
 use crate::read::parallel;
-use crate::{dmtcp, mana};
+use crate::{dmtcp, mana, text};
 
 pub struct Image {
     pub path: PathBuf,
@@ -79,6 +81,16 @@ impl Image {
         self.needs()?.folders.as_ref()
     }
 
+    /// Whether its process is one of DMTCP's own, such as its ssh server, which stays in the user's home.
+    pub fn is_helper(&self) -> bool {
+        dmtcp::is_command(dmtcp::program_of_image(&text::from_path(&self.path)))
+    }
+
+    /// Whether it holds ckptrace's plugin for DMTCP.
+    pub fn has_cures(&self) -> bool {
+        self.needs().is_some_and(|needs| needs.mappings.private.keys().any(|path| path.ends_with(PLUGIN_NAME)))
+    }
+
     pub fn version(&self) -> Option<Version> {
         self.needs()?.version
     }
@@ -136,7 +148,7 @@ impl Set {
 
     /// Where a restart must be started for the job to be where it was.
     pub fn home(&self) -> Option<&Path> {
-        let folders = || self.images.iter().filter_map(Image::folders);
+        let folders = || self.images.iter().filter(|image| !image.is_helper()).filter_map(Image::folders);
         // DMTCP leaves a process that had gone elsewhere in the restart's folder, and finds any other by itself.
         let elsewhere = folders().find(|it| it.below_launch().is_none()).map(|it| &it.at_checkpoint);
         elsewhere.or_else(|| folders().next().map(|it| &it.at_launch)).map(PathBuf::as_path)

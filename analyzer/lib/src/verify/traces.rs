@@ -28,7 +28,7 @@ impl Traced {
 
     pub fn report(&self) -> &Report {
         match self {
-            Self::Events(trace) => &trace.report(),
+            Self::Events(trace) => trace.report(),
             Self::Summary(report) => report,
         }
     }

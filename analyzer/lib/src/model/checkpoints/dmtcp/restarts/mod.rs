@@ -174,12 +174,12 @@ fn describe(job: &Job, known: &Checkpoints, group: &[Attempt], number: u32) -> R
 /// Has the next restart measured. A new coordinator has no interval, and only the restart script would give it one.
 fn measuring_command(group: &[Attempt], hosts: usize, trace: &str, interval_s: Option<u32>) -> String {
     let interval = interval_s.map_or(String::new(), |seconds| format!(" -i {seconds}"));
-    let restarter = match hosts {
-        _ if group[0].is_manas() => format!("mpirun -n {} {}{interval}", group.len(), mana::RESTART),
-        2.. => format!("./{}", dmtcp::RESTART_SCRIPT),
-        _ => format!("{}{interval} {}", dmtcp::RESTART, dmtcp::IMAGE_PATTERN),
-    };
-    format!("ckptrace run -o {} -- {restarter}", text::shell_word(trace))
+    let run = format!("ckptrace run -o {} --", text::shell_word(trace));
+    match hosts {
+        _ if group[0].is_manas() => format!("{run} mpirun -n {} {}{interval}", group.len(), mana::RESTART),
+        2.. => dmtcp::with_coordinator(&format!("{run} ./{}", dmtcp::RESTART_SCRIPT)),
+        _ => format!("{run} {}{interval} {}", dmtcp::RESTART, dmtcp::IMAGE_PATTERN),
+    }
 }
 
 fn is_measured(reading: &Reading) -> bool {
