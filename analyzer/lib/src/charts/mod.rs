@@ -102,7 +102,7 @@ fn files(report: &Report, room: Room) -> Vec<FileRequests> {
         let (write, read) = (one_way(true, &file.write_sizes), one_way(false, &file.read_sizes));
         FileRequests { path: text::printable(&file.path), write, read }
     };
-    busiest.iter().map(|file| describe(file)).collect()
+    busiest.iter().map(describe).collect()
 }
 
 /// To the nanosecond, which keeps the JSON short.

@@ -24,7 +24,7 @@ pub fn write(trace: &Trace, out: &mut (dyn Write + Send)) -> Result<()> {
     let schema = Type::group_type_builder("event").with_fields(fields).build()?;
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
-        .set_key_value_metadata(metadata(&trace.report()));
+        .set_key_value_metadata(metadata(trace.report()));
     let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties.build()))?;
     let (mut rows, mut text_bytes) = (0, 0);
     row::for_each(trace, |row| {

@@ -14,7 +14,7 @@ const HEADER: &str = "rank\tfile\tposix\toffset\tdisp\tnamefile\tiopcounter\twti
 
 pub fn write(trace: &Trace, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{HEADER}")?;
-    for loss in losses::of(&trace.report()) {
+    for loss in losses::of(trace.report()) {
         let (rank, op, words) =
             (OrNull(loss.process.as_ref().and_then(|process| process.rank)), loss.op, field(&loss.words));
         writeln!(out, "{rank}\tNull\t{op}\tNull\tNull\t{words}\tNull\tNull\t0\tNull\tNull")?;

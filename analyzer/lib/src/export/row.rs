@@ -29,10 +29,10 @@ pub const WIDTH: usize = 22;
 
 pub fn for_each(trace: &Trace, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
     // Losses come first, where `head` shows them.
-    for loss in &losses::of(&trace.report()) {
+    for loss in &losses::of(trace.report()) {
         visit(&Row { process: loss.process.as_ref(), loss: Some(loss), ..Row::default() })?;
     }
-    let labels = Labels::of(&trace.report());
+    let labels = Labels::of(trace.report());
     trace.for_each_kept_event(|process, event| {
         let class = labels.class(event);
         visit(&Row {

@@ -10,11 +10,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use ckptrace_shared::block::FILE_SUFFIX;
 
+use super::parallel;
 use crate::rings::{self, Ring};
 use crate::text;
 use crate::write::maker_of;
 
 pub const SHARD_SUFFIX: &str = ".summary";
+const FILES_IN_TASK: usize = 256;
 
 /// It need not exist, if it has rings.
 #[derive(Clone, Debug)]
@@ -82,7 +84,7 @@ impl Inputs {
 
     /// Returns those of the `files` at `path` that are traces.
     fn add(&mut self, path: &Path, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
-        files.sort();
+        files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         let (traces, shards): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| has_suffix(file, FILE_SUFFIX));
         if !traces.is_empty() {
             // Summaries that lie beside their traces say nothing more, and may be older.
@@ -126,7 +128,9 @@ impl TraceFile {
             let bytes = fs::metadata(&path).map_or(0, |metadata| metadata.len());
             Self { path, bytes, stream, rings: rings.into(), ring_directory: Arc::clone(&ring_directory) }
         };
-        paths.into_iter().map(describe).collect()
+        // Each size may be a question to a file server, so several threads ask.
+        let describe_all = |paths: &[PathBuf]| Vec::from_iter(paths.iter().cloned().map(describe));
+        parallel::map(paths.chunks(FILES_IN_TASK).enumerate().collect(), describe_all).into_iter().flatten().collect()
     }
 }
 

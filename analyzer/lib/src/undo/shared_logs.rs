@@ -137,7 +137,7 @@ fn last_entry(trace: &Path) -> Option<Time> {
 
 fn read_trace(folder: &Path, begin: Time, logs: &mut BTreeMap<String, Log>) -> anyhow::Result<Witness> {
     let trace = Trace::open(&[folder], &Options::default())?;
-    let witness = Witness::of(&trace.report(), begin);
+    let witness = Witness::of(trace.report(), begin);
     trace.for_each_event(|_, event| {
         if event.op.layer() == Layer::Posix && event.result >= 0 {
             for path in [event.original_path, event.target].into_iter().flatten() {

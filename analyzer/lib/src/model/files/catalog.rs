@@ -148,7 +148,7 @@ impl Catalog {
             }
             let look_up = |UseRef { member: place, offset }| {
                 let member = &self.job.members[place as usize];
-                Some((place, member, member.uses.at(offset, &self.job.names)?.file))
+                Some((place, member, member.uses.view().at(offset, &self.job.names)?.file))
             };
             // The uses lie far apart in memory. A loop that only finds them lets the CPU wait for many at once.
             for (place, member, file) in SmallVec::<[_; 1]>::from_iter(inode.uses().filter_map(look_up)) {

@@ -40,5 +40,5 @@ pub use self::spill::{FileRecord, OpenBatch};
 pub use self::stream::Summary;
 pub use self::tally::{Request, Tally, Transfer};
 pub use self::usage::{Both, Calls, LayerUse, READ, Span, Spans, Usage, WRITE};
-pub use self::use_list::{Listed, UseOffset};
+pub use self::use_list::{Listed, UseOffset, UseView};
 pub use self::uses::Uses;

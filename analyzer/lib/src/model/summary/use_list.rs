@@ -14,6 +14,13 @@ pub struct UseList {
     start: Time,
 }
 
+/// A borrowed [`UseList`], which reaches its bytes without a step through the summary.
+#[derive(Clone, Copy)]
+pub struct UseView<'a> {
+    bytes: &'a [u8],
+    start: Time,
+}
+
 /// Where a use starts in its list.
 pub type UseOffset = u32;
 
@@ -46,9 +53,33 @@ impl UseList {
         self.bytes.shrink_to_fit();
     }
 
+    pub fn view(&self) -> UseView<'_> {
+        UseView { bytes: &self.bytes, start: self.start }
+    }
+
+    pub fn iter<'a>(&'a self, names: &'a NameTable) -> impl Iterator<Item = Listed<'a>> {
+        std::iter::successors(self.view().at(0, names), |last| self.view().at(last.next, names))
+    }
+}
+
+impl<'a> UseView<'a> {
+    /// Has the CPU begin to fetch the use at `offset`. Stable Rust can ask only x86-64 for that.
+    #[inline]
+    #[allow(unsafe_code, unused_variables)]
+    pub fn prefetch(self, offset: UseOffset) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // The end of a usual use, since its start was read with the one before.
+            let address = self.bytes.as_ptr().wrapping_add(offset as usize + 24);
+            // SAFETY: a prefetch is only a hint, and faults at no address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        }
+    }
+
     /// The use at `offset`, or `None` at the end of the list.
     #[inline]
-    pub fn at<'a>(&'a self, offset: UseOffset, names: &'a NameTable) -> Option<Listed<'a>> {
+    pub fn at(self, offset: UseOffset, names: &'a NameTable) -> Option<Listed<'a>> {
         let input = &mut self.bytes.get(offset as usize..).filter(|rest| !rest.is_empty())?;
         let (since, name) = (self.start.wrapping_add_unsigned(take_varint(input)), NameId(take_varint(input) as u32));
         let [has_path, is_pipe, is_device, has_identity, opened] = take_flags(input);
@@ -59,12 +90,8 @@ impl UseList {
     }
 
     /// When the use at `offset` begins, or `None` at the end of the list.
-    pub fn since(&self, offset: UseOffset) -> Option<Time> {
+    pub fn since(self, offset: UseOffset) -> Option<Time> {
         let input = &mut self.bytes.get(offset as usize..).filter(|rest| !rest.is_empty())?;
         Some(self.start.wrapping_add_unsigned(take_varint(input)))
-    }
-
-    pub fn iter<'a>(&'a self, names: &'a NameTable) -> impl Iterator<Item = Listed<'a>> {
-        std::iter::successors(self.at(0, names), |last| self.at(last.next, names))
     }
 }

@@ -36,7 +36,7 @@ impl<'a> FinalNames<'a> {
         let (member, table) = (place as u32, &self.job.names);
         let own = self.kept[self.kept.partition_point(|(file, _)| file.member < member)..].iter();
         let identify = |&(UseRef { offset, .. }, inode)| {
-            let file = self.job.members[place].uses.at(offset, table)?.file;
+            let file = self.job.members[place].uses.view().at(offset, table)?.file;
             Some(((member, file.key, file.since), inode))
         };
         let inodes: FxHashMap<UseId, u32> =

@@ -7,7 +7,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use crate::model::job::Job;
-use crate::model::summary::{FileRecord, FileUse, Listed, NameChange, OpenBatch, UseOffset};
+use crate::model::summary::{FileRecord, FileUse, Listed, NameChange, OpenBatch, UseOffset, UseView};
 use crate::read::Time;
 
 pub enum Visit<'a> {
@@ -66,7 +66,7 @@ pub fn play(job: &Job, mut visit: impl FnMut(usize, Visit)) -> io::Result<()> {
         let turn = |time, is_change, source| {
             Turn { time: member.aligned(time), is_change, member: index as u32, source }.packed()
         };
-        turns.extend(member.uses.since(0).map(|time| turn(time, false, Source::Uses(0))));
+        turns.extend(member.uses.view().since(0).map(|time| turn(time, false, Source::Uses(0))));
         turns.extend(
             member.name_changes.iter().zip(0..).map(|(it, number)| turn(it.time, true, Source::Change(number))),
         );
@@ -76,15 +76,18 @@ pub fn play(job: &Job, mut visit: impl FnMut(usize, Visit)) -> io::Result<()> {
 
     let (mut turns, mut outcome) = (BinaryHeap::from(turns), Ok(()));
     let mut open: FxHashMap<(u32, u32), OpenBatch> = FxHashMap::default();
-    while let Some(mut first) = turns.peek_mut() {
+    let lists: Vec<_> = job.members.iter().map(|member| member.uses.view()).collect();
+    loop {
+        prefetch_next(turns.as_slice(), &lists);
+        let Some(mut first) = turns.peek_mut() else { break };
         let turn = Turn::unpacked(*first);
         let (index, member) = (turn.member as usize, &job.members[turn.member as usize]);
         let next = match turn.source {
-            Source::Uses(offset) => member.uses.at(offset, &job.names).and_then(|listed| {
+            Source::Uses(offset) => lists[index].at(offset, &job.names).and_then(|listed| {
                 if !listed.file.is_pipe {
                     visit(index, Visit::Kept(listed));
                 }
-                Some(((member.uses.since(listed.next)?, false), Source::Uses(listed.next)))
+                Some(((lists[index].since(listed.next)?, false), Source::Uses(listed.next)))
             }),
             Source::Change(number) => {
                 visit(index, Visit::Change(member.name_changes[number as usize].borrowed()));
@@ -122,4 +125,13 @@ pub fn play(job: &Job, mut visit: impl FnMut(usize, Visit)) -> io::Result<()> {
         }
     }
     outcome
+}
+
+/// The lists lie far apart in memory. The next turns are among the two levels below the top of the `heap`.
+fn prefetch_next(heap: &[u128], lists: &[UseView]) {
+    for turn in heap.iter().skip(1).take(6).map(|&turn| Turn::unpacked(turn)) {
+        if let Source::Uses(offset) = turn.source {
+            lists[turn.member as usize].prefetch(offset);
+        }
+    }
 }
