@@ -159,7 +159,7 @@ fn verify_gives_a_line(dmtcp: &Dmtcp) {
         dmtcp_command --quit
         unset DMTCP_COORD_PORT
         ckptrace verify . --strict --format json >verdict.json
-        line=$(python3 -c 'import json; print(json.load(open("verdict.json"))["command"])')
+        line=$(ckptrace verify . | sed -n 's/^ *\$ //p')
         in_background bash -c "$line"
         step 2
         touch stop

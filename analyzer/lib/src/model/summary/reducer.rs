@@ -19,6 +19,8 @@ use super::uses::Uses;
 use crate::model::report::FileClass;
 use crate::read::{Call, Fate, Identity, Names, Stream, Time};
 
+const STREAKS_KEPT: usize = 8;
+
 impl Summary {
     /// The paths of its uses go into `table`. `progress` hears of the bytes of the stream as they are read.
     pub fn of(stream: Stream, mut settings: Settings, table: &Mutex<NameTable>, progress: &dyn Fn(u64)) -> Box<Self> {
@@ -49,6 +51,10 @@ pub(super) struct Reducer {
     pub spilled: Spilled,
     pub notes: Notes,
     streak: Option<Streak>,
+    /// The requests of `streak` that are not counted yet.
+    sequence: Option<Sequence>,
+    /// The streaks before it, with only plain requests since. A copy, for one, takes turns between two files.
+    earlier: Vec<Streak>,
 }
 
 /// The last call, if it was a plain request: one that only counts toward its file. Most calls are like the one before,
@@ -61,8 +67,6 @@ struct Streak {
     index: usize,
     is_pipe: bool,
     counts: Counts,
-    /// The requests since then that are not counted yet.
-    sequence: Option<Sequence>,
 }
 
 /// The operation, the file, the descriptor and the thread.
@@ -96,21 +100,17 @@ pub(super) struct Notes {
 impl Reducer {
     pub fn new(identity: &Identity, settings: Settings) -> Self {
         let dmtcp = DmtcpTracker::new(identity, settings.sample_room);
-        let (passes, own_io, activity, uses, spilled, notes, streak) = Default::default();
-        Self { settings, dmtcp, passes, own_io, activity, uses, spilled, notes, streak }
+        let (passes, own_io, activity, uses, spilled, notes, streak, sequence, earlier) = Default::default();
+        Self { settings, dmtcp, passes, own_io, activity, uses, spilled, notes, streak, sequence, earlier }
     }
 
     #[inline(always)]
     pub fn add(&mut self, call: &Call, names: &Names) {
-        let is_in_window = self.settings.window.contains(&call.start());
-        let streak = self.streak.as_mut().filter(|streak| streak.like == likeness(call) && is_in_window);
-        match streak.filter(|_| call.event.result >= 0) {
-            Some(streak) => {
-                if !streak.sequence.as_mut().is_some_and(|sequence| sequence.take(call, self.settings.gap)) {
-                    self.add_to_streak(call);
-                }
-            }
-            None => self.streak = self.add_any(call, names),
+        let counts = self.settings.window.contains(&call.start()) && call.event.result >= 0;
+        if !(counts && self.streak.as_ref().is_some_and(|streak| streak.like == likeness(call))) {
+            self.add_other(call, names, counts);
+        } else if !self.sequence.as_mut().is_some_and(|sequence| sequence.take(call, self.settings.gap)) {
+            self.add_to_streak(call);
         }
     }
 
@@ -118,7 +118,7 @@ impl Reducer {
     #[inline(always)]
     fn add_to_streak(&mut self, call: &Call) {
         self.count_sequence();
-        let Some(Streak { direction, index, is_pipe, counts, sequence, .. }) = &mut self.streak else { return };
+        let Some(Streak { direction, index, is_pipe, counts, .. }) = &self.streak else { return };
         self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
         let data = self.uses.usage(*index).data.get_or_insert_default();
         data.add(call, *direction, &self.settings, *is_pipe, counts.pattern);
@@ -129,24 +129,42 @@ impl Reducer {
             self.activity.add(call, self.settings.sample_room);
         }
         if counts.pattern && !*is_pipe && self.settings.sample_room == 0 {
-            *sequence = Sequence::after(call);
+            self.sequence = Sequence::after(call);
         }
     }
 
     #[inline(always)]
     fn count_sequence(&mut self) {
-        let Some(Streak { direction, index, counts, sequence: Some(sequence), .. }) = &self.streak else { return };
-        if sequence.count > 0 {
+        if let (Some(Streak { direction, index, counts, .. }), Some(sequence @ Sequence { count: 1.., .. })) =
+            (&self.streak, &self.sequence)
+        {
             self.uses.usage(*index).data.get_or_insert_default().add_sequence(sequence, *direction);
             if counts.own_io {
                 self.own_io.add_requests(sequence.bytes(), sequence.busy);
             }
         }
+        self.sequence = None;
     }
 
+    /// Takes a call that ends the present streak. It `may_resume` an earlier one if it is a request that counts.
     #[inline(never)]
-    fn add_any(&mut self, call: &Call, names: &Names) -> Option<Streak> {
+    fn add_other(&mut self, call: &Call, names: &Names, may_resume: bool) {
         self.count_sequence();
+        let resumed = self.earlier.iter_mut().find(|streak| may_resume && streak.like == likeness(call));
+        if let Some((resumed, present)) = resumed.zip(self.streak.as_mut()) {
+            std::mem::swap(resumed, present);
+            return self.add_to_streak(call);
+        }
+        let next = self.add_any(call, names);
+        if next.is_none() || self.earlier.len() == STREAKS_KEPT {
+            self.earlier.clear();
+        }
+        self.earlier.extend(std::mem::replace(&mut self.streak, next).filter(|_| next.is_some()));
+    }
+
+    /// Returns the streak that `call` begins, if it is a plain request.
+    #[inline(always)]
+    fn add_any(&mut self, call: &Call, names: &Names) -> Option<Streak> {
         self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
         let event = &call.event;
         let (direction, is_posix) = (event.op.direction(), event.op.layer() == Layer::Posix);
@@ -185,14 +203,7 @@ impl Reducer {
         }
         self.notes.moved_data |= direction.is_some();
         let is_plain = is_posix && !is_dmtcps && !tracks_passes && file.name.is_some() && !self.uses.needs_sweep();
-        Some(Streak {
-            like: likeness(call),
-            direction: direction.filter(|_| is_plain)?,
-            index,
-            is_pipe,
-            counts,
-            sequence: None,
-        })
+        Some(Streak { like: likeness(call), direction: direction.filter(|_| is_plain)?, index, is_pipe, counts })
     }
 
     /// `class` is that of the file of `call`.
@@ -265,11 +276,14 @@ mod tests {
     #[test]
     fn streaks_and_sequences_count_as_single_calls_do() {
         let (mut names, mut random) = (Names::default(), fastrand::Rng::with_seed(1));
-        names.learn(1, FileKind::Regular, b"/job/out");
+        for key in 1..=12 {
+            names.learn(key, FileKind::Regular, format!("/job/out-{key}").as_bytes());
+        }
         for _ in 0..200 {
             let settings = Settings { gap: 50, window: 100..9000, ..Settings::new(&Options::default(), 1) };
             let [mut quick, mut plain] = [(); 2].map(|()| Reducer::new(&Identity::default(), settings.clone()));
             let (mut event, mut context) = (Event { file: 1, ..Event::new(Op::Write) }, MpiContext::default());
+            let files = random.u64(1..=12);
             for _ in 0..500 {
                 event.offset += event.moved();
                 (event.start, event.duration) = (event.end().saturating_sub(5) + random.u64(..30), random.u64(..20));
@@ -279,6 +293,7 @@ mod tests {
                     2..5 => event.result = random.i64(-1..5000),
                     5 => event.start += 50,
                     6 => context = MpiContext { tick: context.tick + 1, within_io: random.u8(..4) == 0 },
+                    7..27 => event.file = random.u64(1..=files),
                     _ => {}
                 }
                 let call = Call { event, thread: 0, context };
@@ -286,7 +301,14 @@ mod tests {
                 plain.add_any(&call, &names);
             }
             quick.count_sequence();
-            assert_eq!(quick.uses.usage(0), plain.uses.usage(0));
+            for file in 1..=files {
+                let call = Call { event: Event { file, ..Event::new(Op::Read) }, thread: 0, context };
+                let [quick, plain] = [&mut quick, &mut plain].map(|reducer| {
+                    let index = reducer.uses.follow(&call, &names).unwrap();
+                    reducer.uses.usage(index)
+                });
+                assert_eq!(quick, plain);
+            }
             assert_eq!((quick.own_io, quick.notes.last_tick), (plain.own_io, plain.notes.last_tick));
         }
     }
