@@ -1,8 +1,8 @@
 //! Turns traces into a [`Report`] or a [`Status`].
 //!
 //! Each stream is reduced to a `summary` on its own. The summaries together form a `job`, in which ranks and clocks are
-//! settled. From the job come its `files` and its `checkpoints`. Only `analysis` and `status` run these stages, and each
-//! stage imports only from the earlier ones. `docs/reference/architecture.md` describes them.
+//! settled. From the job come its `files` and its `checkpoints`. Only `analysis` and `status` run these stages, and
+//! each stage imports only from the earlier ones. `docs/reference/architecture.md` describes them.
 
 mod analysis;
 mod checkpoints;

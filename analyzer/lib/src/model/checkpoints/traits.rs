@@ -32,8 +32,8 @@ pub struct Tool {
     /// The programs that launch a job and restart it.
     pub launch: &'static str,
     pub restart: &'static str,
-    /// The MPI launcher starts the tool once for each rank, and each rank's image has a folder of its own. The tool then
-    /// saves neither the launcher nor the MPI library, with its sockets and other descriptors.
+    /// The MPI launcher starts the tool once for each rank, and each rank's image has a folder of its own. The tool
+    /// then saves neither the launcher nor the MPI library, with its sockets and other descriptors.
     pub wraps_each_rank: bool,
     /// It can restart from a compressed image.
     pub has_gzip: bool,

@@ -1,7 +1,8 @@
 //! Packs a [`Usage`] into a few bytes, since a large job has tens of millions.
 //!
-//! Numbers come in groups. A group is a mask of its numbers that are not zero, and then those, all as varints. Each number
-//! is stored as its difference from what the ones before it predict, so one open, read and close take about 15 bytes.
+//! Numbers come in groups. A group is a mask of its numbers that are not zero, and then those, all as varints. Each
+//! number is stored as its difference from what the ones before it predict, so one open, read and close take about 15
+//! bytes.
 //! These bytes never leave the process and its temporary file.
 
 use ckptrace_shared::codec::Sink;

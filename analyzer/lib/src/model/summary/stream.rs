@@ -30,7 +30,8 @@ pub struct Summary {
     pub(super) extras: Option<Box<Extras>>,
 }
 
-/// The parts of a summary that most streams lack. A large job has a million streams, so these take no room until needed.
+/// The parts of a summary that most streams lack. A large job has a million streams, so these take no room until
+/// needed.
 #[derive(Default)]
 pub struct Extras {
     /// The uses and name changes that are in neither list of the summary.

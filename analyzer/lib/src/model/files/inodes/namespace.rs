@@ -1,13 +1,14 @@
-//! Plays the uses and name changes of a job on its paths. An inode that is over is folded into the first that ended like it.
+//! Plays the uses and name changes of a job on its paths. An inode that is over is folded into the first that ended
+//! like it.
 
 use ckptrace_shared::event::NO_FILE;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::census::{Census, is_real, lost_names};
 use super::inode::{Inode, ScopedKey, Sighting, UseRef};
 use super::moves::{FolderMoves, Ride};
 use super::spilled_names::SpilledNames;
-use super::survey::{Survey, is_real, lost_names};
 use super::table::Inodes;
 use super::timeline::{self, Visit};
 use super::tree::{Spot, Tree};
@@ -40,7 +41,7 @@ pub struct Namespace<'a> {
     folded: FxHashMap<(SharedPath, Hosts), u32>,
     /// A path for each key that some use has no name for.
     lost: FxHashMap<u64, SharedPath>,
-    /// See [`Survey::is_lone`]. Empty if no name is known to be.
+    /// See [`Census::is_lone`]. Empty if no name is known to be.
     is_lone: Vec<bool>,
     has_spilled: bool,
     uses_seen: u32,
@@ -49,7 +50,7 @@ pub struct Namespace<'a> {
 
 impl<'a> Namespace<'a> {
     pub fn new(job: &'a Job, options: &'a Options, spilled_names: Option<&'a mut SpilledNames>) -> Self {
-        let Survey { shared_keys, inherited_keys, unnamed_keys, is_lone } = Survey::of(job);
+        let Census { shared_keys, inherited_keys, unnamed_keys, is_lone } = Census::of(job);
         Self {
             job,
             options,

@@ -1,5 +1,5 @@
-//! Sorts by path. The paths of a large job share long beginnings and lie far apart in memory, so comparing them whole is
-//! slow. Each is instead read eight bytes at a time, and only as far as it equals another.
+//! Sorts by path. The paths of a large job share long beginnings and lie far apart in memory, so comparing them whole
+//! is slow. Each is instead read eight bytes at a time, and only as far as it equals another.
 
 /// Sorts `items` by their `path`, and those with one path by their `tie`.
 pub fn sort<'a, K: Ord>(items: &mut [u32], path: impl Fn(u32) -> &'a str, tie: impl Fn(u32) -> K) {

@@ -25,7 +25,8 @@ use super::name_table::NameTable;
 use super::stream::Summary;
 use crate::text;
 
-/// The version in it is that of the format, and not of the release. A release that changes it must go on reading this one.
+/// The version in it is that of the format, and not of the release. A release that changes it must go on reading this
+/// one.
 const SIGNATURE: &str = "ckptrace summary 0.1.0";
 /// The summary of a process that used ten million files is shorter.
 const MAX_LINE_BYTES: u64 = 16 << 30;

@@ -16,7 +16,8 @@ use crate::{dmtcp, mana, paths};
 /// One `dmtcp_restart` on one host, one rank's `mana_restart`, or one restored process whose restart was not traced.
 pub struct Attempt<'a> {
     pub first: &'a Member,
-    /// By the image's [`key`]. A node of the map has room for eleven, and MANA's attempts have one each, so they are boxed.
+    /// By the image's [`key`]. A node of the map has room for eleven, and MANA's attempts have one each, so they are
+    /// boxed.
     pub readings: BTreeMap<&'a str, Box<Reading<'a>>>,
     /// The streams that are `dmtcp_restart` or `mtcp_restart`.
     pub restarters: Vec<&'a Member>,

@@ -10,7 +10,7 @@ use crate::read::SharedPath;
 
 /// [`Namespace`](super::namespace::Namespace) explains the sets of keys.
 #[derive(Default)]
-pub struct Survey {
+pub struct Census {
     pub shared_keys: FxHashSet<u64>,
     pub inherited_keys: FxHashSet<u64>,
     /// The keys that some use has no name for.
@@ -19,35 +19,35 @@ pub struct Survey {
     pub is_lone: Vec<bool>,
 }
 
-impl Survey {
+impl Census {
     pub fn of(job: &Job) -> Self {
-        let (mut survey, mut uses_of_name) = (Self::default(), vec![0; job.names.count()]);
+        let (mut census, mut uses_of_name) = (Self::default(), vec![0; job.names.count()]);
         for (_, member) in job.processes() {
-            survey.unnamed_keys.extend(&member.spilled().unnamed);
+            census.unnamed_keys.extend(&member.spilled().unnamed);
             for Listed { file, name, .. } in member.uses.iter(&job.names) {
                 let uses = &mut uses_of_name[name.0 as usize];
                 *uses = (*uses + 1u8).min(2);
-                survey.inherited_keys.extend((!file.opened && is_real(&file)).then_some(file.key));
-                survey.unnamed_keys.extend(file.path.is_none().then_some(file.key));
+                census.inherited_keys.extend((!file.opened && is_real(&file)).then_some(file.key));
+                census.unnamed_keys.extend(file.path.is_none().then_some(file.key));
             }
         }
         let (names, path_hash) = (&job.names, |name| xxh3_64(job.names.path(name).as_bytes()));
-        survey.shared_keys = repeated(&uses_of_name, |name| names.key(name));
-        // What was spilled is not surveyed, and may name any path.
-        if job.members.iter().all(|member| member.spilled().batches.is_empty()) && survey.unnamed_keys.is_empty() {
+        census.shared_keys = repeated(&uses_of_name, |name| names.key(name));
+        // What was spilled is not counted, and may name any path.
+        if job.members.iter().all(|member| member.spilled().batches.is_empty()) && census.unnamed_keys.is_empty() {
             let shared_paths = repeated(&uses_of_name, path_hash);
             let changes = job.members.iter().flat_map(|member| &member.name_changes);
             let changed: FxHashSet<&str> =
                 changes.flat_map(|it| it.to.iter().chain([&it.from])).map(|it| &**it).collect();
             let is_changed = |path| !changed.is_empty() && paths::prefixes(path).any(|above| changed.contains(above));
             let is_lone = |name| {
-                !survey.shared_keys.contains(&names.key(name))
+                !census.shared_keys.contains(&names.key(name))
                     && !shared_paths.contains(&path_hash(name))
                     && !is_changed(names.path(name))
             };
-            survey.is_lone = (0..names.count() as u32).map(NameId).map(is_lone).collect();
+            census.is_lone = (0..names.count() as u32).map(NameId).map(is_lone).collect();
         }
-        survey
+        census
     }
 }
 
