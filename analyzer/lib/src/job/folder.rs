@@ -202,7 +202,7 @@ mod tests {
 
     #[test]
     fn a_state_of_format_1_opens_whole() {
-        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/job-1");
+        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/job-1");
         let stored: serde_json::Value = serde_json::from_slice(&fs::read(fixture.join(STATE)).unwrap()).unwrap();
         assert_eq!(serde_json::to_value(Folder::open(&fixture).unwrap().load().unwrap()).unwrap(), stored);
     }

@@ -282,7 +282,8 @@ mod tests {
         for _ in 0..200 {
             let settings = Settings { gap: 50, window: 100..9000, ..Settings::new(&Options::default(), 1) };
             let [mut quick, mut plain] = [(); 2].map(|()| Reducer::new(&Identity::default(), settings.clone()));
-            let (mut event, mut context) = (Event { file: 1, ..Event::new(Op::Write) }, MpiContext::default());
+            let (mut event, mut context) =
+                (Event { file: 1, offset: 0, ..Event::new(Op::Write) }, MpiContext::default());
             let files = random.u64(1..=12);
             for _ in 0..500 {
                 event.offset += event.moved();
