@@ -147,6 +147,16 @@ operations! {
     50 Suspended "dmtcp_suspended" Mark;
     51 Released "dmtcp_released" Mark;
     52 Held "held" Mark;
+    53 CpuTime "cpu_time" Mark;
+    54 Renamed "renamed" Mark;
+}
+
+/// The bits in the `aux` of [`Op::CpuTime`].
+pub mod cpu_time {
+    /// The time is the parent's, and not that of this process's main thread.
+    pub const OF_PARENT: u64 = 1;
+    /// That thread slept by the clock, and so was not waiting for this one.
+    pub const ASLEEP: u64 = 2;
 }
 
 /// The `aux` of [`Op::Unseen`]: a way of doing I/O that the process used and that no hook follows.
@@ -203,4 +213,14 @@ pub struct MpiContext {
 /// The key of the file at `path`. `identity` tells apart files that had this path in turn; it is 0 when unknown.
 pub fn file_key(path: &[u8], identity: u64) -> u64 {
     crate::block::hash(path, identity).max(NO_FILE + 1)
+}
+
+/// The `identity` of a file in its key. `birth` is 0 on a remote file system, where it could cost a round trip.
+pub const fn file_identity(inode: u64, birth: u64) -> u64 {
+    inode.rotate_left(32) ^ birth
+}
+
+/// A file's time of creation, as [`file_identity`] takes it.
+pub const fn birth(seconds: u64, nanoseconds: u32) -> u64 {
+    seconds << 30 | nanoseconds as u64
 }

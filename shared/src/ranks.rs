@@ -10,6 +10,11 @@ const OWN_VARIABLES: &str = "OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK";
 /// Hydra's sign that the first of [`COMMON_VARIABLES`] is its own.
 const HYDRA_VARIABLE: &[u8] = b"MPI_LOCALRANKID";
 const COMMON_VARIABLES: &str = "PMI_RANK PMIX_RANK PMI_ID PALS_RANKID ALPS_APP_PE FLUX_TASK_RANK";
+/// Slurm sets none of these, so they are no leftover of its shell.
+const FOREIGN_VARIABLES: &str = "PALS_RANKID ALPS_APP_PE FLUX_TASK_RANK";
+/// torchrun's sign that `RANK` is its own. Any other variable is then the rank of its agent.
+pub const TORCHRUN_VARIABLE: &[u8] = b"TORCHELASTIC_RUN_ID";
+const BATCH_STEP: u32 = 0xffff_fffb;
 /// Slurm numbers the steps of a batch script and of `salloc`'s shell from here.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
@@ -23,21 +28,36 @@ fn number(variable: Environment, name: &[u8]) -> Option<u32> {
 /// `variable` reads the environment, and `chosen` is the user's own choice of a variable.
 pub fn rank_in_environment<'a>(variable: impl Fn(&[u8]) -> Option<&'a [u8]>, chosen: Option<&[u8]>) -> Option<u32> {
     let variable: Environment = &variable;
-    let names = |names: &'static str| names.as_bytes().split(|&byte| byte == b' ');
+    let by_torchrun = variable(TORCHRUN_VARIABLE).map(|_| &b"RANK"[..]);
+    // DeepSpeed and others set what PyTorch reads. `RANK` alone may be anything.
+    let for_torch = variable(b"WORLD_SIZE").and(variable(b"LOCAL_RANK")).map(|_| &b"RANK"[..]);
     let by_hydra = variable(HYDRA_VARIABLE).map(|_| &b"PMI_RANK"[..]);
-    let certain =
-        chosen.into_iter().chain(names(OWN_VARIABLES)).chain(by_hydra).find_map(|name| number(variable, name));
-    certain.or_else(|| {
+    let mut certain =
+        chosen.into_iter().chain(by_torchrun).chain(names(OWN_VARIABLES)).chain(by_hydra).chain(for_torch);
+    certain.find_map(|name| number(variable, name)).or_else(|| {
         // What is handed down from a shell is 0.
         let common = names(COMMON_VARIABLES).filter_map(|name| number(variable, name));
         let common = common.reduce(|first, next| if first == 0 { next } else { first });
         let task = number(variable, b"SLURM_PROCID");
         match common {
             Some(0) if is_from_another_step(variable) => task,
+            Some(0) if is_launched_in_job(variable) => common,
             Some(0) | None if task == Some(0) && is_shell_of_job(variable) => None,
             _ => common.or(task),
         }
     })
+}
+
+fn names(names: &str) -> impl Iterator<Item = &[u8]> {
+    names.as_bytes().split(|&byte| byte == b' ')
+}
+
+/// Whether one of [`COMMON_VARIABLES`] is there that Slurm cannot have set. It sets none for a batch script.
+fn is_launched_in_job(variable: Environment) -> bool {
+    let is_batch = variable(b"SLURM_JOB_ID").is_some() && step(variable).is_none_or(|step| step == BATCH_STEP);
+    let has_other_pmix = variable(b"PMIX_NAMESPACE").is_some_and(|name| !name.starts_with(b"slurm"));
+    let any = |of| names(of).any(|name| variable(name).is_some());
+    any(FOREIGN_VARIABLES) || (is_batch || has_other_pmix) && any(COMMON_VARIABLES)
 }
 
 fn step(variable: Environment) -> Option<u32> {
@@ -60,9 +80,7 @@ fn is_shell_of_job(variable: Environment) -> bool {
 
 /// Whether this process, whose pid is `own`, is a rank only for being within task 0 of `srun`, which may be a shell.
 pub fn may_be_typed_in_task<'a>(variable: impl Fn(&[u8]) -> Option<&'a [u8]>, own: u32) -> bool {
-    let is_launched = [HYDRA_VARIABLE]
-        .into_iter()
-        .chain(OWN_VARIABLES.split(' ').map(str::as_bytes))
-        .any(|name| variable(name).is_some());
+    let mut signs = [HYDRA_VARIABLE, TORCHRUN_VARIABLE].into_iter().chain(names(OWN_VARIABLES));
+    let is_launched = signs.any(|name| variable(name).is_some()) || is_launched_in_job(&variable);
     !is_launched && number(&variable, b"SLURM_PROCID") == Some(0) && number(&variable, b"SLURM_TASK_PID") != Some(own)
 }

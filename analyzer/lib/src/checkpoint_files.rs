@@ -13,6 +13,9 @@ use crate::text;
 /// In the trace directory, with a glob on each line.
 const KEPT: &str = "checkpoint-files";
 
+/// The glob that a user gives so that no file is taken for a checkpoint. It need match nothing.
+pub const NONE: &str = "none";
+
 #[derive(Clone, Debug, Default)]
 pub struct CheckpointFiles {
     globs: Vec<String>,
@@ -85,6 +88,11 @@ impl CheckpointFiles {
         self.set.is_match(path)
     }
 
+    /// Whether any file in `folder` would match.
+    pub fn matches_all_in(&self, folder: &str) -> bool {
+        self.matches(&format!("{folder}/?"))
+    }
+
     /// The places in [`Self::globs`] of those that match.
     pub fn matching(&self, path: &str) -> Vec<usize> {
         self.set.matches(path)
@@ -100,6 +108,17 @@ pub fn keep_in(trace: &Path, globs: &[String]) -> io::Result<()> {
         return Ok(());
     }
     crate::private::file_options().create(true).append(true).open(trace.join(KEPT))?.write_all(lines.as_bytes())
+}
+
+/// The glob for just this text. A glob is one line, and loses the spaces at its ends.
+pub fn literal(name: &str) -> String {
+    let piece = |(place, c): (usize, char)| match c {
+        '\\' | '*' | '?' | '[' | ']' | '{' | '}' => format!("\\{c}"),
+        ' ' if place == 0 || place + 1 == name.len() => "[ ]".into(),
+        _ if c.is_whitespace() && c != ' ' => "?".repeat(c.len_utf8()),
+        _ => c.into(),
+    };
+    name.char_indices().map(piece).collect()
 }
 
 /// The options that name `globs`, each after a space.

@@ -6,6 +6,11 @@ pub fn base(path: &str) -> &str {
     path.bytes().rposition(|byte| byte == b'/').map_or(path, |slash| &path[slash + 1..])
 }
 
+/// The folder that holds `path`.
+pub fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or(".", |(folder, _)| if folder.is_empty() { "/" } else { folder })
+}
+
 /// Whether `path` is `folder`, or lies in it.
 pub fn is_under(path: &str, folder: &str) -> bool {
     programs::is_under(path.as_bytes(), folder.as_bytes())
@@ -37,4 +42,53 @@ pub fn shape(path: &str) -> String {
 /// The folders above `path`, and then itself.
 pub fn prefixes(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+}
+
+/// A stretch of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part<'a> {
+    Text(&'a str),
+    Number(&'a str),
+    /// A hash, or the end of a temporary name.
+    Random,
+}
+
+/// Calls `visit` with the parts of `path`, in order.
+pub fn parts<'a>(path: &'a str, mut visit: impl FnMut(Part<'a>)) {
+    for word in path.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
+        let (word, separator) = word.split_at(word.bytes().take_while(u8::is_ascii_alphanumeric).count());
+        let is_hash = || word.bytes().all(|it| it.is_ascii_hexdigit()) && !word.bytes().all(|it| it.is_ascii_digit());
+        if word.len() >= 12 && is_hash() {
+            visit(Part::Random);
+        } else if word.len() >= 9 && word.starts_with("tmp") {
+            [Part::Text("tmp"), Part::Random].into_iter().for_each(&mut visit);
+        } else {
+            let part = |(place, part)| if place % 2 == 0 { Part::Text(part) } else { Part::Number(part) };
+            around_numbers(word).enumerate().map(part).filter(|&part| part != Part::Text("")).for_each(&mut visit);
+        }
+        if !separator.is_empty() {
+            visit(Part::Text(separator));
+        }
+    }
+}
+
+/// As [`shape`], and the same whatever the random parts of `path` are.
+pub fn pattern(path: &str) -> String {
+    let mut pattern = String::with_capacity(path.len());
+    parts(path, |part| match part {
+        Part::Text(text) => pattern.push_str(text),
+        Part::Number(_) => pattern.push('0'),
+        Part::Random => pattern.push('1'),
+    });
+    pattern
+}
+
+/// Whether the last name in `path` is of the kind that a file has only until it is finished.
+pub fn is_temporary(path: &str) -> bool {
+    const WORDS: [&str; 9] = ["tmp", "temp", "part", "partial", "incomplete", "inprogress", "lock", "new", "writing"];
+    let mut words = base(path).split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+    let (first, last) = (words.next().unwrap_or_default(), words.next_back());
+    first.starts_with("tmp")
+        || first == "temp"
+        || last.is_some_and(|last| WORDS.contains(&last) || last.starts_with("tmp"))
 }

@@ -25,6 +25,8 @@ pub struct Entry {
     /// The recorder's doubt when the key and the position were last known; 0 to have them asked for again.
     pub doubt: Count,
     state: AtomicU8,
+    /// What its close must look into.
+    duties: AtomicU8,
 }
 
 type Page = [Entry; PAGE_ENTRIES];
@@ -59,6 +61,14 @@ impl Entry {
 
     pub fn set_state(&self, state: u8) {
         self.state.store(state, Relaxed);
+    }
+
+    pub fn set_duties(&self, duties: u8) {
+        self.duties.store(duties, Relaxed);
+    }
+
+    pub fn duties(&self) -> u8 {
+        self.duties.load(Relaxed)
     }
 
     pub fn add_state(&self, bits: u8) {
@@ -122,6 +132,7 @@ impl Table {
         free.position.set(0);
         free.doubt.set(doubt);
         free.set_state(state);
+        free.set_duties(0);
         self.point(descriptor, index as u32 + 1);
         Some(free)
     }

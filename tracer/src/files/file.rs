@@ -131,6 +131,15 @@ impl File {
         Self { state: self.state & !SHARED | APPENDS, ..self }
     }
 
+    /// What its close must look into.
+    pub fn duties(&self) -> u8 {
+        self.description.map_or(0, Entry::duties)
+    }
+
+    pub fn set_duties(&self, duties: u8) {
+        self.description.inspect(|description| description.set_duties(duties));
+    }
+
     pub fn set_position(&self, position: u64) {
         self.description.inspect(|description| description.position.set(position));
     }

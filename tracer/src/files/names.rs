@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 
 use ckptrace_shared::codec::MAX_PATH_BYTES;
-use ckptrace_shared::event::{FileKind, NO_FILE, file_key};
+use ckptrace_shared::event::{FileKind, NO_FILE, file_identity, file_key};
 use ckptrace_shared::programs::{base_name, belongs_to_checkpoint};
 use ckptrace_shared::settings::matches_any;
 
@@ -115,7 +115,7 @@ pub(super) fn push_path_of(path: &mut Text, fd: i32) -> Option<()> {
 
 /// Tells apart the files that had one path in turn.
 pub(super) fn identity(status: &Status) -> u64 {
-    status.inode.rotate_left(32) ^ if status.is_local { status.birth } else { 0 }
+    file_identity(status.inode, if status.is_local { status.birth } else { 0 })
 }
 
 /// The status of `fd`, with its birth where that is cheap to know. Every process gets the same for one file.
@@ -164,6 +164,17 @@ pub(super) fn of_open(thread: &Thread, fd: i32, status: &Status) -> Name {
         (!path.bytes().is_empty()).then_some(())
     });
     name.unwrap_or(Name::UNRECORDED)
+}
+
+/// The path that `fd` has now, unless that is still the one in its `key`.
+#[inline(never)]
+pub fn if_renamed(thread: &Thread, fd: i32, key: u64) -> Option<u64> {
+    let identity = identity(&status_of(fd).ok()?);
+    let renamed = name(thread, FileKind::Unknown, 0, 0, &|path| {
+        push_path_of(path, fd)?;
+        (!path.bytes().ends_with(b" (deleted)") && file_key(path.bytes(), identity) != key).then_some(())
+    });
+    Some(renamed.key).filter(|&key| key != NO_FILE)
 }
 
 /// The file that `given` names relative to `directory`, as written: links are not followed.

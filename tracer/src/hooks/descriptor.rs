@@ -4,9 +4,9 @@ use core::mem::ManuallyDrop;
 
 use ckptrace_shared::event::{Event, unseen};
 
-use super::journal;
 use super::libraries::mark_unseen;
 use super::request::{Request, form, int_outcome, outcome};
+use super::{journal, writers};
 use crate::files::stdio::StdioRequests;
 use crate::files::{self, File};
 use crate::process::{self, checkpoint, images};
@@ -36,6 +36,7 @@ fn record_close(request: &Request) -> isize {
         StdioRequests::current().closes.update(|closes| closes.wrapping_add(1));
     }
     let Some(file) = File::closing(thread, fd) else { return request.forward() };
+    writers::closing(thread, &file, fd);
     let (call, returned) = request.timed(thread);
     call.finish(&file, &request.event(fd, int_outcome(returned)));
     returned

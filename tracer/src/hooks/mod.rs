@@ -22,3 +22,4 @@ mod syscall;
 mod table;
 mod transfer;
 mod under_stdio;
+mod writers;

@@ -4,8 +4,8 @@ use core::ffi::CStr;
 
 use ckptrace_shared::event::{Event, Op};
 
-use super::journal;
 use super::request::{Request, form, int_outcome, outcome};
+use super::{journal, writers};
 use crate::files::stdio::StdioStream;
 use crate::files::{self, File, Opening, names};
 use crate::os::file;
@@ -115,6 +115,9 @@ fn finish(call: &TimedCall, (directory, path): (i32, usize), flags: i32, result:
         None => File::NONE,
     };
     call.finish(&file, &Event { size: flags as u32 as u64, result, aux: result.max(0) as u64, ..Event::new(Op::Open) });
+    if result >= 0 {
+        writers::opened(call.thread, &file, flags);
+    }
     file
 }
 

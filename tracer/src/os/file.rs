@@ -3,6 +3,8 @@
 use core::ffi::CStr;
 use core::mem::MaybeUninit;
 
+use ckptrace_shared::event::birth;
+
 use super::signals::discard_signal_for;
 use super::{Errno, Result};
 
@@ -138,11 +140,7 @@ pub fn status_at(directory: i32, path: &CStr, also: u32) -> Result<Status> {
             device: found.stx_dev_minor,
             // Local file systems offer this attribute and network ones do not; `statfs` would itself ask the server.
             is_local: found.stx_attributes_mask & libc::STATX_ATTR_NODUMP as u64 != 0,
-            birth: if has_birth {
-                (found.stx_btime.tv_sec as u64) << 30 | u64::from(found.stx_btime.tv_nsec)
-            } else {
-                0
-            },
+            birth: if has_birth { birth(found.stx_btime.tv_sec as u64, found.stx_btime.tv_nsec) } else { 0 },
             size: found.stx_size,
             links: found.stx_nlink,
         })

@@ -17,6 +17,17 @@ pub fn thread_id() -> u32 {
     unsafe { raw!(SYS_gettid) }.unwrap_or(0) as u32
 }
 
+/// The nanoseconds that the thread `id` of this process has run, or all threads of the process `id`.
+pub fn cpu_time(id: u32, is_process: bool) -> Option<u64> {
+    const BY_SCHEDULER: i32 = 2;
+    const OF_THREAD: i32 = 4;
+    let clock = !(id as i32) << 3 | BY_SCHEDULER | if is_process { 0 } else { OF_THREAD };
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the kernel writes only `time`.
+    unsafe { raw!(SYS_clock_gettime, clock, &raw mut time) }.ok()?;
+    Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
 pub fn thread_is_gone(process: u32, thread: u32) -> bool {
     // SAFETY: takes no pointer, and signal 0 is only a question.
     unsafe { raw!(SYS_tgkill, process, thread, 0) == Err(Errno(libc::ESRCH)) }

@@ -5,6 +5,7 @@ use core::ffi::{CStr, c_char};
 use ckptrace_shared::block::hash;
 use ckptrace_shared::metadata::{MAX_TEXT_BYTES, Note, Origin, Process, Standing};
 use ckptrace_shared::programs::{Ancestor, GZIP_STAND_IN, ProgramKind, base_name, claim_rank, rank_in_environment};
+use ckptrace_shared::ranks::TORCHRUN_VARIABLE;
 use ckptrace_shared::settings as names;
 
 use super::lineage::{IDENTITY, Identity, Lineage};
@@ -91,10 +92,17 @@ unsafe fn start_program(variables: Strings) {
     // The `gzip` on `PATH` may be a script that starts the real one.
     let is_gzip_of_image = matches!(kind, ProgramKind::Compressor | ProgramKind::Wrapper)
         && lineage.is_some_and(|lineage| lineage.serves_checkpoint);
+    // The rank that `srun` gave to torchrun's agent is not handed down, even to the worker of the same number.
+    let is_under_torchrun = variables.variable(TORCHRUN_VARIABLE).is_some();
+    let is_new_worker = is_under_torchrun && lineage.is_some_and(|lineage| !lineage.is_under_torchrun);
+    let is_application = |kind| kind == ProgramKind::Application;
     let identity = Identity {
         stream,
+        pid: 0,
         kind,
-        claim: claim_rank(stream, kind, rank, ancestor),
+        claim: claim_rank(stream, kind, rank, ancestor.filter(|_| !is_new_worker)),
+        may_serve_parent: is_application(kind) && ancestor.is_some_and(|ancestor| is_application(ancestor.kind)),
+        is_under_torchrun,
         serves_checkpoint: is_gzip_of_image || kind == ProgramKind::Restarter,
         hides_variables: lineage.is_some_and(|lineage| lineage.hides_variables),
         job: lineage.map(|lineage| lineage.job).filter(|&job| job != 0).unwrap_or(stream),
@@ -140,6 +148,7 @@ unsafe fn start_child() {
     }
     let ancestor = Ancestor { claim: parent.claim, kind: parent.kind, same_process: false };
     let claim = claim_rank(stream, parent.kind, parent.claim.rank, Some(ancestor));
+    let may_serve_parent = parent.kind == ProgramKind::Application;
     // The child that writes a forked checkpoint saves this memory, and the restored process goes on from it.
     if !restorable::is_restorable() {
         record::MPI_TICK.set(0);
@@ -147,7 +156,7 @@ unsafe fn start_child() {
         aio::abandon_all();
     }
     // SAFETY: the caller keeps every other thread out.
-    unsafe { start(Identity { stream, claim, ..parent }, Origin::Fork, parent.stream, 0) }
+    unsafe { start(Identity { stream, claim, may_serve_parent, ..parent }, Origin::Fork, parent.stream, 0) }
 }
 
 /// Starts another stream for the same program, with its ring at `ring_home`, or anywhere if that is 0.
@@ -190,7 +199,7 @@ unsafe fn start(identity: Identity, origin: Origin, predecessor: u64, ring_home:
     unsafe {
         hand_down_settings(&identity);
         let file = stream::prepare(&process, &Placement { inherited: identity.file, wants_own_file, ring_home });
-        IDENTITY.set(Identity { file: file.or(identity.file), ..identity });
+        IDENTITY.set(Identity { pid: process.pid, file: file.or(identity.file), ..identity });
         environment::update_lineage(mana::errand_address(process.program));
         if let Some(&Filter { include, exclude }) = file.map(|_| FILTER.get()).filter(|filter| filter.is_set()) {
             stream::note(&Note::Filtered { include, exclude });

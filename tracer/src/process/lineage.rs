@@ -14,10 +14,15 @@ use crate::recorder::{FileName, restorable, warn};
 #[derive(Clone, Copy)]
 pub struct Identity {
     pub stream: u64,
+    pub pid: u32,
     pub claim: RankClaim,
     pub kind: ProgramKind,
     /// All its I/O is part of a checkpoint or a restart, as gzip's is, and no filter or limit applies.
     pub serves_checkpoint: bool,
+    /// An application forked or started it, perhaps to write a checkpoint while that goes on.
+    pub may_serve_parent: bool,
+    /// torchrun started it, or one of its ancestors.
+    pub is_under_torchrun: bool,
     /// Its parent had cleared the variables that turn tracing on, so it must not see them.
     pub hides_variables: bool,
     /// The first stream among its ancestors.
@@ -29,9 +34,12 @@ pub struct Identity {
 impl Identity {
     pub const NONE: Self = Self {
         stream: 0,
+        pid: 0,
         claim: RankClaim { standing: Standing::None, rank: None, leader: 0 },
         kind: ProgramKind::Application,
         serves_checkpoint: false,
+        may_serve_parent: false,
+        is_under_torchrun: false,
         hides_variables: false,
         job: 0,
         file: None,
@@ -46,6 +54,7 @@ pub struct Lineage {
     pub ancestor: Ancestor,
     pub serves_checkpoint: bool,
     pub hides_variables: bool,
+    pub is_under_torchrun: bool,
     pub warnings_told: u64,
     pub job: u64,
     /// As `mana::errand_address` gives it.
@@ -83,6 +92,7 @@ impl Lineage {
             ancestor: Ancestor { claim, kind: KINDS[bits as usize >> 2 & 3], same_process },
             serves_checkpoint: bits >> 4 & 1 == 1,
             hides_variables: bits >> 5 & 1 == 1,
+            is_under_torchrun: bits >> 6 & 1 == 1,
             warnings_told: bits >> 8 & 0xff,
             job,
             errand_address: errand_address as usize,
@@ -106,6 +116,7 @@ pub fn write_entry(text: &mut Text, heir: u32, hides_variables: bool, errand_add
     let kind = KINDS.iter().position(|&kind| kind == identity.kind).unwrap_or(2);
     let serves_checkpoint = restorable::is_restorable() || identity.serves_checkpoint;
     let flags = standing | kind << 2 | usize::from(serves_checkpoint) << 4 | usize::from(hides_variables) << 5;
+    let flags = flags | usize::from(identity.is_under_torchrun) << 6;
     let bits = flags as u64 | warn::told() << 8 | u64::from(heir) << 32;
     let (rank, file) =
         (identity.claim.rank.map_or(u64::MAX, u64::from), identity.file.unwrap_or(FileName { pid: 0, stream: 0 }));

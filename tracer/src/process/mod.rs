@@ -12,7 +12,7 @@ pub mod images;
 pub mod journal;
 mod launch;
 pub mod life;
-mod lineage;
+pub mod lineage;
 pub mod mana;
 pub mod mpi;
 mod remote;

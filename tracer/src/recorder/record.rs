@@ -5,6 +5,7 @@ use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use ckptrace_shared::codec::{self, MAX_EVENT_BYTES, Predictor};
 use ckptrace_shared::event::{Event, FileKind, MpiContext, Op};
 
+use super::call::Subject;
 use super::hold::Hold;
 use super::lane::{Lane, Tail};
 use super::live::{LIVE, Phase};
@@ -141,6 +142,15 @@ pub fn mark(thread: &Thread, op: Op, file: u64, (size, aux): (u64, u64)) {
 pub fn mark_with(thread: &Thread, fields: Event) {
     let terms = Terms { stream_number: thread.stream_number.get(), is_vital: true };
     event(thread, terms, &Event { start: clock::ticks(), ..fields });
+}
+
+/// A mark about `subject`, which is left out past the size limit.
+#[inline(never)]
+pub fn mark_on(thread: &Thread, subject: &impl Subject, fields: Event) {
+    if !LIVE.is_full.get() {
+        let terms = Terms { stream_number: thread.stream_number.get(), is_vital: subject.is_vital() };
+        event(thread, terms, &Event { file: subject.key(), start: clock::ticks(), ..fields });
+    }
 }
 
 pub fn name(thread: &Thread, is_vital: bool, key: u64, kind: FileKind, path: &[u8]) {

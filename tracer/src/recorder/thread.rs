@@ -71,6 +71,11 @@ impl Thread {
         here >= self.frame.get().wrapping_sub(1)
     }
 
+    /// The kernel's id for it.
+    pub fn id(&self) -> u32 {
+        self.id.get()
+    }
+
     pub fn is_in_a_hook(&self) -> bool {
         self.frame.get() != 0 || self.encoding.get() || self.is_entering.get()
     }

@@ -40,7 +40,7 @@ pub struct Costs {
     pub uncorrected_restarts: u64,
     /// Compute time between checkpoints.
     pub interval: Option<Spread>,
-    /// The longest that a forked checkpoint went on writing.
+    /// The longest that a checkpoint went on being written in the background.
     pub forked_write_s: Option<f64>,
     pub synced: bool,
     /// `ckptrace job` syncs them while the job computes.
@@ -64,12 +64,15 @@ impl Costs {
     pub fn by(report: &Report, basis: CostBasis) -> Option<Self> {
         let cost = |checkpoint: &Checkpoint| match basis {
             CostBasis::Pause => checkpoint.pause_s,
-            CostBasis::Duration => checkpoint.duration_s,
+            // The time that a thread or a mapping took says nothing of how long the program stood still.
+            CostBasis::Duration => {
+                checkpoint.duration_s.filter(|_| checkpoint.forked || !checkpoint.background && !checkpoint.mapped)
+            }
         };
         let counts = |restart: &&Restart| restart.status == RestartStatus::Restored && restart.own_s().is_some();
         let restarts = || report.restarts.iter().filter(counts);
         let observer_s = restarts().filter_map(|restart| restart.observer_s).reduce(|sum, next| sum + next);
-        let forked = complete(report).filter(|checkpoint| checkpoint.forked);
+        let forked = complete(report).filter(|checkpoint| checkpoint.background);
         Some(Self {
             basis,
             checkpoint: Spread::of(like_the_last(report).filter_map(cost).filter(|&cost| cost > 0.0))?,
@@ -95,6 +98,13 @@ impl Costs {
         match (report.checkpoints.len(), complete(report).count()) {
             (0, _) => "it holds no checkpoint",
             (_, 0) => "it holds no complete checkpoint",
+            _ if complete(report).any(|checkpoint| checkpoint.background) => {
+                "its checkpoints were written in the background, and the trace does not show how long the program stood \
+                 still to hand them over; time the program's call that saves, and give that as --cost"
+            }
+            _ if complete(report).any(|checkpoint| checkpoint.mapped) => {
+                "its checkpoints were written through mappings, whose time is not seen; time a save, and give that as --cost"
+            }
             _ => "its checkpoints have no times",
         }
     }

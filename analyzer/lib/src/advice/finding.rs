@@ -26,6 +26,8 @@ pub enum FindingKind {
     RankImbalance,
     NoCollectiveIo,
     JobWouldSave,
+    OverwritesOnlyCopy,
+    StagedCopy,
 }
 
 /// Its texts hold users' names as they are, so a renderer must escape them.

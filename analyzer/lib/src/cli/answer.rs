@@ -41,7 +41,8 @@ pub fn judged(holds: bool, printed: Result<ExitCode>) -> Result<ExitCode> {
 
 #[derive(clap::Args)]
 pub struct Globs {
-    /// The application's own checkpoint files, such as 'restart.*'; may be repeated [default: those given to `run`]
+    /// The application's own checkpoint files, such as 'restart.*'; may be repeated. 'none' turns recognition off
+    /// [default: those given to `run`, or else recognised]
     #[arg(long, value_name = "GLOB", value_parser = checkpoint_files::parse)]
     checkpoint_files: Vec<String>,
 }
@@ -131,7 +132,8 @@ pub fn warn_of(report: &Report, trace: &Path) {
 
 /// With the way out, for a job that may take its own checkpoints.
 pub fn why_no_cost(report: &Report) -> String {
-    let (why, options) = (Costs::why_unknown(report), lookalikes::options(report));
+    let suggested = report.recognition.as_ref().map_or(&[][..], |recognition| &recognition.globs);
+    let (why, options) = (Costs::why_unknown(report), checkpoint_files::as_options(suggested));
     match report.checkpoints.is_empty() && report.checkpoint_files.is_empty() {
         true if options.is_empty() => {
             format!("{why}; if the program writes its own, name them with --checkpoint-files")

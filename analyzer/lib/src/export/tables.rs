@@ -22,7 +22,7 @@ const FILES: &str = "path class ranks processes hosts reads writes bytes_read by
 const CHECKPOINTS: &str = "generation source complete compressed synced start_s duration_s pause_start_s pause_s in_calls_s \
                            since_previous_s logical_bytes stored_bytes total_bytes bandwidth";
 /// They come last, so that the other columns keep their places.
-const VERDICT: [&str; 2] = ["on_disk", "faulty_files"];
+const VERDICT: [&str; 4] = ["on_disk", "faulty_files", "background", "recognised"];
 const IMAGES: &str = "generation path role rank host pid program complete compressed synced logical_bytes stored_bytes \
                       stored_measured start_s duration_s pause_s write_s gzip_wait_s gzip_write_s fsync_s";
 const RESTARTS: &str = "number source generation status measured start_s duration_s until_running_s observer_s bytes_read bytes_written bandwidth";

@@ -1,10 +1,11 @@
 //! A job's status on one screen.
 
 use crate::model::status::{InProgress, LastCheckpoint, Status};
-use crate::model::{Custody, OnDisk};
-use crate::text;
+use crate::model::{Custody, OnDisk, Recognition};
+use crate::view::checkpoints;
 use crate::view::page::{Page, cell_if, time};
 use crate::view::requests::owner;
+use crate::{checkpoint_files, text};
 
 pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
     let (mut page, last_seen) = (Page::default(), text::known(status.last_seen_at, text::wall_clock));
@@ -46,6 +47,16 @@ pub fn status(status: &Status, max_age_s: Option<f64>) -> String {
         let which = if status.in_progress.is_some() { "the rest of it" } else { "the next" };
         page.line(&format!("Room for {which}: {answer}{quota}"));
         page.subline(&format!("It needs an estimated {needed}, and {} has {free} free.", room.folder));
+    }
+    match &status.recognition {
+        Some(recognition) if recognition.is_taken() => checkpoints::recognised(&mut page, recognition),
+        Some(Recognition { globs, .. }) if status.last_checkpoint.is_none() => {
+            page.line(&format!(
+                "Some files may be the program's own checkpoints. To count them, add{}",
+                checkpoint_files::as_options(globs)
+            ));
+        }
+        _ => {}
     }
     status.warnings.iter().for_each(|warning| page.line(&format!("Warning: {warning}")));
     if let Some(command) = status.job.as_ref().and_then(|job| job.resume_command.as_ref()) {

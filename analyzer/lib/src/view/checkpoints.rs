@@ -4,7 +4,7 @@ use super::page::{Page, cell_if, few, last, moment, time};
 use super::requests::{self, owner_of as owner, role_name};
 use super::{Bar, Block, Detail, Part};
 use crate::advice::Costs;
-use crate::model::{Checkpoint, Custody, Image, Node, OnDisk, Report, RoleFiles};
+use crate::model::{Checkpoint, Custody, Image, Node, OnDisk, Recognition, Report, RoleFiles};
 use crate::{paths, text};
 
 const ROWS: usize = 6;
@@ -37,6 +37,9 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         let incomplete = cell_if(incomplete > 0, format!(", {incomplete} of them incomplete"));
         page.line(&format!("and {} before these{incomplete} ({})", text::count(hidden), detail.hint("--all")));
     }
+    if let Some(recognition) = report.recognition.as_ref().filter(|it| it.is_taken()) {
+        recognised(page, recognition);
+    }
     if has_both {
         both_kinds(page, report);
     }
@@ -47,6 +50,12 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     for checkpoint in all.iter().filter(|checkpoint| chosen.is_none_or(|chosen| chosen == checkpoint.generation)) {
         describe(page, checkpoint, detail);
     }
+}
+
+/// Says why files that the user did not name are counted, and how to choose otherwise.
+pub fn recognised(page: &mut Page, recognition: &Recognition) {
+    page.line(&format!("Recognised: {}, as they are {}.", text::shell_line(&recognition.globs), recognition.reasons()));
+    page.subline("To name other files, give --checkpoint-files GLOB. To count none, give --checkpoint-files none.");
 }
 
 fn both_kinds(page: &mut Page, report: &Report) {
@@ -94,6 +103,8 @@ pub fn remarks(checkpoint: &Checkpoint) -> String {
         (checkpoint.in_progress, "in progress"),
         (!checkpoint.complete && !checkpoint.in_progress, "incomplete"),
         (checkpoint.forked, "forked"),
+        (checkpoint.background && !checkpoint.forked, "background"),
+        (checkpoint.mapped, "mapped"),
         (checkpoint.is_of_stop(), "then stopped"),
         (checkpoint.complete && checkpoint.custody == Some(Custody::Dropped), "dropped"),
         (checkpoint.images.iter().any(|image| !image.stored_measured), "stored size not measured"),
@@ -198,6 +209,12 @@ fn caveats(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     if !checkpoint.synced && checkpoint.complete {
         let sync = if checkpoint.synced_by_job { "Synced after the pause" } else { "Not synced" };
         page.line(&format!("{sync}: these times may be the page cache's, and the storage itself slower."));
+    }
+    if checkpoint.background && checkpoint.pause_s.is_none() {
+        page.line("The job went on while it was written. How long it stood still to hand the data over is not seen.");
+    }
+    if checkpoint.mapped {
+        page.line("It was written through a mapping: the size is that of the mapping, and its time is not seen.");
     }
     if unmeasured > 0 {
         let unmeasured = text::counted(unmeasured, "image");

@@ -1,6 +1,6 @@
 //! What a report says, in what order and in which words. The terminal and the HTML page both show just this.
 
-mod checkpoints;
+pub mod checkpoints;
 mod files;
 mod findings;
 mod one_file;

@@ -40,19 +40,21 @@ fn shares(report: &Report) -> Option<String> {
             text::percent(seconds / running_s)
         }
     };
-    let sum = |times: Vec<Option<f64>>| times.into_iter().flatten().reduce(|sum, time| sum + time);
-    let pauses_s = sum(report.checkpoints.iter().map(|it| it.pause_s.or(it.duration_s)).collect());
-    let restarts_s = sum(report.restarts.iter().map(|it| it.until_running_s.or(it.duration_s)).collect());
+    let (pauses_s, restarts_s) = (report.paused_s(), report.restarting_s());
     let data = report.files.groups().iter().filter(|group| group.class == FileClass::Data);
     let data_s =
         data.map(|group| group.io_s()).sum::<Option<f64>>().map(|sum| sum.abs() / report.ranks.len().max(1) as f64);
     let io = if pauses_s.or(restarts_s).is_some() { "other I/O" } else { "I/O" };
+    // Threads and processes that overlap can be in calls for longer than the run lasts.
+    let (data_s, overlapping_s) = (data_s.filter(|&time| time <= running_s), data_s.filter(|&time| time > running_s));
+    let overlap =
+        overlapping_s.map(|time| format!("I/O calls took {}, summed over threads and processes.", text::seconds(time)));
     let parts = [("checkpoints", pauses_s), ("restarts", restarts_s), (io, data_s)];
     let mut parts = parts.into_iter().filter_map(|(what, seconds)| Some((what, share(seconds?))));
-    let (first, its_share) = parts.next()?;
+    let Some((first, its_share)) = parts.next() else { return overlap };
     let others: String = parts.map(|(what, share)| format!(", {what} {share}")).collect();
-    let overlap = if data_s > Some(running_s) { ", summed over threads and processes" } else { "" };
-    Some(format!("{}{} took {its_share} of that{others}{overlap}.", first[..1].to_uppercase(), &first[1..]))
+    let overlap = overlap.map(|sentence| format!(" {sentence}")).unwrap_or_default();
+    Some(format!("{}{} took {its_share} of that{others}.{overlap}", first[..1].to_uppercase(), &first[1..]))
 }
 
 /// What a reader must know to trust the figures, a sentence each. It includes the [`losses`].
@@ -60,7 +62,9 @@ pub fn cautions(report: &Report) -> Vec<String> {
     let filters = (!report.filters.is_empty()).then(|| format!("Only {}.", report.filters.join(", ")));
     let running = Some(report.running_processes).filter(|&running| running > 0);
     let running = running.map(|running| format!("Still running: {}.", text::counted(running, "process")));
-    let cautions = [filters, running, not_whole(report), images_gone(report), clocks(report)];
+    let jobs = report.checkpoints.iter().any(|checkpoint| checkpoint.is_of_other_job);
+    let jobs = jobs.then(|| "Several jobs ran at once in this trace. Their checkpoints are listed together.".into());
+    let cautions = [filters, running, jobs, not_whole(report), images_gone(report), clocks(report)];
     cautions.into_iter().flatten().chain(losses(report)).collect()
 }
 
@@ -108,14 +112,25 @@ pub fn answers(report: &Report) -> Vec<String> {
         let (verb, bytes) =
             if is_measured { ("stored", checkpoint.stored_bytes) } else { ("gave gzip", checkpoint.logical_bytes) };
         let pause = checkpoint.pause_s.map(|pause| format!(", and paused the job for {}", text::seconds(pause)));
+        let pause = pause.map(|pause| {
+            if checkpoint.background && !checkpoint.forked { format!(" in the background{pause}") } else { pause }
+        });
+        let pause = pause.or(checkpoint.background.then(|| " in the background".into()));
         let pause = pause.or(checkpoint.is_of_stop().then(|| ", and the job stopped there".into()));
-        let (bytes, duration) = (text::bytes(bytes), in_time(checkpoint.duration_s));
+        let (bytes, duration) = (text::bytes(bytes), in_time(checkpoint.duration_s.filter(|_| !checkpoint.mapped)));
         let own = checkpoint.source.traits().words.whose;
         format!("Checkpoint {}{own} {verb} {bytes}{duration}{}.", checkpoint.generation, pause.unwrap_or_default())
     });
     let restart = report.restarts.iter().rfind(|restart| restart.measured && restart.status == RestartStatus::Restored);
     let restart = restart.map(|restart| {
-        format!("Restart {} read {}{}.", restart.number, text::bytes(restart.bytes_read), in_time(restart.duration_s))
+        let (number, read) = (restart.number, text::bytes(restart.bytes_read));
+        match restart.is_mapped() {
+            true => format!(
+                "Restart {number} mapped {}; reads through a mapping are not seen.",
+                text::bytes(restart.mapped_bytes)
+            ),
+            false => format!("Restart {number} read {read}{}.", in_time(restart.duration_s)),
+        }
     });
     checkpoint.into_iter().chain(restart).collect()
 }

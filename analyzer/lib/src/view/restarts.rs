@@ -77,7 +77,7 @@ fn row(restart: &Restart) -> Vec<String> {
         restart.number.to_string(),
         moment(restart.start_s),
         text::known(restart.generation, |generation| generation.to_string()),
-        time(restart.duration_s),
+        time(restart.duration_s.filter(|_| !restart.is_mapped())),
         restart.until_running_s.map(text::seconds).unwrap_or_default(),
         text::known(restart.bytes_written, text::bytes),
         text::known(restart.measured.then_some(restart.bytes_read), text::bytes),
@@ -89,6 +89,9 @@ fn row(restart: &Restart) -> Vec<String> {
 
 /// Empty if it was restored from one checkpoint, and its job went on.
 pub fn outcome(restart: &Restart) -> String {
+    if restart.is_mapped() && restart.status == RestartStatus::Restored {
+        return format!("mapped {}", text::bytes(restart.mapped_bytes));
+    }
     if let Some(EarlyExit { exit_status, signal, after_s }) = restart.early_exit {
         let how =
             exit_status.map_or_else(|| format!("by signal {}", signal.unwrap_or(0)), |it| format!("with status {it}"));

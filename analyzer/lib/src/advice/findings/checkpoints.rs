@@ -48,7 +48,7 @@ impl<'a> Lag<'a> {
 
 /// Checkpoints for which the application waited.
 fn blocking(report: &Report) -> impl Iterator<Item = &Checkpoint> {
-    complete(report).filter(|checkpoint| !checkpoint.forked)
+    complete(report).filter(|checkpoint| !checkpoint.background)
 }
 
 pub fn straggler(report: &Report) -> Option<Finding> {
@@ -260,7 +260,7 @@ pub fn incomplete(report: &Report) -> Option<Finding> {
             "{fallback} Leave a checkpoint time to finish before the job is ended, and room for two sets of {noun}s. \
              {then}"
         ),
-        command: verify_command(last),
+        command: verify_command(report, last),
         seconds_at_stake: wasted.reduce(|sum, next| sum + next),
     })
 }

@@ -2,6 +2,7 @@
 
 use super::least_stake_s;
 use crate::advice::{Finding, FindingKind, lookalikes};
+use crate::checkpoint_files::CheckpointFiles;
 use crate::model::{BLOCK_BYTES, FileClass, FileGroup, Habits, Report};
 use crate::text;
 
@@ -147,9 +148,10 @@ pub fn misaligned_requests(report: &Report) -> Option<Finding> {
 }
 
 pub fn redundant_requests(report: &Report) -> Option<Finding> {
+    let suggested = CheckpointFiles::new(report.recognition.iter().flat_map(|it| it.globs.clone())).unwrap_or_default();
     let worst = worst(report, |Traffic { group, noun, ops, bytes, habits, .. }| {
         let is_checkpoint =
-            group.class == FileClass::OwnCheckpoint || *noun == "writes" && lookalikes::is_lookalike(group);
+            group.class == FileClass::OwnCheckpoint || *noun == "writes" && suggested.matches(&group.example);
         let share = habits.repeated_bytes as f64 / *bytes as f64;
         let requests = (share * *ops as f64) as u64;
         let is_much = requests >= MANY_REQUESTS || habits.repeated_bytes >= MANY_BYTES;

@@ -29,9 +29,12 @@ const CHECKPOINT_RULES: [Rule; 11] = [
     checkpoints::growing_images,
     checkpoints::never_synced,
 ];
-const OTHER_RULES: [Rule; 9] = [
+const OTHER_RULES: [Rule; 12] = [
     own_checkpoints::lookalikes,
     own_checkpoints::smaller_than_images,
+    own_checkpoints::overwrites_only_copy,
+    own_checkpoints::staged_copy,
+    own_checkpoints::rewritten_in_a_save,
     files::small_requests,
     files::random_requests,
     files::misaligned_requests,
@@ -51,11 +54,11 @@ pub fn findings(report: &Report) -> Vec<Finding> {
     found
 }
 
-fn verify_command(checkpoint: &Checkpoint) -> String {
+fn verify_command(report: &Report, checkpoint: &Checkpoint) -> String {
     let folder = text::shell_word(checkpoint.home().unwrap_or("."));
     match checkpoint.source.traits().has_images() {
         true => format!("ckptrace verify {folder}"),
-        false => format!("ls -lt {folder}"),
+        false => format!("ckptrace verify {folder} --trace {}", report.trace_words()),
     }
 }
 

@@ -23,7 +23,7 @@ pub fn images_gone(report: &Report) -> Option<Finding> {
         ),
         advice: "The job cannot be restarted from there. If you moved or renamed them, check them where they are."
             .into(),
-        command: verify_command(last),
+        command: verify_command(report, last),
         seconds_at_stake: None,
     })
 }
@@ -62,7 +62,7 @@ pub fn node_local_files(report: &Report) -> Option<Finding> {
             "Have the job keep them on the shared file system; for temporary files, set TMPDIR. To see what a \
              restart needs:"
                 .into(),
-            verify_command(checkpoint),
+            verify_command(report, checkpoint),
         ),
     };
     let more = if shown.len() < checkpoint.local_files.len() { ", and more" } else { "" };

@@ -121,7 +121,7 @@ impl Trace {
                     thread: call.thread,
                     path: final_name(call, names).or(original_path),
                     original_path,
-                    target: names.get(aux).filter(|_| op == Op::Rename).map(|name| name.path),
+                    target: names.get(aux).filter(|_| matches!(op, Op::Rename | Op::Renamed)).map(|name| name.path),
                     is_pipe: names.get(file).is_some_and(|name| name.is_pipe()),
                     offset: Some(offset).filter(|&offset| offset != NO_OFFSET),
                     size,

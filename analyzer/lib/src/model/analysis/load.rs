@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 use crate::checkpoint_files::{self, CheckpointFiles};
 use crate::lists::sorted;
 use crate::messages::abridge;
+use crate::model::checkpoints::add_unseen_renames;
 use crate::model::job::nothing_in;
 use crate::model::options::Options;
-use crate::model::report::Record;
+use crate::model::report::{Recognition, Record};
 use crate::model::summary::{NameTable, Settings, Summary, gather, shard};
-use crate::read::{Identity, Inputs, Shortfall, parallel};
+use crate::read::{Identity, Inputs, SharedPath, Shortfall, parallel};
 use crate::text;
 
 #[derive(Default)]
@@ -29,6 +30,9 @@ pub struct Loaded {
     /// The checkpoint files that the shards were summarized with.
     pub checkpoint_files: Option<CheckpointFiles>,
     pub records: Vec<Record>,
+    pub recognition: Option<Recognition>,
+    /// For each shard, the globs that it recognised, and the paths that its streams are known to have used.
+    pub followed: Vec<(Vec<String>, Vec<SharedPath>)>,
 }
 
 /// For each stream that came in no shard, the index of its file among the inputs.
@@ -70,6 +74,10 @@ pub fn load(
     loaded.gap_s = gap_s;
     loaded.checkpoint_files = globs.map(|globs| CheckpointFiles::new(globs.iter().cloned())).transpose()?;
     loaded.warnings = shard::check(&inputs.shards.iter().zip(&headers).collect::<Vec<_>>());
+    for (header, summaries) in headers.iter().zip(&summaries) {
+        let paths = summaries.iter().flat_map(|summary| summary.survey().paths()).cloned();
+        loaded.followed.push((header.recognised.clone(), sorted(paths)));
+    }
     found.extend(summaries.into_iter().flatten().map(|summary| (summary, None)));
 
     let shortfalls = sorted(shortfalls);
@@ -86,6 +94,7 @@ pub fn load(
         bail!("{}", loaded.warnings.join("\n"));
     }
     let homes = loaded.keep_distinct(found);
+    add_unseen_renames(&mut loaded.summaries);
     let skipped = loaded.summaries.iter().fold(0, |sum, summary| summary.fate.skipped.saturating_add(sum));
     if skipped > 0 {
         let records = text::counted(skipped, "record");
@@ -95,6 +104,11 @@ pub fn load(
 }
 
 impl Loaded {
+    /// Whether every shard has followed the files of `globs`, or had nothing to do with them.
+    pub fn shards_follow(&self, globs: &CheckpointFiles) -> bool {
+        self.followed.iter().all(|(its, paths)| its == globs.globs() || !paths.iter().any(|path| globs.matches(path)))
+    }
+
     /// Of the copies of a stream, keeps the one that was taken last.
     fn keep_distinct(&mut self, found: Vec<(Box<Summary>, Option<usize>)>) -> Homes {
         let progress = |summary: &Summary| (summary.fate.events, summary.fate.ending.is_some(), !summary.fate.damaged);

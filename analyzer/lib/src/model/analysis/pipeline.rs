@@ -6,13 +6,14 @@ use anyhow::{Result, ensure};
 
 use super::allocator;
 use super::load::{self, Homes, Loaded};
+use crate::checkpoint_files::CheckpointFiles;
 use crate::lists::sorted;
 use crate::messages::abridge;
-use crate::model::checkpoints::{History, Reach, align_clocks, history};
+use crate::model::checkpoints::{History, Reach, align_clocks, history, recognise};
 use crate::model::files::{Inodes, blind_spots, catalog, pipes};
 use crate::model::job::{ImageOwners, Job, clock_shift, processes};
 use crate::model::options::Options;
-use crate::model::report::{Report, SCHEMA, State, Supervision, latest, nanoseconds, seconds};
+use crate::model::report::{Doubt, Recognition, Report, SCHEMA, State, Supervision, latest, nanoseconds, seconds};
 use crate::model::summary::Settings;
 use crate::read::{Identity, Inputs, Remark, Time, parallel};
 
@@ -24,24 +25,56 @@ pub struct Analysis {
     pub owners: Arc<ImageOwners>,
 }
 
-/// The summaries of `inputs`, which count only the calls within the time filter.
 pub fn load(inputs: &Inputs, options: &Options) -> Result<(Loaded, Homes)> {
     allocator::return_large_blocks();
     let checkpoint_files = options.checkpoint_files.or_kept_in(&inputs.sources)?;
     let options = &Options { checkpoint_files, ..options.clone() };
     let settings = Settings::new(options, inputs.traces.len());
-    match options.filters_time() {
+    let read = |settings: Settings| match options.filters_time() {
         true => load::load(inputs, options, in_time_span(inputs, options, settings)?),
         false => load::load(inputs, options, |_| settings.clone()),
+    };
+    let (mut loaded, homes) = read(settings.clone())?;
+    if loaded.checkpoint_files.as_ref().is_some_and(|globs| !globs.is_empty()) {
+        return Ok((loaded, homes));
     }
+    let mut recognition = recognise(loaded.summaries.iter().map(|summary| &**summary));
+    if let Some(taken) = recognition.as_mut().filter(|it| it.is_taken()) {
+        let globs = CheckpointFiles::new(taken.globs.iter().cloned())?;
+        if !loaded.records.is_empty() {
+            taken.doubt = Some(Doubt::OtherCheckpoints);
+        } else if !loaded.shards_follow(&globs) {
+            taken.doubt = Some(Doubt::Shards);
+        } else if !inputs.traces.is_empty() {
+            // Only a reading that knows the files follows them closely enough.
+            drop(loaded);
+            let (loaded, homes) = read(Settings { checkpoint_files: globs.clone(), ..settings })?;
+            return Ok((Loaded { checkpoint_files: Some(globs), recognition, ..loaded }, homes));
+        } else {
+            loaded.checkpoint_files = Some(globs);
+        }
+    }
+    Ok((Loaded { recognition, ..loaded }, homes))
 }
 
 impl Analysis {
     pub fn new(loaded: Loaded, given: &Options) -> Self {
-        let Loaded { summaries, names, sources, warnings, unreadable, gap_s, checkpoint_files, records } = loaded;
+        let Loaded {
+            summaries,
+            names,
+            sources,
+            warnings,
+            unreadable,
+            gap_s,
+            checkpoint_files,
+            records,
+            recognition,
+            followed: _,
+        } = loaded;
         let options = &Options {
             gap_s: gap_s.unwrap_or(given.gap_s),
             checkpoint_files: checkpoint_files.unwrap_or_else(|| given.checkpoint_files.clone()),
+            are_recognised: recognition.as_ref().is_some_and(Recognition::is_taken),
             ..given.clone()
         };
         let mut job = Job::new(summaries, names, Supervision::of(records));
@@ -84,7 +117,12 @@ impl Analysis {
             totals,
             checkpoint_files: options.checkpoint_files.globs().into(),
             needs_globs: !given.checkpoint_files.is_empty(),
+            likely_globs: match unmatched_globs.is_empty() {
+                true => Vec::new(),
+                false => recognise(members().map(|member| &**member)).map(|it| it.globs).unwrap_or_default(),
+            },
             unmatched_globs,
+            recognition,
             checkpoints,
             restarts,
             blind_spots: blind_spots::find(&job, &file_list),

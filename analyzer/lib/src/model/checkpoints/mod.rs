@@ -15,6 +15,7 @@ mod phases;
 mod totals;
 mod traits;
 
+pub use self::application::{add_unseen_renames, recognise};
 pub use self::dmtcp::align_clocks;
 pub use self::history::{History, history};
 pub use self::judge::Reach;

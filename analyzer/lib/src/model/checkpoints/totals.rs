@@ -89,6 +89,9 @@ pub fn add_up_restart(restart: &mut Restart) {
     restart.duration_s = elapsed(restart.start_s, end_s).filter(|_| restart.measured);
     // The processes are restored side by side, and all wait for the last.
     restart.observer_s = images.iter().filter_map(|image| image.observer_s).reduce(f64::max);
-    let time = restart.duration_s.filter(|&time| time > 0.0 && restart.status != RestartStatus::Failed);
+    restart.mapped_bytes = images.iter().map(|image| image.mapped_bytes).fold(0, u64::saturating_add);
+    let time = restart
+        .duration_s
+        .filter(|&time| time > 0.0 && !restart.is_mapped() && restart.status != RestartStatus::Failed);
     restart.bandwidth = time.map(|time| restart.bytes_read as f64 / time);
 }

@@ -2,7 +2,7 @@
 
 use ckptrace_shared::metadata::{Source, Standing};
 use ckptrace_shared::programs::ProgramKind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::member::Member;
 use crate::model::report::Role;
@@ -28,6 +28,9 @@ pub fn settle(members: &mut [Member], first_streams: &[usize]) {
         family.called_mpi |= calls;
         family.has_application |= kind == ProgramKind::Application && (calls || is_in_line(member));
     }
+    agents(members)
+        .into_iter()
+        .for_each(|agent| _ = families.entry(agent).and_modify(|it| it.has_launcher |= !it.called_mpi));
     for (place, &first) in first_streams.iter().enumerate() {
         let claimant = &members[first];
         let (family, kind) = (families[&family_of(claimant)], claimant.kind);
@@ -43,6 +46,17 @@ pub fn settle(members: &mut [Member], first_streams: &[usize]) {
         members[place].rank = claimant.identity.claimed_rank.filter(|_| holds_rank);
         members[place].role = role_of(kind, holds_rank && !is_mere_wrapper);
     }
+}
+
+/// The families that started ranks, and whose own rank another holds too: torchrun's agents under `srun`.
+fn agents(members: &[Member]) -> Vec<u64> {
+    let leaders =
+        || members.iter().filter(|it| it.identity.standing == Standing::Leader && family_of(it) == it.identity.stream);
+    let started = leaders().filter_map(|leader| Some((&members[leader.predecessor?], leader)));
+    let started: Vec<_> = started.filter(|(parent, _)| parent.identity.standing != Standing::None).collect();
+    let taken: FxHashSet<_> = started.iter().map(|(_, leader)| leader.identity.claimed_rank).collect();
+    let parents = started.into_iter().map(|(parent, _)| parent);
+    parents.filter(|parent| taken.contains(&parent.identity.claimed_rank)).map(family_of).collect()
 }
 
 /// A number that all processes share which inherited one claim to a rank.

@@ -108,6 +108,12 @@ impl Job {
         self.runners.iter().map(|&place| &self.members[place])
     }
 
+    /// Those of [`Self::runners`] that had started by `time`, on their own clocks.
+    pub fn runners_before(&self, time: Time) -> impl DoubleEndedIterator<Item = &Member> {
+        let started = self.runners.partition_point(|&place| self.members[place].identity.start <= time);
+        self.runners[..started].iter().map(|&place| &self.members[place])
+    }
+
     /// The uses that the summary of `member` keeps in memory.
     pub fn uses<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = FileUse<'a>> {
         member.uses.iter(&self.names).map(|listed| listed.file)

@@ -19,8 +19,10 @@ pub struct Options {
     pub until_s: Option<f64>,
     /// Keep a bounded sample of the requests on images and busy files, for charts.
     pub samples: bool,
-    /// The application's own checkpoints. If empty, those that the trace names.
+    /// The application's own checkpoints. If empty, those that the trace names, or else those that are recognised.
     pub checkpoint_files: CheckpointFiles,
+    /// The analysis chose those itself.
+    pub are_recognised: bool,
 }
 
 impl Default for Options {
@@ -33,6 +35,7 @@ impl Default for Options {
             until_s: None,
             samples: false,
             checkpoint_files: CheckpointFiles::default(),
+            are_recognised: false,
         }
     }
 }

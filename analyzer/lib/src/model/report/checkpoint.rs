@@ -33,7 +33,7 @@ pub struct Checkpoint {
     pub faulty_files: u64,
     /// The first image's open.
     pub start_s: Option<f64>,
-    /// From the first image's open to the last image's last write.
+    /// From the first image's open to the last image's last write; for a program's own files, with their syncs.
     pub duration_s: Option<f64>,
     /// When the application began to be stopped.
     pub pause_start_s: Option<f64>,
@@ -47,6 +47,22 @@ pub struct Checkpoint {
     pub phases_of: Option<usize>,
     /// How long the application ran since the checkpoint before, if no restart lies between.
     pub since_previous_s: Option<f64>,
+    /// The application went on while it was written. `pause_s` is then the stall, if that was measured.
+    pub background: bool,
+    /// Its files were found without `--checkpoint-files`.
+    pub recognised: bool,
+    /// Its files were written through mappings. Their sizes are known, and the time that they took is not.
+    pub mapped: bool,
+    /// It was written over the checkpoint before, in place.
+    pub overwrites_previous: bool,
+    /// The folder on another file system in which its files were written first, to be copied from there.
+    pub staged_in: Option<String>,
+    /// The bytes that were read from its files while they were written.
+    #[serde(skip)]
+    pub read_back_bytes: u64,
+    /// Another job was writing into the same trace.
+    #[serde(skip)]
+    pub is_of_other_job: bool,
     /// Children wrote the images while the application went on.
     pub forked: bool,
     /// Some image went through gzip.

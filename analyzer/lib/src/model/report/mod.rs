@@ -14,6 +14,7 @@ mod lazy_list;
 mod on_disk;
 mod phase;
 mod process;
+mod recognition;
 mod requests;
 mod restart;
 mod source;
@@ -37,6 +38,7 @@ pub use self::lazy_list::*;
 pub use self::on_disk::*;
 pub use self::phase::*;
 pub use self::process::*;
+pub use self::recognition::*;
 pub use self::requests::*;
 pub use self::restart::*;
 pub use self::source::*;
@@ -75,6 +77,8 @@ pub struct Report {
     pub runs: Vec<Run>,
     /// The globs of the application's own checkpoints.
     pub checkpoint_files: Vec<String>,
+    /// The files that look like the application's own checkpoints, unless the user has named some.
+    pub recognition: Option<Recognition>,
     pub hosts: Vec<Host>,
     /// The POSIX requests on all of `files`.
     pub totals: Totals,
@@ -97,6 +101,9 @@ pub struct Report {
     /// The globs of `checkpoint_files` that match no file.
     #[serde(skip)]
     pub unmatched_globs: Vec<String>,
+    /// The globs that would have been recognised or suggested, for a user whose own match nothing.
+    #[serde(skip)]
+    pub likely_globs: Vec<String>,
     /// When the processes moved bytes on all but the system's files. Only `Options::samples` fills it in.
     #[serde(skip)]
     pub activity: Vec<Busy>,
@@ -148,6 +155,36 @@ impl Report {
     /// Whether `ckptrace job` ran it, and without `--stock`.
     pub fn has_speed_ups(&self) -> bool {
         self.job.as_ref().is_some_and(|job| !job.is_stock())
+    }
+
+    /// For how long some checkpoint stopped its job. Pauses that overlap count once.
+    pub fn paused_s(&self) -> Option<f64> {
+        let stall =
+            |it: &Checkpoint| it.pause_s.or(it.duration_s.filter(|_| it.forked || !it.background && !it.mapped));
+        self.part_of_run(self.checkpoints.iter().filter_map(|it| Some((it.pause_start_s.or(it.start_s)?, stall(it)?))))
+    }
+
+    pub fn restarting_s(&self) -> Option<f64> {
+        let restarts = self.restarts.iter().filter(|restart| !restart.is_mapped());
+        self.part_of_run(restarts.filter_map(|it| Some((it.start_s?, it.until_running_s.or(it.duration_s)?))))
+    }
+
+    /// The time that some of `spans` covers, each a start and a length. It is `None` if there are none.
+    fn part_of_run(&self, spans: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+        let mut spans: Vec<_> = spans.collect();
+        spans.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut reached = f64::NEG_INFINITY;
+        let new_time = |(start, length): (f64, f64)| {
+            let from = start.max(reached);
+            reached = reached.max(start + length);
+            reached - from.min(reached)
+        };
+        // A restart's span may take in a moment between two processes, in which none ran.
+        spans
+            .into_iter()
+            .map(new_time)
+            .reduce(|sum, time| sum + time)
+            .map(|time| time.min(self.running_s.unwrap_or(time)))
     }
 
     pub fn last_complete(&self) -> Option<&Checkpoint> {

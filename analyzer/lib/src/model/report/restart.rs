@@ -46,6 +46,8 @@ pub struct Restart {
     pub observer_s: Option<f64>,
     pub bytes_read: u64,
     pub logical_bytes: u64,
+    /// The length of the program's mappings of its files. How much it read through those, and when, is not seen.
+    pub mapped_bytes: u64,
     /// What the restored checkpoint stored in these images.
     pub bytes_written: Option<u64>,
     /// The size of the files that have their paths now.
@@ -71,9 +73,17 @@ impl Restart {
         self.status == RestartStatus::Failed || self.early_exit.is_some()
     }
 
+    /// Whether it mapped more than it read, so that its times say little.
+    pub fn is_mapped(&self) -> bool {
+        self.mapped_bytes > self.bytes_read
+    }
+
     /// What it cost the job itself: the time until that ran again, or else until its last read, less the observer's.
     pub fn own_s(&self) -> Option<f64> {
-        Some((self.until_running_s.or(self.duration_s)? - self.observer_s.unwrap_or(0.0)).max(0.0))
+        Some(
+            (self.until_running_s.or(self.duration_s).filter(|_| !self.is_mapped())? - self.observer_s.unwrap_or(0.0))
+                .max(0.0),
+        )
     }
 }
 
@@ -108,6 +118,7 @@ pub struct RestartImage {
     pub bytes_read: u64,
     /// The bytes of both bursts.
     pub logical_bytes: u64,
+    pub mapped_bytes: u64,
     /// What its checkpoint stored.
     pub bytes_written: Option<u64>,
     /// The size of the file that has this path now, unless a later checkpoint replaced it.

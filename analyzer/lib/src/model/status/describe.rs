@@ -24,7 +24,10 @@ pub fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now
     // The work before a restart is lost too, if the checkpoint that held it is.
     let holds = |restart: &&Restart| restart.generation <= base.map(|base| base.generation);
     let restored = restarts.iter().filter(|it| it.status == RestartStatus::Restored).filter(holds).map(resumed);
-    let saved = base.map_or(Some(0.0), |last| pause_end(last).or(write_end(last)));
+    // A save in the background holds the state of its start.
+    let held =
+        |last: &Checkpoint| pause_end(last).or(last.pause_start_s.filter(|_| last.background)).or(write_end(last));
+    let saved = base.map_or(Some(0.0), held);
     let since = on_clock(job, latest(restored.chain([saved])));
     // After a last checkpoint the processes only leave.
     let is_all_saved = base.is_some_and(|base| {
@@ -54,6 +57,7 @@ pub fn describe(job: &Job, checkpoints: &[Checkpoint], restarts: &[Restart], now
             .filter(|_| under_way.is_none())
             .map(|it| FailedCheckpoint { generation: it.generation, problems: it.problems.clone() }),
         room: last.map(|last| room::for_next(last, under_way)).unwrap_or_default(),
+        recognition: None,
         warnings: Vec::new(),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::report::{CheckpointSource, Custody, Fault, OnDisk, Role};
+use crate::model::report::{CheckpointSource, Custody, Fault, OnDisk, Recognition, Role};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -25,6 +25,8 @@ pub struct Status {
     pub failed_checkpoint: Option<FailedCheckpoint>,
     /// For each file system that the last checkpoint is on, and that this node can see.
     pub room: Vec<Room>,
+    /// As in a report.
+    pub recognition: Option<Recognition>,
     pub warnings: Vec<String>,
 }
 

@@ -33,7 +33,7 @@ impl FileUse<'_> {
 }
 
 /// A rename or a deletion. `P` is the type of its paths.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NameChange<P = SharedPath> {
     pub time: Time,
     pub from: P,

@@ -6,7 +6,6 @@ use super::reducer::Reducer;
 use super::settings::Settings;
 use super::spill::Spilled;
 use super::stream::{Extras, Summary};
-use crate::checkpoint_files::CheckpointFiles;
 use crate::read::{Call, Fate, Identity, Names, Time};
 
 pub struct LiveSummary {
@@ -15,9 +14,8 @@ pub struct LiveSummary {
 }
 
 impl LiveSummary {
-    pub fn new(identity: &Identity, checkpoint_files: &CheckpointFiles) -> Self {
-        let settings =
-            Settings { gap: Time::MAX, sample_room: 0, window: 0..0, checkpoint_files: checkpoint_files.clone() };
+    pub fn new(identity: &Identity, settings: &Settings) -> Self {
+        let settings = Settings { gap: Time::MAX, sample_room: 0, window: 0..0, ..settings.clone() };
         Self { reducer: Reducer::new(identity, settings), exec: None }
     }
 
@@ -30,7 +28,7 @@ impl LiveSummary {
     }
 
     pub fn so_far(&mut self, identity: Identity, fate: Fate) -> Box<Summary> {
-        let Reducer { dmtcp, passes, spilled, notes, .. } = &mut self.reducer;
+        let Reducer { dmtcp, passes, survey, spilled, notes, .. } = &mut self.reducer;
         // A job that is followed for weeks must not pile these up.
         (*spilled, notes.spawns) = (Spilled::default(), Vec::new());
         Box::new(Summary {
@@ -43,7 +41,8 @@ impl LiveSummary {
             dmtcp: dmtcp.found.clone(),
             own_io: None,
             exec: self.exec.clone(),
-            extras: Extras { passes: passes.so_far(), ..Extras::default() }.boxed_unless_empty(),
+            extras: Extras { passes: passes.so_far(), survey: survey.so_far(), ..Extras::default() }
+                .boxed_unless_empty(),
         })
     }
 }

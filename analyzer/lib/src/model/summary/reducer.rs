@@ -4,17 +4,19 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::{Mutex, PoisonError};
 
-use ckptrace_shared::event::{Direction, Layer, Op};
+use ckptrace_shared::event::{Direction, Event, Layer, Op};
 
 use super::activity::Activity;
 use super::dmtcp::{CalledFile, DmtcpTracker};
 use super::name_table::NameTable;
 use super::own_io::OwnIo;
-use super::passes::PassTracker;
+use super::pass_tracker::PassTracker;
+use super::passes::JITTER;
 use super::sequence::Sequence;
 use super::settings::Settings;
 use super::spill::Spilled;
 use super::stream::{Extras, Summary};
+use super::survey::{Slot, SurveyTracker};
 use super::uses::Uses;
 use crate::model::report::FileClass;
 use crate::read::{Call, Fate, Identity, Names, Stream, Time};
@@ -45,6 +47,7 @@ pub(super) struct Reducer {
     settings: Settings,
     pub dmtcp: DmtcpTracker,
     pub passes: PassTracker,
+    pub survey: SurveyTracker,
     own_io: OwnIo,
     activity: Activity,
     uses: Uses,
@@ -67,6 +70,8 @@ struct Streak {
     index: usize,
     is_pipe: bool,
     counts: Counts,
+    /// Where the survey has its file, if it writes one of the user's.
+    surveyed: Option<Slot>,
 }
 
 /// The operation, the file, the descriptor and the thread.
@@ -101,7 +106,8 @@ impl Reducer {
     pub fn new(identity: &Identity, settings: Settings) -> Self {
         let dmtcp = DmtcpTracker::new(identity, settings.sample_room);
         let (passes, own_io, activity, uses, spilled, notes, streak, sequence, earlier) = Default::default();
-        Self { settings, dmtcp, passes, own_io, activity, uses, spilled, notes, streak, sequence, earlier }
+        let survey = SurveyTracker::new(settings.survey_room);
+        Self { settings, dmtcp, passes, survey, own_io, activity, uses, spilled, notes, streak, sequence, earlier }
     }
 
     #[inline(always)]
@@ -109,7 +115,7 @@ impl Reducer {
         let counts = self.settings.window.contains(&call.start()) && call.event.result >= 0;
         if !(counts && self.streak.as_ref().is_some_and(|streak| streak.like == likeness(call))) {
             self.add_other(call, names, counts);
-        } else if !self.sequence.as_mut().is_some_and(|sequence| sequence.take(call, self.settings.gap)) {
+        } else if !self.sequence.as_mut().is_some_and(|sequence| sequence.take(call, self.settings.gap.min(JITTER))) {
             self.add_to_streak(call);
         }
     }
@@ -118,7 +124,10 @@ impl Reducer {
     #[inline(always)]
     fn add_to_streak(&mut self, call: &Call) {
         self.count_sequence();
-        let Some(Streak { direction, index, is_pipe, counts, .. }) = &self.streak else { return };
+        let Some(Streak { direction, index, is_pipe, counts, surveyed, .. }) = &self.streak else { return };
+        if let Some(slot) = *surveyed {
+            self.survey.add_writes(slot, (call.start(), call.end()), call.event.offset, call.event.moved());
+        }
         self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
         let data = self.uses.usage(*index).data.get_or_insert_default();
         data.add(call, *direction, &self.settings, *is_pipe, counts.pattern);
@@ -135,10 +144,14 @@ impl Reducer {
 
     #[inline(always)]
     fn count_sequence(&mut self) {
-        if let (Some(Streak { direction, index, counts, .. }), Some(sequence @ Sequence { count: 1.., .. })) =
+        if let (Some(Streak { direction, index, counts, surveyed, .. }), Some(sequence @ Sequence { count: 1.., .. })) =
             (&self.streak, &self.sequence)
         {
             self.uses.usage(*index).data.get_or_insert_default().add_sequence(sequence, *direction);
+            if let Some(slot) = *surveyed {
+                let (span, bytes) = ((sequence.start, sequence.end), sequence.bytes());
+                self.survey.add_writes(slot, span, sequence.next_offset - bytes, bytes);
+            }
             if counts.own_io {
                 self.own_io.add_requests(sequence.bytes(), sequence.busy);
             }
@@ -155,11 +168,21 @@ impl Reducer {
             std::mem::swap(resumed, present);
             return self.add_to_streak(call);
         }
-        let next = self.add_any(call, names);
+        let next = match call.event.op {
+            Op::Renamed if !self.uses.has_moved(call.event.file, names) => self.add_unseen_rename(call, names),
+            _ => self.add_any(call, names),
+        };
         if next.is_none() || self.earlier.len() == STREAKS_KEPT {
             self.earlier.clear();
         }
         self.earlier.extend(std::mem::replace(&mut self.streak, next).filter(|_| next.is_some()));
+    }
+
+    /// The tracer found the file under another name at its close, and no call explains that.
+    #[cold]
+    fn add_unseen_rename(&mut self, mark: &Call, names: &Names) -> Option<Streak> {
+        let file = names.get(mark.event.file)?.path_key;
+        self.add_any(&Call { event: Event { op: Op::Rename, file, ..mark.event }, ..*mark }, names)
     }
 
     /// Returns the streak that `call` begins, if it is a plain request.
@@ -174,6 +197,10 @@ impl Reducer {
         if self.uses.needs_sweep() {
             self.uses.sweep(names, |records| self.spilled.add(records));
         }
+        let tracks_passes = !self.settings.checkpoint_files.is_empty();
+        if tracks_passes && !self.dmtcp.is_in_pause(call) {
+            self.passes.add(call, names, &self.settings);
+        }
         let index = self.uses.follow(call, names)?;
         let (is_pipe, counts) = (self.uses.at(index).is_pipe(), self.counts(call, self.uses.at(index).class));
         if self.settings.window.contains(&call.start()) {
@@ -185,10 +212,7 @@ impl Reducer {
                 self.activity.add(call, self.settings.sample_room);
             }
         }
-        let tracks_passes = !self.settings.checkpoint_files.is_empty();
-        if tracks_passes && !self.dmtcp.is_in_pause(call) {
-            self.passes.add(call, names, &self.settings);
-        }
+        let surveyed = counts.own_io.then(|| self.survey.add(call, names)).flatten();
         if event.op == Op::Seek {
             self.dmtcp.seek(|| self.uses.present_path(index, names));
         }
@@ -203,7 +227,14 @@ impl Reducer {
         }
         self.notes.moved_data |= direction.is_some();
         let is_plain = is_posix && !is_dmtcps && !tracks_passes && file.name.is_some() && !self.uses.needs_sweep();
-        Some(Streak { like: likeness(call), direction: direction.filter(|_| is_plain)?, index, is_pipe, counts })
+        Some(Streak {
+            like: likeness(call),
+            direction: direction.filter(|_| is_plain)?,
+            index,
+            is_pipe,
+            counts,
+            surveyed,
+        })
     }
 
     /// `class` is that of the file of `call`.
@@ -246,6 +277,7 @@ impl Reducer {
             unseen: unseen.iter().filter(|&&(_, key)| path(key).is_none()).map(|&(way, _)| way).collect(),
             unseen_in: unseen.iter().filter_map(|&(way, key)| Some((way, path(key)?))).collect(),
             passes: self.passes.so_far(),
+            survey: self.survey.so_far(),
             activity: self.activity,
         };
         let (exec, extras) = (exec.map(|key| path(key).unwrap_or_default().into()), extras.boxed_unless_empty());
@@ -268,7 +300,7 @@ impl Reducer {
 
 #[cfg(test)]
 mod tests {
-    use ckptrace_shared::event::{Event, FileKind, MpiContext};
+    use ckptrace_shared::event::{FileKind, MpiContext};
 
     use super::*;
     use crate::model::options::Options;
@@ -310,6 +342,7 @@ mod tests {
                 });
                 assert_eq!(quick, plain);
             }
+            assert_eq!(format!("{:?}", quick.survey.so_far()), format!("{:?}", plain.survey.so_far()));
             assert_eq!((quick.own_io, quick.notes.last_tick), (plain.own_io, plain.notes.last_tick));
         }
     }

@@ -9,8 +9,9 @@ use super::activity::Activity;
 use super::dmtcp::Dmtcp;
 use super::file_use::NameChange;
 use super::own_io::OwnIo;
-use super::passes::Passes;
+use super::passes::{Passes, Rename};
 use super::spill::Spilled;
+use super::survey::Survey;
 use super::use_list::UseList;
 use crate::read::{Fate, Identity};
 
@@ -44,6 +45,7 @@ pub struct Extras {
     pub unseen_in: BTreeSet<(u64, String)>,
     /// Empty unless the application's checkpoint files were named.
     pub passes: Passes,
+    pub survey: Survey,
     /// Empty unless samples were asked for.
     pub activity: Activity,
 }
@@ -61,13 +63,28 @@ impl Summary {
     pub fn passes(&self) -> &Passes {
         &self.extras().passes
     }
+
+    pub fn survey(&self) -> &Survey {
+        &self.extras().survey
+    }
+
+    /// Takes in `renames` that passed no hook.
+    pub fn add_renames(&mut self, renames: Vec<Rename>) {
+        let change =
+            |it: &Rename| NameChange { time: it.time, from: it.from.clone(), to: Some(it.to.clone()), exchange: false };
+        let extras = self.extras.get_or_insert_default();
+        extras.survey.changes.extend(renames.iter().map(change));
+        self.name_changes.extend(renames.iter().map(change));
+        self.name_changes.sort_by_key(|change| change.time);
+        extras.passes.renames.extend(renames);
+    }
 }
 
 impl Extras {
     pub(super) fn boxed_unless_empty(self) -> Option<Box<Self>> {
-        let Self { spilled, spawns, unseen, unseen_in, passes, activity } = &self;
+        let Self { spilled, spawns, unseen, unseen_in, passes, survey, activity } = &self;
         let are_empty =
             [spilled.batches.len(), spawns.len(), unseen.len(), unseen_in.len(), activity.spans.len()] == [0; 5];
-        (!are_empty || !passes.is_empty()).then(|| Box::new(self))
+        (!are_empty || !passes.is_empty() || !survey.is_empty()).then(|| Box::new(self))
     }
 }

@@ -101,6 +101,11 @@ impl Uses {
         self.files[index].path(names).filter(|_| !self.is_outdated(index, names))
     }
 
+    /// Whether the process is seen to have renamed or deleted the file of `key` since it opened that.
+    pub fn has_moved(&self, key: u64, names: &Names) -> bool {
+        self.latest_of(key, names).is_none_or(|index| self.is_outdated(index, names))
+    }
+
     fn latest_of(&self, key: u64, names: &Names) -> Option<usize> {
         let named = names.slot(key).and_then(|slot| self.by_slot.get(slot.index())).map(|&index| index as usize);
         let is_latest =

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::joining::Together;
+use super::left::Aftermath;
 use super::names::Piece;
+use super::pause;
 use super::shares::{Finish, Share};
 use crate::lists::sorted;
-use crate::model::checkpoints::phases::Split;
 use crate::model::checkpoints::totals::add_up_checkpoint;
 use crate::model::job::{Job, Member};
 use crate::model::options::Options;
 use crate::model::report::{
-    Checkpoint, CheckpointSource, Checkpointer, Image, Node, Part, Phase, PhaseName, Role, State, earliest, elapsed,
-    latest, seconds,
+    Checkpoint, CheckpointSource, Checkpointer, Image, Node, Part, Role, State, earliest, elapsed, latest,
 };
 use crate::model::summary::Pass;
 use crate::read::Time;
@@ -23,9 +23,11 @@ struct Contribution<'a> {
     share: &'a Share<'a>,
     pass: Pass,
     is_unfinished: bool,
+    /// The bytes of its passes that later ones wrote anew.
+    discarded: u64,
 }
 
-pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoint {
+pub fn checkpoint(job: &Job, together: &Together, aftermath: &Aftermath, options: &Options) -> Checkpoint {
     let mut files: BTreeMap<(&str, Option<usize>), Vec<Contribution>> = BTreeMap::new();
     let is_kept = |share: &&Share| {
         options.keeps_rank(share.member.rank) && share.pieces.iter().any(|it| options.keeps_path(&it.path))
@@ -35,6 +37,10 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
         for piece @ Piece { pass, path, .. } in share.pieces.iter().filter(|piece| options.keeps_path(&piece.path)) {
             let of_file = files.entry((path, paths::is_node_local(path).then_some(share.member.host))).or_default();
             match of_file.last_mut().filter(|last| std::ptr::eq(last.share, share)) {
+                Some(last) if piece.is_anew() && pass.opening != last.pass.opening => {
+                    last.discarded = last.discarded.saturating_add(last.pass.bytes());
+                    (last.pass, last.is_unfinished) = ((*pass).clone(), share.leaves_unfinished(piece));
+                }
                 Some(last) => {
                     last.pass.append(pass);
                     last.is_unfinished = share.leaves_unfinished(piece) || last.pass.error.is_some();
@@ -43,11 +49,22 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
                     share,
                     pass: (*pass).clone(),
                     is_unfinished: share.leaves_unfinished(piece),
+                    discarded: 0,
                 }),
             }
         }
     }
-    let mut images: Vec<_> = files.iter().map(|(&(path, _), writers)| image(job, path, writers)).collect();
+    // A lock or a draft that the save itself removed is no part of it.
+    let end = together.shares.iter().map(|share| share.end).max().unwrap_or(Time::MIN);
+    let is_removed =
+        |writers: &Vec<Contribution>| writers.iter().all(|it| aftermath.removes(it.share.member, &it.pass, end));
+    if !files.values().all(is_removed) {
+        files.retain(|_, writers| !is_removed(writers));
+    }
+    let image = |(&(path, _), writers): (&(&str, _), &Vec<Contribution>)| {
+        image(job, path, writers, aftermath.length_before(writers[0].share.member, &writers[0].pass))
+    };
+    let mut images: Vec<_> = files.iter().map(image).collect();
     images.sort_by(|a, b| (a.role, a.rank, &a.path).cmp(&(b.role, b.rank, &b.path)));
     let problems = problems(together);
     let is_alive = |state: State| state == State::Running;
@@ -64,12 +81,21 @@ pub fn checkpoint(job: &Job, together: &Together, options: &Options) -> Checkpoi
             && (!together.absent.is_empty() || together.shares.iter().any(is_at_it))
             && together.shares.iter().all(|share| is_at_it(share) || has_done_its_part(share)),
         problems,
+        staged_in: shares
+            .iter()
+            .flat_map(|it| &it.pieces)
+            .find_map(|it| Some(paths::folder(&it.staged?.1.path).into())),
+        read_back_bytes: shares
+            .iter()
+            .flat_map(|it| &it.pieces)
+            .map(|it| it.pass.read_back)
+            .fold(0, u64::saturating_add),
         nodes: hosts.into_iter().map(|host| Node { host, ..Node::default() }).collect(),
         images,
         ..Checkpoint::default()
     };
     add_up_checkpoint(&mut checkpoint);
-    add_pause(job, &shares, &mut checkpoint);
+    pause::add(job, &shares, together.is_in_step, &mut checkpoint);
     checkpoint
 }
 
@@ -77,7 +103,8 @@ fn last_write(member: &Member) -> Time {
     member.passes().writes.last().map_or(Time::MIN, |pass| member.aligned(pass.span.0))
 }
 
-fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
+/// `length` is what the file had before, as far as the trace shows.
+fn image(job: &Job, path: &str, writers: &[Contribution], length: u64) -> Image {
     let (first, passes) = (writers[0].share.member, || writers.iter().map(|writer| &writer.pass));
     let mut whole = writers[0].pass.clone();
     passes().skip(1).for_each(|pass| whole.append(pass));
@@ -86,7 +113,7 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
         job.moment(member, member.aligned(time).clamp(start, end.max(start)).saturating_add(member.shift))
     };
     let start_s = earliest(writers.iter().map(|it| moment(it, it.pass.opened.unwrap_or(it.pass.span.0))));
-    let end_s = latest(writers.iter().map(|it| moment(it, it.pass.transfer.end()?)));
+    let end_s = latest(writers.iter().map(|it| moment(it, it.pass.span.1)));
     let longest = |busy: fn(&Pass) -> u64| first.busy(passes().map(busy).max().unwrap_or(0));
     let last_write = passes().filter_map(|pass| pass.transfer.end()).max();
     // One sync covers the file, but only on its own node.
@@ -95,8 +122,7 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
             || passes().any(|it| it.is_synced && Some(it.span.1) > last_write)
                 && writers.iter().all(|it| it.share.member.host == first.host)
     };
-    // What is added to a file, or fills one slot of it, counts alone. A header that stays in place does not matter.
-    let is_new = passes().any(|pass| pass.is_fresh);
+    whole.is_fresh = passes().any(|pass| pass.is_fresh);
     let mut samples: Vec<_> =
         writers.iter().flat_map(|it| job.samples(it.share.member, &it.pass.samples.kept)).collect();
     samples.sort_by(|a, b| a.time_s.total_cmp(&b.time_s));
@@ -110,10 +136,8 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
         writers: writers.len() as u64,
         complete: writers.iter().all(|writer| !writer.is_unfinished),
         synced: passes().all(is_synced),
-        logical_bytes: whole.bytes(),
-        stored_bytes: whole
-            .range
-            .map_or(whole.bytes(), |(low, high)| if is_new || low < high / 4 { high } else { high - low }),
+        logical_bytes: writers.iter().fold(whole.bytes(), |sum, it| sum.saturating_add(it.discarded)),
+        stored_bytes: stored_bytes(&whole, length),
         stored_measured: true,
         stored_writes: whole.transfer.tally.ops,
         start_s,
@@ -127,6 +151,19 @@ fn image(job: &Job, path: &str, writers: &[Contribution]) -> Image {
         samples,
         is_closed: passes().all(|pass| pass.closed.is_some()),
         ..Image::default()
+    }
+}
+
+/// What is added to a file, changes a part of it, or fills one slot counts alone. A header that stays in place does not
+/// matter.
+fn stored_bytes(pass: &Pass, length_before: u64) -> u64 {
+    match (pass.range, pass.growth_past(length_before)) {
+        (None, _) => pass.bytes(),
+        (_, Some(growth)) => growth,
+        (Some((_, high)), _) if pass.is_fresh => high,
+        (Some((low, high)), _) if pass.bytes() < (high - low) / 2 => pass.bytes(),
+        (Some((low, high)), _) if low < high / 4 && pass.bytes() >= high / 4 * 3 => high,
+        (Some((low, high)), _) => high - low,
     }
 }
 
@@ -146,35 +183,4 @@ fn problems(together: &Together) -> Vec<String> {
     ];
     let counts = counts.into_iter().filter(|&(count, ..)| count > 0);
     errors.chain(counts.map(|(count, noun, what)| format!("{} {what}", text::counted(count as u64, noun)))).collect()
-}
-
-/// The pause is the span of all `shares`. Its phases follow the process that was longest at it.
-fn add_pause(job: &Job, shares: &[&Share], checkpoint: &mut Checkpoint) {
-    let busy =
-        |share: &Share, of: fn(&Pass) -> u64| share.pieces.iter().fold(0, |sum, it| of(it.pass).saturating_add(sum));
-    let in_writes: fn(&Pass) -> u64 = |pass| pass.transfer.tally.busy.saturating_add(pass.other_busy);
-    let in_calls = |share: &&Share| {
-        let all = busy(share, in_writes).saturating_add(busy(share, |pass| pass.sync_busy));
-        share.member.busy(all.min(share.end.abs_diff(share.start)))
-    };
-    checkpoint.in_calls_s = latest(shares.iter().map(in_calls));
-    let longest = shares.iter().max_by_key(|share| share.end.saturating_sub(share.start));
-    let Some(longest) = longest.filter(|share| share.member.identity.has_starts()) else { return };
-    let (start, end) =
-        shares.iter().fold((Time::MAX, Time::MIN), |(start, end), it| (start.min(it.start), end.max(it.end)));
-    checkpoint.pause_start_s = Some(seconds(start.saturating_sub(job.origin)));
-    checkpoint.pause_s = Some(seconds(end.saturating_sub(start)));
-    checkpoint.phases = phases(longest, (start, end), [busy(longest, in_writes), busy(longest, |pass| pass.sync_busy)]);
-    checkpoint.phases_of =
-        checkpoint.images.iter().position(|image| longest.pieces.iter().any(|it| it.path == image.path));
-}
-
-fn phases(share: &Share, (start, end): (Time, Time), [writing, syncing]: [u64; 2]) -> Vec<Phase> {
-    use PhaseName::*;
-    let mut split = Split::new(&PhaseName::OF_APPLICATION, start, end);
-    split.until(share.start, Wait);
-    split.until(share.end, Pack);
-    split.shift(syncing, Pack, Sync);
-    split.shift(writing, Pack, Write);
-    split.finish(Wait)
 }

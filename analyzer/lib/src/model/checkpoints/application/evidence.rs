@@ -18,6 +18,8 @@ pub const CLEANUP: Time = 10_000_000_000;
 pub const PROMPT: Time = 100_000_000;
 /// A launcher that has lost a rank has ended by then. Slurm's takes half a minute.
 const LINGERING: Time = 50_000_000_000;
+/// A process's own `ckptrace run` is among so many that started before it.
+const MOST_RUNNERS: usize = 1024;
 pub const SMALLER: &str = "may be unfinished: the save is smaller than those before it";
 
 /// A save's size, beside the earlier ones.
@@ -41,7 +43,7 @@ pub fn alike<'a, 'b>(last: &Share, earlier: &[&'a Share<'b>]) -> Vec<&'a Share<'
 /// How many files of each kind of name a save has.
 fn shapes(share: &Share) -> BTreeMap<String, usize> {
     let mut shapes = BTreeMap::new();
-    share.paths().into_iter().for_each(|path| *shapes.entry(paths::shape(path)).or_default() += 1);
+    share.paths().into_iter().for_each(|path| *shapes.entry(paths::pattern(path)).or_default() += 1);
     shapes
 }
 
@@ -77,7 +79,7 @@ impl Death {
                 && (runner.identity.pid == member.identity.pid || member.rank.is_some())
                 && (runner.identity.start..runner.fate.end).contains(&member.identity.start)
         };
-        let runner = job.runners().rfind(is_its);
+        let runner = job.runners_before(member.identity.start).rev().take(MOST_RUNNERS).find(is_its);
         let own_ending = runner.filter(|it| it.identity.pid == member.identity.pid).unwrap_or(member).fate.ending;
         let is_sudden = own_ending == Some(Ending::Signal(libc::SIGKILL as u8));
         let has_complained = member.aligned(member.passes().last_stderr_write) >= last.end;

@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::children;
 use super::evidence::{Death, Fit, PROMPT, SMALLER, alike, fit};
-use super::shares::{Finish, JITTER, Share, Signs};
+use super::shares::{Finish, Share, Signs};
 use crate::model::job::{Job, Member};
 use crate::model::report::State;
-use crate::model::summary::Sequel;
+use crate::model::summary::{JITTER, Sequel};
 use crate::read::Time;
 
 /// The saves that the last one is set beside.

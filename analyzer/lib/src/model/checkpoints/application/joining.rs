@@ -1,7 +1,8 @@
 //! Puts the shares of different processes together into checkpoints.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::savers::Saver;
@@ -16,6 +17,10 @@ pub struct Together<'a> {
     pub shares: Vec<Share<'a>>,
     /// How each process stands that wrote in the checkpoint before, and that was cut off or has yet to begin.
     pub absent: Vec<State>,
+    /// Its processes wait for each other, so that each stands still until the last has saved.
+    pub is_in_step: bool,
+    /// Tells apart the jobs that ran at the same time, from 0.
+    pub job: usize,
 }
 
 impl Together<'_> {
@@ -25,7 +30,10 @@ impl Together<'_> {
 }
 
 /// The result is in the order of time.
-pub fn join(mut savers: Vec<Saver>) -> Vec<Together> {
+pub fn join<'a>(job: &Job, mut savers: Vec<Saver<'a>>) -> Vec<Together<'a>> {
+    let launches = job.furthest_ancestors(|member, _| member.kind != ProgramKind::Launcher);
+    let launches: FxHashMap<_, _> = job.members.iter().map(|member| member.identity.stream).zip(launches).collect();
+    let join_run = |run| jobs(run, &launches).into_iter().enumerate().flat_map(|(job, savers)| join_job(job, savers));
     savers.sort_by_key(|saver| saver.span);
     let (mut all, mut run, mut run_end) = (Vec::new(), Vec::new(), Time::MIN);
     for saver in savers {
@@ -37,7 +45,6 @@ pub fn join(mut savers: Vec<Saver>) -> Vec<Together> {
         run.push(saver);
     }
     all.extend(join_run(run));
-    all.iter_mut().for_each(|together| together.shares.sort_by_key(|share| share.start));
     all.sort_by_key(Together::start);
     all
 }
@@ -65,11 +72,46 @@ pub fn miss_newcomers(job: &Job, joined: &mut [Together]) {
     }
 }
 
+/// Divides `savers` that ran at one time into jobs. `launches` gives the launcher or the first process above each stream.
+///
+/// Each launch is a job, except that ranks may be launched one by one or node by node.
+fn jobs<'a>(savers: Vec<Saver<'a>>, launches: &FxHashMap<u64, usize>) -> Vec<Vec<Saver<'a>>> {
+    let mut by_launch: BTreeMap<usize, Vec<Saver>> = BTreeMap::new();
+    for saver in savers {
+        by_launch.entry(launches[&saver.saves[0][0].member.identity.stream]).or_default().push(saver);
+    }
+    let (mut ranked, mut others) = (Vec::<(FxHashSet<u32>, Vec<Saver>)>::new(), Vec::new());
+    for savers in by_launch.into_values() {
+        let ranks: FxHashSet<_> = savers.iter().filter_map(|it| it.saves[0][0].member.identity.claimed_rank).collect();
+        match ranked.iter_mut().find(|(taken, _)| taken.is_disjoint(&ranks)) {
+            _ if ranks.is_empty() => others.push(savers),
+            Some((taken, all)) => {
+                taken.extend(ranks);
+                all.extend(savers);
+            }
+            None => ranked.push((ranks, savers)),
+        }
+    }
+    ranked.into_iter().map(|(_, savers)| savers).chain(others).collect()
+}
+
+/// Ranks that make MPI calls from save to save keep in step, unless one is seen to begin the next save before another
+/// has ended this one.
+fn mark_in_step(joined: &mut [Together]) {
+    let ticks = |it: &Together| it.shares.iter().map(|share| share.pieces[0].pass.tick).max();
+    let meets = match &*joined {
+        [only] => only.shares.iter().all(|share| share.member.last_tick > share.pieces[0].pass.tick + 1),
+        _ => joined.windows(2).all(|pair| ticks(&pair[0]) < ticks(&pair[1])),
+    };
+    let drifts = joined.windows(2).any(|pair| pair[0].shares.iter().any(|share| share.end > pair[1].start()));
+    joined.iter_mut().for_each(|together| together.is_in_step = meets && !drifts);
+}
+
 /// Those with as many saves as any join by their order. The others join what is nearest in time.
-fn join_run(mut savers: Vec<Saver>) -> Vec<Together> {
+fn join_job(job: usize, mut savers: Vec<Saver>) -> Vec<Together> {
     savers.sort_by_key(|saver| std::cmp::Reverse(saver.saves.len()));
     let most = savers.first().map_or(0, |saver| saver.saves.len());
-    let mut joined: Vec<Together> = (0..most).map(|_| Together::default()).collect();
+    let mut joined: Vec<Together> = (0..most).map(|_| Together { job, ..Together::default() }).collect();
     for saver in savers {
         let (mut left, mut place) = (VecDeque::from(saver.saves), 0);
         while let Some(save) = left.pop_front() {
@@ -86,5 +128,7 @@ fn join_run(mut savers: Vec<Saver>) -> Vec<Together> {
         let from = place - usize::from(saver.lacks_a_child);
         joined.iter_mut().take(place + 1).skip(from).for_each(|missing| missing.absent.extend(saver.unfinished));
     }
+    joined.iter_mut().for_each(|together| together.shares.sort_by_key(|share| share.start));
+    mark_in_step(&mut joined);
     joined
 }

@@ -1,52 +1,73 @@
 //! Gives each written pass the name that its file was committed under, if that matches.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::renames::{Move, Renames};
 use crate::checkpoint_files::CheckpointFiles;
 use crate::model::job::{Job, Member};
-use crate::model::summary::{Pass, Rename};
+use crate::model::summary::Pass;
 use crate::paths::{self, prefixes};
 use crate::read::Time;
 
-/// A file is renamed into its folder, and that into place.
-const MOST_HOPS: usize = 3;
+/// A file is renamed in its folder, that in another, and that into place.
+pub const MOST_HOPS: usize = 4;
 /// So many passes after a rename may be of the checkpoint that it made room for.
 const NEIGHBOURS: usize = 32;
 
 pub struct Piece<'a> {
     pub pass: &'a Pass,
     pub path: String,
-    /// It has a temporary name that it never lost. `path` is where such files went before.
+    /// The last of the renames that gave it `path`.
+    pub commit: Option<Move<'a>>,
+    /// It has a temporary name that it never lost. `path` is where such files went before, if that is known.
     pub is_stranded: bool,
+    /// It is a copy of a file that could not be renamed to it: when that was opened, by this writer's clock, and its pass.
+    pub staged: Option<(Time, &'a Pass)>,
 }
 
-/// On the aligned clock, in the order of time.
-type Moves<'a> = FxHashMap<&'a str, Vec<(Time, &'a Rename, &'a Member)>>;
+impl Piece<'_> {
+    /// Nothing of an earlier file with its name is left in it.
+    pub fn is_anew(&self) -> bool {
+        self.pass.is_fresh || self.commit.is_some() && paths::is_temporary(&self.pass.path)
+    }
+}
 
-pub struct Renames<'a> {
+pub fn bytes_of(pieces: &[Piece]) -> u64 {
+    pieces.iter().map(|piece| piece.pass.bytes()).fold(0, u64::saturating_add)
+}
+
+pub struct Naming<'a> {
     globs: &'a CheckpointFiles,
-    by_source: Moves<'a>,
-    by_target: Moves<'a>,
+    pub renames: Renames<'a>,
+    crossings: Renames<'a>,
+    /// The passes over each path, with their starts on the aligned clock, in the order of those.
+    written: FxHashMap<&'a str, Vec<(Time, &'a Pass, &'a Member)>>,
     /// When each path was emptied for a pass.
     emptied: FxHashMap<&'a str, Vec<Time>>,
+    /// The patterns of the temporary names that the job has renamed.
+    drafts: FxHashSet<String>,
 }
 
-impl<'a> Renames<'a> {
+impl<'a> Naming<'a> {
     pub fn of(job: &'a Job, globs: &'a CheckpointFiles) -> Self {
-        let (by_source, by_target, emptied) = Default::default();
-        let mut all = Self { globs, by_source, by_target, emptied };
+        let renames = Renames::of(job, |member| &member.passes().renames);
+        let crossings = Renames::of(job, |member| &member.passes().crossings);
+        let drafts = renames.sources().filter(|source| paths::is_temporary(source)).map(paths::pattern).collect();
+        let staged: FxHashSet<_> = crossings.sources().collect();
+        let mut all = Self { globs, renames, crossings, drafts, written: <_>::default(), emptied: <_>::default() };
         for (_, member) in job.processes() {
-            for rename in &member.passes().renames {
-                let entry = (member.aligned(rename.time), rename, member);
-                all.by_source.entry(&rename.from).or_default().push(entry);
-                all.by_target.entry(&rename.to).or_default().push(entry);
-            }
-            for pass in member.passes().writes.iter().filter(|pass| pass.is_fresh) {
-                all.emptied.entry(&pass.path).or_default().push(member.aligned(pass.span.0));
+            for pass in &member.passes().writes {
+                let start = member.aligned(pass.span.0);
+                if pass.is_fresh {
+                    all.emptied.entry(&pass.path).or_default().push(start);
+                }
+                if staged.contains(&*pass.path) {
+                    all.written.entry(&pass.path).or_default().push((start, pass, member));
+                }
             }
         }
-        all.by_source.values_mut().chain(all.by_target.values_mut()).for_each(|list| list.sort_by_key(|it| it.0));
         all.emptied.values_mut().for_each(|times| times.sort_unstable());
+        all.written.values_mut().for_each(|passes| passes.sort_by_key(|it| it.0));
         all
     }
 
@@ -58,75 +79,67 @@ impl<'a> Renames<'a> {
         let (start, end) = (member.aligned(pass.span.0), member.aligned(pass.span.1));
         let emptied = self.emptied.get(&*pass.path).map_or(&[][..], Vec::as_slice);
         let replaced = emptied.get(emptied.partition_point(|&time| time <= end)).copied().unwrap_or(Time::MAX);
-        let first = self.next(&pass.path, start).filter(|&(time, ..)| time < replaced);
-        if self.globs.matches(&pass.path) {
-            let commit =
-                first.filter(|(time, path, by)| self.globs.matches(path) && is_commit(by, &pass.path, *time, end));
-            return Some(Piece { pass, path: commit.map_or(pass.path.to_string(), |it| it.1), is_stranded: false });
+        if self.crossings.next(&pass.path, start).is_some_and(|it| it.time < replaced && it.rename.from == pass.path) {
+            return None;
         }
-        let is_stranded = first.is_none();
+        // A file that is written anew in a temporary folder goes with that all the same.
+        let stays =
+            |it: &Move| it.time < replaced || it.rename.from != pass.path && paths::is_temporary(&it.rename.from);
+        let first = self.renames.next(&pass.path, start).filter(stays);
+        let is_stranded = first.is_none() && !self.globs.matches(&pass.path);
         // For a stranded file, the way of the last one that had its name.
-        let last =
-            || prefixes(&pass.path).filter_map(|above| Some(last_before(&self.by_source, above, start)?.0)).max();
-        let first = first.or_else(|| self.next(&pass.path, last()?));
-        let hops = std::iter::successors(first, |(time, path, _)| self.next(path, time + 1)).take(MOST_HOPS);
-        hops.map(|(_, path, _)| path).find(|path| self.globs.matches(path)).map(|path| Piece {
+        let first = if is_stranded { self.renames.last(&pass.path, start) } else { first };
+        let (mut path, mut commit, mut next) = (pass.path.to_string(), None, first);
+        for _ in 0..MOST_HOPS {
+            let Some(hop) = next else { break };
+            let target = hop.applied_to(&path);
+            let is_taken = !self.globs.matches(&path) || self.globs.matches(&target) && is_commit(&hop, &path, end);
+            if !is_taken {
+                break;
+            }
+            (next, path, commit) = (self.renames.next(&target, hop.time + 1), target, Some(hop));
+        }
+        self.globs.matches(&path).then(|| Piece {
             pass,
+            commit: commit.filter(|_| !is_stranded),
+            is_stranded: is_stranded || self.is_draft(&path),
+            staged: self.staged(member, pass),
             path,
-            is_stranded,
         })
     }
 
-    /// The first rename of `path` or of a folder above it, from `time` on: when, to what, and by whom.
-    fn next(&self, path: &str, time: Time) -> Option<(Time, String, &'a Member)> {
-        let renames = prefixes(path).filter_map(|above| {
-            let list = self.by_source.get(above)?;
-            Some((list.get(list.partition_point(|it| it.0 < time))?, above.len()))
-        });
-        let (&(time, rename, by), end) = renames.min_by_key(|(entry, _)| entry.0)?;
-        Some((time, format!("{}{}", rename.to, &path[end..]), by))
+    fn is_draft(&self, path: &str) -> bool {
+        let is_one = |above: &str| paths::is_temporary(above) && self.drafts.contains(&paths::pattern(above));
+        !self.drafts.is_empty() && prefixes(path).any(is_one)
     }
 
-    /// As [`Self::next`], of the renames that can have moved a file of `writer`'s.
-    pub fn next_on(&self, writer: &Member, path: &str, time: Time) -> Option<(Time, String)> {
-        let (time, rename, end) = first_on(&self.by_source, writer, path, time)?;
-        Some((time, format!("{}{}", rename.to, &path[end..])))
-    }
-
-    /// When another file first took the place of `writer`'s at `path`, from `time` on.
-    pub fn next_arrival_on(&self, writer: &Member, path: &str, time: Time) -> Option<Time> {
-        first_on(&self.by_target, writer, path, time).map(|(time, ..)| time)
-    }
-
-    /// When a file last got the name `path` before `time`, and the name that it had until then.
-    pub fn arrival(&self, path: &str, time: Time) -> Option<(Time, &'a str)> {
-        last_before(&self.by_target, path, time).map(|(time, rename)| (time, rename.from.as_str()))
+    fn staged(&self, member: &Member, copy: &Pass) -> Option<(Time, &'a Pass)> {
+        let start = member.aligned(copy.span.0);
+        let crossing = self.crossings.arrival(&copy.path, start).filter(|it| std::ptr::eq(it.by, member))?;
+        let passes = self.written.get(&*crossing.rename.from)?;
+        let &(_, pass, by) = passes[..passes.partition_point(|it| it.0 < crossing.time)].last()?;
+        let emptied = self.emptied.get(&*copy.path).map_or(&[][..], Vec::as_slice);
+        let is_its_copy = emptied.get(emptied.partition_point(|&time| time < crossing.time)) == Some(&start);
+        is_its_copy.then(|| (by.aligned(pass.opened.unwrap_or(pass.span.0)).saturating_add(member.shift), pass))
     }
 }
 
 /// A rename between two matching names puts a new file in place, or else moves an old one out of the next one's way.
-fn is_commit(renamer: &Member, path: &str, time: Time, written: Time) -> bool {
-    let writes = &renamer.passes().writes;
-    let place = writes.partition_point(|pass| renamer.aligned(pass.span.0) < time);
+fn is_commit(&Move { time, rename, by }: &Move, path: &str, written: Time) -> bool {
+    if paths::is_temporary(&rename.from) && !paths::is_temporary(&rename.to) {
+        return true;
+    }
+    let writes = &by.passes().writes;
+    let place = writes.partition_point(|pass| by.aligned(pass.span.0) < time);
     let shape = paths::shape(path);
     let next = writes[place..].iter().take(NEIGHBOURS).find(|next| paths::shape(&next.path) == shape);
-    let until_next = next.map_or(Time::MAX, |next| renamer.aligned(next.span.0).saturating_sub(time));
-    renamer.aligned(renamer.identity.start) < written && time.saturating_sub(written) < until_next
-}
-
-/// With the length of the part of `path` that the rename names.
-fn first_on<'a>(moves: &Moves<'a>, writer: &Member, path: &str, time: Time) -> Option<(Time, &'a Rename, usize)> {
-    let firsts = prefixes(path).filter_map(|above| {
-        let list = moves.get(above)?;
-        let later = &list[list.partition_point(|it| it.0 < time)..];
-        // Such a folder may be shared all the same, so another node's rename counts if this node makes none.
-        let own = paths::is_node_local(path).then(|| later.iter().find(|it| it.2.host == writer.host)).flatten();
-        own.or(later.first()).map(|&(time, rename, _)| (time, rename, above.len()))
-    });
-    firsts.min_by_key(|it| it.0)
-}
-
-fn last_before<'a>(moves: &Moves<'a>, path: &str, time: Time) -> Option<(Time, &'a Rename)> {
-    let list = moves.get(path)?;
-    list[..list.partition_point(|it| it.0 < time)].last().map(|&(time, rename, _)| (time, rename))
+    let until_next = next.map_or(Time::MAX, |next| by.aligned(next.span.0).saturating_sub(time));
+    // The name of an earlier save may be freed just after the next has been written beside it.
+    let is_superseded = place > 0
+        && writes[..place].iter().rev().take(NEIGHBOURS).any(|other| {
+            by.aligned(other.span.0) > written.saturating_add(time.saturating_sub(written) / 2)
+                && *rename.from == *path
+                && paths::is_temporary(&other.path)
+        });
+    by.aligned(by.identity.start) < written && time.saturating_sub(written) < until_next && !is_superseded
 }

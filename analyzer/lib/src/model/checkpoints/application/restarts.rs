@@ -6,13 +6,14 @@ use ckptrace_shared::metadata::Ending;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::joining::Together;
-use super::names::Renames;
+use super::renames::Renames;
 use crate::lists::sorted;
 use crate::model::checkpoints::disk;
+use crate::model::checkpoints::totals::add_up_restart;
 use crate::model::job::{Job, Member};
 use crate::model::options::Options;
 use crate::model::report::{
-    CheckpointSource, Part, Restart, RestartImage, RestartStatus, Role, earliest, elapsed, latest,
+    Checkpoint, CheckpointSource, Part, Restart, RestartImage, RestartStatus, Role, earliest, elapsed, latest,
 };
 use crate::model::summary::Pass;
 use crate::paths;
@@ -24,11 +25,31 @@ const COPIERS: [&str; 12] =
 
 type Reader<'a> = (&'a Member, Vec<&'a Pass>);
 
-pub fn find(job: &Job, checkpoints: &[Together], renames: &Renames, options: &Options) -> Vec<Restart> {
+pub fn find(
+    job: &Job,
+    checkpoints: &[Together],
+    described: &[Checkpoint],
+    renames: &Renames,
+    options: &Options,
+) -> Vec<Restart> {
     let shares = || checkpoints.iter().flat_map(|together| &together.shares);
     let programs: FxHashSet<_> = shares().map(|share| &share.member.identity.program).collect();
     let mut runs: Vec<(Time, Vec<Reader>)> = Vec::new();
-    let mut readers: Vec<_> = job.processes().map(|(_, member)| (member, first_reads(member, checkpoints))).collect();
+    let mut written: Written = FxHashMap::default();
+    for (together, generation) in checkpoints.iter().zip(1..) {
+        for share in &together.shares {
+            let lives_until = share.member.aligned(share.member.fate.end);
+            for piece in share.pieces.iter().filter(|piece| !piece.is_stranded) {
+                written.entry(&piece.path).or_default().push(Version {
+                    start: together.start(),
+                    generation,
+                    lives_until,
+                });
+            }
+        }
+    }
+    let reads = |member| (member, first_reads(member, checkpoints, &written));
+    let mut readers: Vec<_> = job.processes().map(|(_, member)| reads(member)).collect();
     readers.retain(|(member, reads)| {
         let is_copier = COPIERS.contains(&paths::base(&member.identity.program));
         !reads.is_empty()
@@ -46,48 +67,61 @@ pub fn find(job: &Job, checkpoints: &[Together], renames: &Renames, options: &Op
             None => runs.push((end, vec![(member, reads)])),
         }
     }
-    let mut written: Written = FxHashMap::default();
-    for (together, generation) in checkpoints.iter().zip(1..) {
-        for piece in together.shares.iter().flat_map(|share| &share.pieces).filter(|piece| !piece.is_stranded) {
-            written.entry(&piece.path).or_default().push((together.start(), generation));
-        }
-    }
+    let images = described.iter().flat_map(|it| it.images.iter().map(move |image| (it.generation, image)));
+    let sizes: FxHashMap<_, _> = images.map(|(generation, it)| ((generation, &*it.path), it.stored_bytes)).collect();
     let describe = |(end, run): &(Time, Vec<Reader>)| {
         let start = run[0].0.aligned(run[0].0.identity.start);
         let next = checkpoints.get(checkpoints.partition_point(|together| together.start() < start));
-        describe(
-            job,
-            run,
-            next.is_some_and(|next| next.start() < *end),
-            &|path| origin(&written, renames, path, start),
-            options,
-        )
+        let has_checkpointed = next.is_some_and(|next| next.start() < *end);
+        let mut restart = describe(job, run, has_checkpointed, &|path| origin(&written, renames, path, start), options);
+        for image in &mut restart.images {
+            image.bytes_written =
+                image.generation.zip(image.written_as.as_deref()).and_then(|key| sizes.get(&key).copied());
+            let is_replaced = written.get(&*image.path).and_then(|list| list.last()).is_some_and(|it| it.start > start);
+            image.bytes_on_disk = if is_replaced { None } else { disk::size(&image.path) };
+        }
+        add_up_restart(&mut restart);
+        restart
     };
     runs.iter().map(describe).collect()
 }
 
-/// When each path was written, and in which checkpoint.
-type Written<'a> = FxHashMap<&'a str, Vec<(Time, u32)>>;
+/// One writing of a path. Times are on the aligned clock.
+#[derive(Clone, Copy)]
+struct Version {
+    start: Time,
+    generation: u32,
+    /// The end of its writer.
+    lives_until: Time,
+}
 
-/// Those before the first checkpoint of its life. Later ones check or copy what the run wrote itself.
-fn first_reads<'a>(member: &'a Member, checkpoints: &[Together]) -> Vec<&'a Pass> {
+/// In the order of time.
+type Written<'a> = FxHashMap<&'a str, Vec<Version>>;
+
+fn version_at(written: &Written, path: &str, time: Time) -> Option<Version> {
+    let list = written.get(path)?;
+    list[..list.partition_point(|it| it.start < time)].last().copied()
+}
+
+/// Those before the first checkpoint of its life. Later ones check or copy what the run wrote itself, and so does a read of
+/// a file whose writer still lives.
+fn first_reads<'a>(member: &'a Member, checkpoints: &[Together], written: &Written) -> Vec<&'a Pass> {
     let start = member.aligned(member.identity.start);
     let next = checkpoints.get(checkpoints.partition_point(|together| together.start() < start));
     let is_early = |pass: &&Pass| next.is_none_or(|next| member.aligned(pass.span.0) < next.start());
-    member.passes().reads.iter().filter(is_early).collect()
+    let is_of_ended_run = |pass: &&Pass| {
+        let time = member.aligned(pass.span.0);
+        version_at(written, &pass.path, time).is_none_or(|version| version.lives_until <= time)
+    };
+    member.passes().reads.iter().filter(is_early).filter(is_of_ended_run).collect()
 }
 
 /// The checkpoint of the file that had `path` at `time`, and the name that it was written under.
 fn origin(written: &Written, renames: &Renames, path: &str, time: Time) -> Option<(u32, String)> {
-    let last = |path: &str, time| {
-        let list = written.get(path)?;
-        list[..list.partition_point(|it| it.0 < time)]
-            .last()
-            .map(|&(start, generation)| (start, generation, path.to_owned()))
-    };
+    let last = |path: &str, time| version_at(written, path, time).map(|it| (it.start, it.generation, path.to_owned()));
     let direct = last(path, time);
-    let arrival = renames.arrival(path, time).filter(|(when, _)| direct.as_ref().is_none_or(|it| it.0 < *when));
-    let moved = arrival.and_then(|(when, from)| last(from, when));
+    let arrival = renames.arrival(path, time).filter(|arrival| direct.as_ref().is_none_or(|it| it.0 < arrival.time));
+    let moved = arrival.and_then(|arrival| last(&arrival.rename.from, arrival.time));
     moved.or(direct).map(|(_, generation, path)| (generation, path))
 }
 
@@ -119,7 +153,8 @@ fn describe(
     let mut images: Vec<_> = files.iter().map(image).collect();
     images.sort_by(|a, b| (a.role, a.rank, &a.path).cmp(&(b.role, b.rank, &b.path)));
     // A program may look into several checkpoints before it takes one.
-    let generation = images.iter().max_by_key(|image| image.bytes_read).and_then(|image| image.generation);
+    let generation =
+        images.iter().max_by_key(|image| image.bytes_read.max(image.mapped_bytes)).and_then(|image| image.generation);
     let (exit_status, signal) = failure.map_or((None, None), Member::status);
     Restart {
         source: CheckpointSource::Application,
@@ -154,9 +189,9 @@ fn image(job: &Job, path: &str, reads: &[(&Member, &Pass)]) -> RestartImage {
         program: first.identity.program.to_string(),
         measured: true,
         reads: whole.transfer.tally.ops,
-        bytes_read: whole.bytes(),
-        logical_bytes: whole.bytes(),
-        bytes_on_disk: disk::size(path),
+        bytes_read: whole.transfer.tally.bytes,
+        logical_bytes: whole.transfer.tally.bytes,
+        mapped_bytes: whole.mapped,
         start_s,
         end_s,
         duration_s: elapsed(start_s, end_s),

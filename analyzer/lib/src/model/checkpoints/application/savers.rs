@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::shares::{Share, gaps, usual_gap};
+use super::rhythm::{gaps, usual_gap};
+use super::shares::Share;
 use crate::model::job::{Job, Member, ranks};
 use crate::model::report::State;
 use crate::read::Time;

@@ -153,6 +153,7 @@ fn describe(job: &Job, images: &Images, participants: &[Participant], checkpoint
     checkpoint.in_progress = !checkpoint.complete && all_under_way;
     checkpoint.problems = problems.into_iter().map(|(problem, count)| in_words(problem, count)).collect();
     checkpoint.forked = participants.iter().any(Participant::is_forked);
+    checkpoint.background = checkpoint.forked;
     checkpoint.dmtcp_generation =
         participants.iter().find_map(|participant| Some(participant.episode(job)?.label?.generation));
     let stopped =

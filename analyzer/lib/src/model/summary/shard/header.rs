@@ -21,6 +21,8 @@ pub struct Header {
     pub shard: Shard,
     pub gap_s: f64,
     pub checkpoint_files: Vec<String>,
+    /// Where none were given, the globs that were recognised in the shard's own streams, and that it followed.
+    pub recognised: Vec<String>,
     pub records: Vec<Record>,
     pub sources: Vec<String>,
     /// The trace files in the directories, those of other shards included.

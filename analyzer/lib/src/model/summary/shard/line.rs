@@ -6,7 +6,7 @@ use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::mirror::{Mirror, mirror};
-use super::stored::{Calls, Data, Dmtcp, Effort, Fate, Identity, LayerUse, NameChange, Passes};
+use super::stored::{Calls, Data, Dmtcp, Effort, Fate, Identity, LayerUse, NameChange, Passes, Survey};
 use crate::model::report::{ByLayer, UpperLayer};
 use crate::model::summary::file_use::{self, FileUse};
 use crate::model::summary::name_table::NameTable;
@@ -36,6 +36,8 @@ pub struct Line {
     passes: Passes,
     #[serde(default)]
     effort: Option<Effort>,
+    #[serde(default)]
+    survey: Survey,
 }
 
 impl Line {
@@ -43,7 +45,7 @@ impl Line {
         let Summary { identity, fate, uses, name_changes, called_mpi, last_tick, dmtcp, own_io, exec, extras: _ } =
             summary;
         // Only a page shows a stream's activity, and shards do not keep it.
-        let Extras { spilled, spawns, unseen, unseen_in, passes, activity: _ } = summary.extras();
+        let Extras { spilled, spawns, unseen, unseen_in, passes, survey, activity: _ } = summary.extras();
         Self {
             identity: Mirror::store(identity),
             fate: Mirror::store(fate),
@@ -59,6 +61,7 @@ impl Line {
             dmtcp: Mirror::store(dmtcp),
             passes: Mirror::store(passes),
             effort: Mirror::store(own_io),
+            survey: Mirror::store(survey),
         }
     }
 
@@ -78,6 +81,7 @@ impl Line {
             unseen: self.unseen.load(),
             unseen_in: self.unseen_in.load(),
             passes: self.passes.load(),
+            survey: self.survey.load(),
             activity: Default::default(),
         };
         Box::new(Summary {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::header;
 use super::mirror::{Mirror, mirror, mirror_enum};
 use crate::model::report::{self, ByLayer, Record, UpperLayer};
-use crate::model::summary::{dmtcp, file_use, own_io, passes, pattern, tally, usage};
+use crate::model::summary::{dmtcp, file_use, own_io, passes, pattern, survey, tally, usage};
 use crate::read;
 
 #[derive(Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct Header {
     gap_s: f64,
     #[serde(default)]
     checkpoint_files: Vec<String>,
+    #[serde(default)]
+    recognised: Vec<String>,
     /// As `ckptrace job` stores them in its trace.
     #[serde(default)]
     records: Vec<Record>,
@@ -33,6 +35,7 @@ impl Header {
             shard: Mirror::store(&header.shard),
             gap_s: header.gap_s,
             checkpoint_files: header.checkpoint_files.clone(),
+            recognised: header.recognised.clone(),
             records: header.records.clone(),
             sources: header.sources.clone(),
             files_seen: header.files_seen,
@@ -43,9 +46,9 @@ impl Header {
 
     /// The header, and the number of summaries that follow it.
     pub fn into_parts(self) -> (header::Header, usize) {
-        let Self { shard, gap_s, checkpoint_files, records, sources, files_seen, summaries, errors } = self;
+        let Self { shard, gap_s, checkpoint_files, recognised, records, sources, files_seen, summaries, errors } = self;
         let (shard, errors) = (shard.load(), errors.load());
-        (header::Header { shard, gap_s, checkpoint_files, records, sources, files_seen, errors }, summaries)
+        (header::Header { shard, gap_s, checkpoint_files, recognised, records, sources, files_seen, errors }, summaries)
     }
 }
 
@@ -335,6 +338,12 @@ mirror! {
         cuts: Vec<Cut>,
         #[serde(default)]
         sequels: Vec<Sequel>,
+        #[serde(default)]
+        crossings: Vec<Rename>,
+        #[serde(default)]
+        syncs: Vec<(i64, i64)>,
+        #[serde(default)]
+        forks: Vec<(i64, i64)>,
     }
 
     struct Pass for passes::Pass {
@@ -352,10 +361,47 @@ mirror! {
         other_busy: u64,
         error: Option<u64>,
         samples: Sampler,
+        #[serde(default)]
+        tick: u64,
+        #[serde(default)]
+        base: u64,
+        #[serde(default)]
+        has_header: bool,
+        #[serde(default)]
+        read_back: u64,
+        #[serde(default)]
+        mapped: u64,
+        #[serde(default)]
+        looks: [Option<Look>; 2],
+    }
+
+    struct Look for passes::Look {
+        time: i64,
+        cpu: u64,
+        is_parent: bool,
+        is_asleep: bool,
+    }
+
+    #[derive(Default)]
+    struct Survey for survey::Survey {
+        writings: Vec<Writing>,
+        readings: Vec<(String, i64)>,
+        changes: Vec<NameChange>,
+    }
+
+    struct Writing for survey::Writing {
+        path: String,
+        key: u64,
+        span: (i64, i64),
+        bytes: u64,
+        range: (u64, u64),
+        is_synced: bool,
     }
 
     struct Rename for passes::Rename {
         time: i64,
+        #[serde(default)]
+        end: i64,
         from: String,
         to: String,
     }
