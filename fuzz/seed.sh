@@ -2,7 +2,7 @@
 # Makes a first corpus for each fuzz target, in fuzz/corpus.
 set -euo pipefail
 cd "$(dirname "$0")"
-mkdir -p corpus/{blocks,ring,strace,image,verify}
+mkdir -p corpus/{blocks,ring,strace,image,verify,formats}
 sandboxes=$(mktemp -d)
 trap 'rm -rf "$sandboxes"' EXIT
 
@@ -54,3 +54,14 @@ perl -e 'sub area { pack("q<11", $_[0], $_[0] + 4096, 4096, 0, 3, 2, 0, 0, 0, 40
         (map { (8264 + 120 + 32 * $_, 7, "monday$_") } 0 .. 3), 5, 9);
     print $ARGV[0], $header x 2, area(4096, "/libdmtcp_ipc.so"), pack("q<", 8264), "PAD!", area(8192, ""),
         chunk(0, "file"), chunk(64, $record), "PAD!", pack("q<3", 0, -1, -1), "PAD!PAD!"' "$script" >corpus/verify/seed-open
+
+# Real files of each format. The first byte is the place of the name in the target's list.
+samples=$PWD/../tests/verify
+for format in hdf5 netcdf npy zip gzip safetensors; do
+    (cd "$sandboxes" && python3 "$samples/formats.py" "$format" 1 0 >/dev/null)
+done
+for file in "$sandboxes"/*-whole.* "$samples"/torch/*.pt; do
+    { printf '\0'; cat "$file"; } >"corpus/formats/seed-${file##*/}"
+done
+{ printf '\1'; cat "$samples"/torch/dcp/*.distcp; } >corpus/formats/seed-distcp
+{ printf '\2'; cat "$samples/torch/dcp/.metadata"; } >corpus/formats/seed-metadata

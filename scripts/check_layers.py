@@ -24,7 +24,7 @@ ANALYZER = [
     "undo",
     "model capture strace",
     "file_times",
-    "read image checkpoint_files",
+    "read image formats checkpoint_files",
     "rings mana",
     "write dmtcp messages timespan",
     "key_index lists paths private progress text",
@@ -36,7 +36,7 @@ WITHOUT_CYCLES = ["model", "verify"]
 
 CPU = r"\b(?:global_|naked_)?asm!|\btarget_arch\b|\b(?:core|std)::arch\b"
 SOURCE = r"\b(?:CheckpointSource|Checkpointer)\s*::\s*[A-Z*{]"
-MAY_NAME_A_SOURCE: list[Name] = [("model", "checkpoints"), ("model", "report"), ("cli", "answer")]
+MAY_NAME_A_SOURCE: list[Name] = [("model", "checkpoints"), ("model", "report"), ("cli", "answer"), ("verify", "untraced")]
 
 
 def breaches(crate: Crate, folder: Name, layers: list[str]) -> Iterator[str]:

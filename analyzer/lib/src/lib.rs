@@ -13,6 +13,7 @@ mod cli;
 mod dmtcp;
 mod export;
 mod file_times;
+mod formats;
 mod html;
 mod image;
 mod job;
@@ -43,6 +44,8 @@ pub use self::cli::main;
 #[cfg(feature = "internals")]
 pub mod internals {
     pub use crate::advice::findings;
+    pub use crate::checkpoint_files::CheckpointFiles;
+    pub use crate::formats::{Condition, inspect_bytes};
     pub use crate::image::parse as parse_image;
     pub use crate::model::{Options, Report, Trace, analyze, analyze_streams};
     pub use crate::read::{Contents, Follower, Inputs};

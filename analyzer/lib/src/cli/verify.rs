@@ -11,7 +11,7 @@ use crate::verify::{self, Traced, Traces};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Images, a restart script, or folders with one checkpoint or several. A program's own need --trace
+    /// Images, a restart script, a program's own checkpoint files, or folders with one checkpoint or several
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The job's trace [default: the one that the images name]
@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None if args.no_trace => Traces::None,
         None => Traces::named(),
     };
-    let verdict = verify::verify(&args.paths, traces)?;
+    let verdict = verify::verify(&args.paths, &args.globs.compile()?, traces)?;
     let holds = verdict.ok && !(args.strict && verdict.checks.iter().any(|check| check.doubt));
     answer::judged(holds, args.format.print(&verdict, || render::verdict(&verdict, args.all)))
 }

@@ -76,16 +76,31 @@ pub fn verdict(verdict: &Verdict, all: bool) -> String {
             });
             page.command(command);
         }
-        (Some(folder), None) => {
-            let number = newest_sound.and_then(|place| verdict.checkpoints[place].generation).unwrap_or_default();
-            page.heading(&format!("The newest sound one is checkpoint {number}, in {folder}."));
+        (Some(_), None) => {
+            let name = newest_sound.map(|place| own_name(&verdict.checkpoints[place]));
+            page.heading(&format!("The newest sound one is {}.", name.unwrap_or_default()));
         }
-        _ if !has_failure(&verdict.checks) => {
+        _ if verdict.checks.chunk_by(|a, b| a.checkpoint == b.checkpoint).any(|checks| !has_failure(checks)) => {
             page.heading("No checkpoint here is known to be sound.");
         }
         _ => page.heading("No checkpoint here is sound."),
     }
     page.finish()
+}
+
+/// Of a program's own checkpoint.
+fn own_name(checkpoint: &VerifiedCheckpoint) -> String {
+    match checkpoint.generation {
+        Some(number) => format!("checkpoint {number}, in {}", place_of(checkpoint)),
+        None => place_of(checkpoint),
+    }
+}
+
+fn place_of(VerifiedCheckpoint { path, folder, images, .. }: &VerifiedCheckpoint) -> String {
+    match images {
+        2.. if path != folder => format!("{path} and {}", text::counted(images - 1, "more file")),
+        _ => path.clone(),
+    }
 }
 
 fn has_failure(checks: &[Check]) -> bool {
@@ -105,7 +120,7 @@ fn headline(checkpoint: &VerifiedCheckpoint, checks: &[Check]) -> String {
         VerifiedCheckpoint { doubts: 0, .. } => "Sound",
         _ => "In doubt",
     };
-    format!("{verdict}: {} ({facts})", checkpoint.folder)
+    format!("{verdict}: {} ({facts})", place_of(checkpoint))
 }
 
 /// Checks that say the same are told once, with their files.
@@ -151,6 +166,7 @@ fn passes(checks: &[Check]) -> String {
         (CheckName::Descriptor, "the other descriptors".into()),
         (CheckName::ClosedFile, "the closed files".into()),
         counted(CheckName::OnDisk, "whole file"),
+        (CheckName::Structure, format!("the structure of {}", counted(CheckName::Structure, "file").1)),
         (CheckName::Trace, "the sizes in the trace".into()),
     ];
     kinds.into_iter().filter(|&(name, _)| count(name) > 0).map(|(_, words)| words).collect::<Vec<_>>().join(", ")

@@ -25,6 +25,7 @@ pub enum CheckName {
     Descriptor,
     ClosedFile,
     OnDisk,
+    Structure,
     Trace,
     Machine,
 }

@@ -23,7 +23,7 @@ fn completeness(set: &Set, script: Option<&Script>, traced: Option<&Checkpoint>,
     let Some((all, (computation, _))) = set.identity().and_then(|identity| identity.processes).zip(set.label()) else {
         if set.images.is_empty() {
             let detail = "No finished image is here. Name a folder that DMTCP wrote a checkpoint to. For a program's own \
-                          checkpoints, give the --trace that has them, and --checkpoint-files if it does not know them.";
+                          checkpoints, name their files, or give --checkpoint-files or the --trace that has them.";
             checks.fail(CheckName::Complete, &set.folder, detail);
         } else {
             checks.not_checked(CheckName::Complete, &set.folder, "No image says how many there should be.");

@@ -3,8 +3,9 @@
 //! `search` finds the images, and `sets` reads them and says which belong together. Each set is then checked: its
 //! `images` one by one, its `members` as a whole, and against its `trace`. Then come the `open_files`, other
 //! `descriptors`, `mappings` and `closed_files` of its processes, and the `machine`. Only what DMTCP is known to
-//! restore passes. Anything else fails, or is in doubt. How a traced checkpoint stands `on_disk` is the judge's to say,
-//! and that is all there is to check of a program's own.
+//! restore passes. Anything else fails, or is in doubt. How a traced checkpoint stands `on_disk` is the judge's to say.
+//!
+//! A program's own checkpoints are those of the trace, or else `untraced`. Either way their files' `structure` is checked.
 
 mod change;
 mod check;
@@ -22,10 +23,13 @@ mod script;
 mod script_file;
 mod search;
 mod sets;
+mod structure;
 mod trace;
 mod traces;
+mod untraced;
 mod verdict;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -36,38 +40,48 @@ use self::restart::Restart;
 use self::sets::Set;
 pub use self::traces::{Traced, Traces};
 pub use self::verdict::{Verdict, VerifiedCheckpoint};
+use crate::checkpoint_files::CheckpointFiles;
 use crate::text;
 
-/// `paths` are images, restart scripts or folders.
-pub fn verify(paths: &[PathBuf], mut traces: Traces) -> Result<Verdict> {
+/// `paths` are images, restart scripts, a program's own files, or folders. `globs` pick the own files in a folder.
+pub fn verify(paths: &[PathBuf], globs: &CheckpointFiles, traces: Traces) -> Result<Verdict> {
     let found = search::find(paths)?;
-    let mut verified = match &traces {
-        Traces::Given(traced) if !found.values().any(search::Found::has_dmtcps) => {
-            on_disk::own_checkpoints(paths, traced.report())
+    let mut own = Vec::new();
+    if !found.values().any(search::Found::has_dmtcps) {
+        if let Traces::Given(traced) = &traces {
+            own = on_disk::own_checkpoints(paths, traced.report());
         }
-        _ => Vec::new(),
-    };
-    if verified.is_empty() {
-        let sets = sets::read(found, true);
-        verified.extend(sets.iter().enumerate().map(|(place, set)| verify_set(set, place, &mut traces)));
+        if own.is_empty() {
+            own = untraced::checkpoints(paths, globs, matches!(traces, Traces::Given(_)))?;
+        }
     }
+    Ok(if own.is_empty() { verify_images(found, traces) } else { conclude(own) })
+}
+
+fn verify_images(found: BTreeMap<PathBuf, search::Found>, mut traces: Traces) -> Verdict {
+    let sets = sets::read(found, true);
+    conclude(sets.iter().enumerate().map(|(place, set)| verify_set(set, place, &mut traces)).collect())
+}
+
+fn conclude(verified: Vec<(VerifiedCheckpoint, Checks)>) -> Verdict {
     let (checkpoints, checks): (Vec<_>, Vec<_>) = verified.into_iter().unzip();
     let checks = checks.into_iter().flat_map(|checks| checks.list).collect();
     let sound = checkpoints.iter().find(|checkpoint| checkpoint.ok);
-    Ok(Verdict {
+    Verdict {
         ok: checkpoints.iter().all(|checkpoint| checkpoint.ok),
         newest_sound: sound.map(|checkpoint| checkpoint.folder.clone()),
+        newest_sound_path: sound.map(|checkpoint| checkpoint.path.clone()),
         command: sound.and_then(|checkpoint| checkpoint.command.clone()),
         checkpoints,
         checks,
-    })
+    }
 }
 
 /// The checks that `images` fail, each with its file. They hold users' names as they are.
 ///
 /// It analyzes the trace that the images name, so that analysis must not call it.
 pub fn why_restart_failed(images: &[PathBuf]) -> Vec<String> {
-    let checks = verify(images, Traces::named()).map(|verdict| verdict.checks).unwrap_or_default();
+    let checks = search::find(images).map(|found| verify_images(found, Traces::named()).checks).unwrap_or_default();
     let failed = checks.iter().filter(|check| check.status == CheckStatus::Fail);
     failed.map(Check::line).collect()
 }
@@ -99,6 +113,8 @@ fn verify_set(set: &Set, place: usize, traces: &mut Traces) -> (VerifiedCheckpoi
     let ok = !checks.has_failure();
     let checkpoint = VerifiedCheckpoint {
         folder: text::from_path(&set.folder),
+        path: text::from_path(&set.folder),
+        files: set.images.iter().map(|image| text::from_path(&image.path)).collect(),
         source: set.tool().source,
         ok,
         doubts: checks.doubts(),

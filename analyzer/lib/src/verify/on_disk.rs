@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::check::{CheckName, CheckStatus, Checks, doubt, fail};
 use super::sets::Set;
+use super::structure::Structures;
 use super::verdict::VerifiedCheckpoint;
 use crate::model::{Checkpoint, OnDisk, Report};
 use crate::text;
@@ -34,39 +35,44 @@ pub fn own_checkpoints(paths: &[PathBuf], report: &Report) -> Vec<(VerifiedCheck
     let own: Vec<_> = own.filter(|checkpoint| files(checkpoint).any(is_named)).collect();
     let newest_whole = own.iter().position(|checkpoint| checkpoint.on_disk == OnDisk::Whole);
     let newest_complete = own.iter().position(|checkpoint| checkpoint.complete);
-    let (mut verified, mut unfinished) = (Vec::new(), Vec::new());
+    let (mut listed, mut unfinished) = (Vec::new(), Vec::new());
     for (place, &checkpoint) in own.iter().enumerate() {
         let is_superseded = matches!(checkpoint.on_disk, OnDisk::Gone | OnDisk::Replaced);
         match newest_whole {
             Some(whole) if place < whole && !checkpoint.complete => unfinished.push(checkpoint),
             Some(whole) if place > whole && checkpoint.on_disk != OnDisk::Whole => {}
             _ if is_superseded && newest_complete.is_some_and(|newest| place > newest) => {}
-            _ => {
-                let mut checks = Checks::of_checkpoint(verified.len());
-                let folder = folder_of(checkpoint);
-                check_own(checkpoint, folder, &mut checks);
-                for later in unfinished.drain(..) {
-                    let detail =
-                        format!("The later checkpoint {} {}. Do not load it.", later.generation, later.verdict());
-                    checks.not_checked(CheckName::NoTemp, folder, detail);
-                }
-                let end_s = checkpoint.start_s.map(|start| start + checkpoint.duration_s.unwrap_or(0.0));
-                let described = VerifiedCheckpoint {
-                    folder: text::from_path(folder),
-                    source: checkpoint.source,
-                    ok: checkpoint.on_disk == OnDisk::Whole,
-                    doubts: checks.doubts(),
-                    generation: Some(checkpoint.generation),
-                    images: checkpoint.images.len() as u64,
-                    stored_bytes: checkpoint.stored_bytes,
-                    written_at: report.started_at.zip(end_s).map(|(origin, end)| origin + end),
-                    command: None,
-                };
-                verified.push((described, checks));
-            }
+            _ => listed.push((checkpoint, std::mem::take(&mut unfinished))),
         }
     }
-    verified
+    let structures = Structures::read(listed.iter().flat_map(|(checkpoint, _)| files_still_there(checkpoint)));
+    let folders: Vec<_> = listed.iter().map(|(checkpoint, _)| folder_of(checkpoint)).collect();
+    let verify = |(place, (checkpoint, unfinished)): (usize, (&Checkpoint, Vec<&Checkpoint>))| {
+        let (mut checks, folder) = (Checks::of_checkpoint(place), folders[place]);
+        check_own(checkpoint, folder, &mut checks);
+        structures.check(&files_still_there(checkpoint), &mut checks);
+        for later in unfinished {
+            let detail = format!("The later checkpoint {} {}. Do not load it.", later.generation, later.verdict());
+            checks.not_checked(CheckName::NoTemp, folder, detail);
+        }
+        let is_folder = checkpoint.images.len() > 1 && folders.iter().filter(|&&other| other == folder).count() == 1;
+        let end_s = checkpoint.start_s.map(|start| start + checkpoint.duration_s.unwrap_or(0.0));
+        let described = VerifiedCheckpoint {
+            folder: text::from_path(folder),
+            path: text::from_path(files(checkpoint).min().filter(|_| !is_folder).unwrap_or(folder)),
+            files: files(checkpoint).map(text::from_path).collect(),
+            source: checkpoint.source,
+            ok: checkpoint.on_disk == OnDisk::Whole && !checks.has_failure() && checks.doubts() == 0,
+            doubts: checks.doubts(),
+            generation: Some(checkpoint.generation),
+            images: checkpoint.images.len() as u64,
+            stored_bytes: checkpoint.stored_bytes,
+            written_at: report.started_at.zip(end_s).map(|(origin, end)| origin + end),
+            command: None,
+        };
+        (described, checks)
+    };
+    listed.into_iter().enumerate().map(verify).collect()
 }
 
 fn check_own(checkpoint: &Checkpoint, folder: &Path, checks: &mut Checks) {
@@ -85,7 +91,7 @@ fn check_own(checkpoint: &Checkpoint, folder: &Path, checks: &mut Checks) {
             checks.add(CheckName::OnDisk, CheckStatus::Pass, file, "It is as the save left it.");
         }
         let detail =
-            "Names, sizes and times are compared with the trace. Only the program can check what its files hold.";
+            "Names, sizes and times are compared with the trace. Only the program can check what its files mean.";
         checks.not_checked(CheckName::Content, folder, detail);
     } else if checkpoint.faults.is_empty() {
         let detail = format!("It {}. {}", checkpoint.verdict(), checkpoint.problems.join(" "));
@@ -96,6 +102,14 @@ fn check_own(checkpoint: &Checkpoint, folder: &Path, checks: &mut Checks) {
 /// Where they are now.
 fn files(checkpoint: &Checkpoint) -> impl Iterator<Item = &Path> {
     checkpoint.images.iter().map(|file| Path::new(file.moved_to.as_ref().unwrap_or(&file.path)))
+}
+
+/// The bytes of a file that was replaced are those of another checkpoint.
+fn files_still_there(checkpoint: &Checkpoint) -> Vec<&Path> {
+    let is_own = checkpoint.on_disk != OnDisk::Replaced;
+    let is_replaced =
+        |file: &Path| checkpoint.faults.iter().any(|it| it.on_disk == OnDisk::Replaced && *file == *it.path);
+    files(checkpoint).filter(|file| is_own && !is_replaced(file) && file.is_file()).collect()
 }
 
 /// The lowest that holds all its files.

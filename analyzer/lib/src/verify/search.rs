@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::script_file::{Script, in_real_folder};
-use crate::image::entries_of;
+use crate::image::{entries_of, identify};
 use crate::{dmtcp, mana, text};
 
 /// A folder and three levels below it are searched.
@@ -28,7 +28,8 @@ pub struct Found {
 impl Found {
     /// A file that a user named is among the images, whatever it is.
     pub fn has_dmtcps(&self) -> bool {
-        let is_image = |path: &PathBuf| dmtcp::has_image_suffix(path.as_os_str().as_bytes());
+        let is_image =
+            |path: &PathBuf| dmtcp::has_image_suffix(path.as_os_str().as_bytes()) || identify(path).is_some();
         self.script.is_some() || !self.drafts.is_empty() || self.images.iter().any(is_image)
     }
 }

@@ -11,6 +11,8 @@ pub struct Verdict {
     pub ok: bool,
     /// The folder of the newest checkpoint that passed.
     pub newest_sound: Option<String>,
+    /// The `path` of that one.
+    pub newest_sound_path: Option<String>,
     /// It restarts from that one.
     pub command: Option<String>,
     /// The newest first.
@@ -21,6 +23,9 @@ pub struct Verdict {
 #[derive(Debug, Serialize)]
 pub struct VerifiedCheckpoint {
     pub folder: String,
+    /// Its folder, or its first file if the folder does not tell it from others.
+    pub path: String,
+    pub files: Vec<String>,
     pub source: CheckpointSource,
     /// No check failed. A program's own must also be known to be whole.
     pub ok: bool,
