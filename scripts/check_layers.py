@@ -36,7 +36,12 @@ WITHOUT_CYCLES = ["model", "verify"]
 
 CPU = r"\b(?:global_|naked_)?asm!|\btarget_arch\b|\b(?:core|std)::arch\b"
 SOURCE = r"\b(?:CheckpointSource|Checkpointer)\s*::\s*[A-Z*{]"
-MAY_NAME_A_SOURCE: list[Name] = [("model", "checkpoints"), ("model", "report"), ("cli", "answer"), ("verify", "untraced")]
+MAY_NAME_A_SOURCE: list[Name] = [
+    ("model", "checkpoints"),
+    ("model", "report"),
+    ("cli", "answer"),
+    ("verify", "untraced"),
+]
 
 
 def breaches(crate: Crate, folder: Name, layers: list[str]) -> Iterator[str]:

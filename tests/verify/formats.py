@@ -138,7 +138,7 @@ def load_safetensors(name):
 def reads(load, name, meant):
     try:
         return load(name) == meant
-    except Exception:
+    except Exception:  # noqa: BLE001, as each library has errors of its own
         return False
 
 
@@ -147,7 +147,10 @@ def cut_copies(write, load, cuts):
         whole, meant = Path(name).read_bytes(), load(name)
         yield name, True
         size = len(whole)
-        ends = [random.choice([random.randrange(size), random.randrange(16), size - random.randrange(1, 9)]) for _ in range(cuts)]
+        ends = [
+            random.choice([random.randrange(size), random.randrange(16), size - random.randrange(1, 9)])
+            for _ in range(cuts)
+        ]
         for end in sorted({end for end in ends if 0 <= end < size}):
             copy = name.replace("whole", f"cut{end}")
             Path(copy).write_bytes(whole[:end])

@@ -53,7 +53,7 @@ fn the_newest_sound_one_is_named() {
 fn gromacs_leaves_two_checkpoints_among_its_files() {
     let sandbox = sandbox_after(
         r"printf '\0\2\237\51body\0\2\237\53' | tee state_prev.cpt >state.cpt
-        touch -d yesterday state_prev.cpt
+        touch -d yesterday state.cpt
         echo text | tee md.log topol.tpr ener.edr >confout.gro",
     );
     for arguments in [&[".", "--checkpoint-files", "*.cpt"][..], &["."]] {
@@ -68,6 +68,7 @@ fn gromacs_leaves_two_checkpoints_among_its_files() {
 fn a_distributed_checkpoint_needs_all_that_its_index_lists() {
     for (damage, words) in [
         ("rm step_2/.metadata", "Failed: .metadata It is missing"),
+        ("mv step_2/.metadata step_2/__0.metadata", "Failed: __1.metadata It is missing"),
         ("truncate -s 0 step_2/.metadata", "Failed: .metadata It is no whole index"),
         ("truncate -s 500 step_2/.metadata", "Failed: .metadata It is cut"),
         ("rm step_2/__0_0.distcp", "Failed: __0_0.distcp It is missing"),
@@ -97,6 +98,7 @@ fn what_cannot_be_checked_does_not_pass() {
         assert!(text.starts_with("In doubt") && text.contains(words), "{text}");
         assert!(text.ends_with("No checkpoint here is known to be sound."), "{text}");
     }
+    assert!(screen(&sandbox, &["step_1/rng.pt"], 0).starts_with("Sound: step_1/rng.pt"));
 }
 
 fn names_stay_text() {

@@ -11,6 +11,7 @@ use super::input::{Fault, Input, in_doubt};
 use super::pickle::{self, Token};
 use crate::text;
 
+pub const DCP_INDEX: &str = ".metadata";
 const MOST_FILES: usize = 1 << 18;
 
 pub fn is_dcp_data(path: &Path) -> bool {
@@ -19,8 +20,14 @@ pub fn is_dcp_data(path: &Path) -> bool {
 
 /// Ranks that save without collectives each write their own, such as `__3.metadata`.
 pub fn is_dcp_index(path: &Path) -> bool {
-    let owner = path.file_name().and_then(|name| name.as_bytes().strip_suffix(b".metadata"));
+    let owner = path.file_name().and_then(|name| name.as_bytes().strip_suffix(DCP_INDEX.as_bytes()));
     owner.is_some_and(|owner| owner.is_empty() || owner.starts_with(b"__"))
+}
+
+/// The index that the rank which wrote `data` would write for itself.
+pub fn dcp_index_of_rank(data: &Path) -> Option<PathBuf> {
+    let (rank, _) = data.file_name()?.to_str()?.rsplit_once('_')?;
+    Some(data.with_file_name(format!("{rank}{DCP_INDEX}")))
 }
 
 pub fn is_index(path: &Path, head: &[u8]) -> bool {

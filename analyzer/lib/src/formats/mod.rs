@@ -25,7 +25,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-pub use self::dcp::{is_dcp_data, is_dcp_index, lengths_in_dcp_index};
+pub use self::dcp::{DCP_INDEX, dcp_index_of_rank, is_dcp_data, is_dcp_index, lengths_in_dcp_index};
 use self::input::{Fault, Input, Proof, Source};
 pub use self::recognition::Format;
 use self::recognition::Recognition;

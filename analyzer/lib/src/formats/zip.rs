@@ -21,6 +21,8 @@ const LOCATOR_64: &[u8] = b"PK\x06\x07";
 const LOCATOR_64_SIZE: u64 = 20;
 const END_64: &[u8] = b"PK\x06\x06";
 const END_64_SIZE: u64 = 56;
+/// In the header before an entry's data.
+const NAME_OFFSET: u64 = 30;
 /// An entry of the directory has three fields of up to 64 KiB.
 const DIRECTORY_BUFFER: usize = 200 << 10;
 
@@ -81,16 +83,24 @@ fn find_last_end(input: Input) -> Option<(u64, u64)> {
     })
 }
 
-/// Of the archive whose end record is at `record`. Its offsets count from there.
+/// Of the archive whose end record is at `record`. Its offsets count from there. `None` if its records disagree.
 fn start_of(input: Input, record: u64) -> Option<u64> {
     let number = |offset, size| input.after(offset).before(size as u64).fields().little_endian(size).ok();
+    // Both kinds of record have two numbers of disks, two counts of entries, and the directory's size and offset.
+    let by_directory = |record: u64, first: u64, sizes: [usize; 3]| {
+        let mut fields = input.after(record + first).before(40).fields();
+        let mut pair = |size| Some((fields.little_endian(size).ok()?, fields.little_endian(size).ok()?));
+        let (disks, entries, (size, offset)) = (pair(sizes[0])?, pair(sizes[1])?, pair(sizes[2])?);
+        record.checked_sub(size.checked_add(offset)?).filter(|_| disks == (0, 0) && entries.0 == entries.1)
+    };
     if let Some(record_64) = record.checked_sub(LOCATOR_64_SIZE + END_64_SIZE)
         && input.after(record_64).starts_with(END_64)
         && input.after(record - LOCATOR_64_SIZE).starts_with(LOCATOR_64)
     {
-        return record_64.checked_sub(number(record - LOCATOR_64_SIZE + 8, 8)?);
+        let by_locator = record_64.checked_sub(number(record - LOCATOR_64_SIZE + 8, 8)?)?;
+        return by_directory(record_64, 16, [4, 8, 8]).filter(|&start| start == by_locator);
     }
-    record.checked_sub(number(record + 12, 4)? + number(record + 16, 4)?)
+    by_directory(record, 4, [2, 2, 4])
 }
 
 fn check_archive(input: Input, buffers: &mut Buffers) -> Result<Proof, Fault> {
@@ -125,6 +135,9 @@ fn for_each_entry<'a>(
     let mut room = archive.directory_offset();
     while let Some(entry) = entries.next_entry().or_else(|_| damaged(BAD_DIRECTORY))? {
         let Ok(local) = archive.get_entry(entry.wayfinder()) else { return damaged(about(&entry, "has no header")) };
+        if !archive.get_ref().after(entry.local_header_offset() + NAME_OFFSET).starts_with(entry.file_path().as_ref()) {
+            return damaged(about(&entry, "has another name in its header"));
+        }
         let (start, end) = local.compressed_data_range();
         match room.checked_sub(end - start) {
             Some(left) if end <= archive.directory_offset() => room = left,
@@ -216,6 +229,9 @@ mod tests {
         let mut bytes = archive(&[("u.npy", &array)]);
         assert_whole("x", &bytes);
         assert_in_doubt("x", &[&bytes[..], b"more"].concat(), "4 bytes after");
+        let mut renamed = bytes.clone();
+        renamed[30] = b'v';
+        assert_damaged("x", &renamed, "another name");
         bytes[60] ^= 1;
         assert_damaged("x", &bytes, "u.npy, that fails its checksum");
         assert_damaged("x", &archive(&[("u.npy", &array[..array.len() - 4])]), "u.npy, that is cut");

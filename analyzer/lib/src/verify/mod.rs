@@ -5,7 +5,7 @@
 //! `descriptors`, `mappings` and `closed_files` of its processes, and the `machine`. Only what DMTCP is known to
 //! restore passes. Anything else fails, or is in doubt. How a traced checkpoint stands `on_disk` is the judge's to say.
 //!
-//! A program's own checkpoints are those of the trace, or else `untraced`. Either way their files' `structure` is checked.
+//! A program's own checkpoints are those of the trace, or else `untraced`. Their files' `structure` is checked.
 
 mod change;
 mod check;

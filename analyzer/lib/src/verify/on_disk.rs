@@ -47,6 +47,8 @@ pub fn own_checkpoints(paths: &[PathBuf], report: &Report) -> Vec<(VerifiedCheck
     }
     let structures = Structures::read(listed.iter().flat_map(|(checkpoint, _)| files_still_there(checkpoint)));
     let folders: Vec<_> = listed.iter().map(|(checkpoint, _)| folder_of(checkpoint)).collect();
+    let mut sharers = BTreeMap::<_, usize>::new();
+    folders.iter().for_each(|&folder| *sharers.entry(folder).or_default() += 1);
     let verify = |(place, (checkpoint, unfinished)): (usize, (&Checkpoint, Vec<&Checkpoint>))| {
         let (mut checks, folder) = (Checks::of_checkpoint(place), folders[place]);
         check_own(checkpoint, folder, &mut checks);
@@ -55,7 +57,7 @@ pub fn own_checkpoints(paths: &[PathBuf], report: &Report) -> Vec<(VerifiedCheck
             let detail = format!("The later checkpoint {} {}. Do not load it.", later.generation, later.verdict());
             checks.not_checked(CheckName::NoTemp, folder, detail);
         }
-        let is_folder = checkpoint.images.len() > 1 && folders.iter().filter(|&&other| other == folder).count() == 1;
+        let is_folder = checkpoint.images.len() > 1 && sharers[folder] == 1;
         let end_s = checkpoint.start_s.map(|start| start + checkpoint.duration_s.unwrap_or(0.0));
         let described = VerifiedCheckpoint {
             folder: text::from_path(folder),

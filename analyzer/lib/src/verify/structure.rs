@@ -68,11 +68,16 @@ impl<'a> Structures<'a> {
 /// A `.distcp` that is cut between two of its archives looks whole, so only the index shows that.
 fn check_dcp_folder(folder: &Path, files: &[&Path], checks: &mut Checks) {
     let entries = entries_of(folder).unwrap_or_default();
-    let indexes: Vec<_> = entries.iter().filter(|entry| formats::is_dcp_index(entry)).collect();
+    let indexes = lists::sorted(entries.iter().filter(|entry| formats::is_dcp_index(entry)));
     let has_data = entries.iter().any(|entry| formats::is_dcp_data(entry));
-    if indexes.is_empty() && has_data {
-        let detail = "It is missing. PyTorch writes it last, so the save did not finish.";
-        checks.fail(CheckName::Complete, &folder.join(".metadata"), detail);
+    let is_there = |index: &Path| indexes.binary_search_by(|it| it.as_path().cmp(index)).is_ok();
+    let joint = folder.join(formats::DCP_INDEX);
+    for data in entries.iter().filter(|entry| formats::is_dcp_data(entry) && !is_there(&joint)) {
+        let index = formats::dcp_index_of_rank(data).filter(|_| !indexes.is_empty()).unwrap_or_else(|| joint.clone());
+        if !is_there(&index) {
+            let detail = "It is missing. PyTorch writes it last, so the save did not finish.";
+            checks.judge(CheckName::Complete, &index, fail(detail));
+        }
     }
     for index in indexes {
         let lengths = formats::lengths_in_dcp_index(index).unwrap_or_default();

@@ -7,7 +7,7 @@ use super::listing::{File, Origin};
 use super::names::{Name, Role};
 use super::saves::Save;
 use crate::verify::check::{CheckName, Checks, Judgement, doubt, fail};
-use crate::{formats, text};
+use crate::{formats, paths, text};
 
 /// A name may claim any number of files.
 const MOST_MISSING_NAMED: usize = 1000;
@@ -39,7 +39,7 @@ fn check_names(save: &Save, checks: &mut Checks) {
     const UNFINISHED: &str = "It still has a temporary name, so the save did not finish. If the job still runs, wait.";
     // The folder above a file that is a checkpoint by itself may be the user's own, such as one from mktemp.
     let name = Name::of(&save.folder);
-    let is_draft = save.own_folder.is_some() || name.says_checkpoint() || name.says_latest();
+    let is_draft = save.own_folder.is_some() || name.says_one_save() || name.has(Role::Step) || name.is_only_a_number();
     if name.is_temporary && is_draft {
         checks.judge(CheckName::NoTemp, &save.folder, fail(UNFINISHED));
     }
@@ -75,7 +75,7 @@ fn check_totals(save: &Save, checks: &mut Checks) {
 
 /// The path of `file` with `value` for its number at `place`.
 fn sibling(file: &File, place: usize, value: u64) -> PathBuf {
-    let digits = crate::paths::around_numbers(&file.name.finished).nth(2 * place + 1).unwrap_or_default();
+    let digits = paths::around_numbers(&file.name.finished).nth(2 * place + 1).unwrap_or_default();
     let width = if digits.starts_with('0') { digits.len() } else { 1 };
     file.path.with_file_name(file.name.with_numbers(|at, _| (at == place).then(|| format!("{value:0width$}"))))
 }
@@ -100,7 +100,8 @@ fn check_ranks(save: &Save, checks: &mut Checks) {
 /// Logs and random names vary from save to save. Some files say themselves how many there are, or have an index.
 fn is_counted(file: &File) -> bool {
     let File { name, path, .. } = file;
-    !(name.is_log() || name.is_random() || name.is_temporary || name.has(Role::Total) || formats::is_dcp_data(path))
+    let is_of_dcp = formats::is_dcp_data(path) || name.finished == formats::DCP_INDEX;
+    !(name.is_log() || name.is_random() || name.is_temporary || name.has(Role::Total) || is_of_dcp)
 }
 
 fn census(save: &Save) -> Census {

@@ -110,6 +110,11 @@ impl Listing {
         })
     }
 
+    pub fn files_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a File> {
+        let start = self.files.partition_point(|file| *file.path < *folder);
+        self.files[start..].iter().take_while(move |file| file.path.starts_with(folder))
+    }
+
     /// `folder` and those above it, up to the top, with their paths.
     pub fn upwards_from<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Folder)> {
         folder.ancestors().map_while(|path| Some((path, self.folders.get(path)?)))

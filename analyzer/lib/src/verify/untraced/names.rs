@@ -16,7 +16,8 @@ const FIXED_WORDS: &str = "h hdf nc bp fp bf v version run job exp experiment tr
 const PART_WORDS: &str = "model weights params optimizer optim opt scheduler scaler rng trainer ema";
 const STATE_WORDS: &str = "state states save saved";
 const LATEST_WORDS: &str = "last latest final";
-const COPY_WORDS: &str = "best prev previous old new bak backup";
+const OLDER_WORDS: &str = "prev previous old bak backup";
+const COPY_WORDS: &str = "best new prev previous old bak backup";
 const OUTPUT_WORDS: &str = "snapshot snap dump";
 const INPUT_WORDS: &str = "input inputs mesh grid log logs init initial dataset datasets pretrained forcing config";
 const LOG_ENDINGS: &str = "log out err";
@@ -104,6 +105,22 @@ impl Name {
 
     pub fn says_latest(&self) -> bool {
         self.says(LATEST_WORDS)
+    }
+
+    pub fn says_older(&self) -> bool {
+        self.says(OLDER_WORDS)
+    }
+
+    /// Whether it names one checkpoint by itself, as "last" does, and "checkpoints" or "model" do not.
+    pub fn says_one_save(&self) -> bool {
+        let is_singular = |word: &String| is_checkpoint_word(word) && !word.ends_with('s');
+        self.words.iter().any(is_singular) || self.says_latest() || self.says(COPY_WORDS)
+    }
+
+    /// What a checkpoint and its older copy have in common.
+    pub fn without_age(&self) -> (Vec<&String>, Vec<u64>) {
+        let words = self.words.iter().filter(|word| !is_in(OLDER_WORDS, word));
+        (words.collect(), self.numbers.iter().map(|number| number.value).collect())
     }
 
     pub fn says_part(&self) -> bool {
@@ -213,11 +230,12 @@ fn numbers_of(name: &str) -> Vec<Number> {
         let (before, after) = (part(place - 1), part(place + 1));
         let word = words_of(before).next_back().unwrap_or_default();
         let starts_date = [part(place), part(place + 2), part(place + 4)].map(str::len) == [4, 2, 2] && after == "-";
-        let is_in_date = numbers.last().is_some_and(|last| last.role == Role::Date) && is_in("- _ : T", before);
+        let last_role = numbers.last().map(|last| last.role);
+        let is_in_date = last_role == Some(Role::Date) && is_in("- _ : T", before);
         let role = match &*word {
             _ if starts_date || is_in_date => Role::Date,
-            _ if after == "-of-" => Role::Rank,
-            _ if before == "-of-" => Role::Total,
+            word if after == "-of-" && !is_in(STEP_WORDS, word) => Role::Rank,
+            _ if before == "-of-" && last_role == Some(Role::Rank) => Role::Total,
             // Only a number that is joined to its letter is part of an extension or a version.
             word if is_in(FIXED_WORDS, word)
                 && (word.len() > 2 && word != "hdf" || before.ends_with(char::is_alphabetic)) =>
@@ -261,6 +279,7 @@ mod tests {
             ("model-00001-of-00002.safetensors", &[Rank, Total]),
             ("wrfrst_d01_2026-01-02_06:00", &[Bare, Date, Date, Date, Date, Date]),
             ("run_3.h5.10", &[Fixed, Fixed, Bare]),
+            ("epoch-3-of-10.pt", &[Step, Bare]),
             ("v_10.npy", &[Bare]),
         ] {
             assert_eq!(Name::new(name).numbers.iter().map(|it| it.role).collect::<Vec<_>>(), roles, "{name}");

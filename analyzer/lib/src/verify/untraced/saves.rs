@@ -21,7 +21,7 @@ pub struct Save<'a> {
     /// In the order of their paths.
     pub files: Vec<&'a File>,
     pub folder: PathBuf,
-    /// Set if that folder holds this checkpoint alone.
+    /// Set if the checkpoint is that folder, and not just some files in it.
     pub own_folder: Option<&'a Folder>,
     /// The same for checkpoints that a job wrote one after the other.
     pub series: PathBuf,
@@ -75,10 +75,11 @@ pub fn in_folders(listing: &Listing) -> (Vec<Save<'_>>, Vec<&File>) {
     let saves = groups.into_iter().map(|((joint_path, _), (homes, files))| {
         let folder = homes[0].1;
         let is_step = |number: &&Number| !matches!(number.role, Role::Rank | Role::Total | Role::Fixed);
+        let is_whole_folder = homes.len() == 1 && files.iter().all(|file: &&File| file.origin != Origin::Named);
         Save {
             files,
             folder: common_folder(homes.iter().map(|home| home.0)).into(),
-            own_folder: (homes.len() == 1).then_some(folder),
+            own_folder: is_whole_folder.then_some(folder),
             series: joint_path.with_file_name(folder.name.shape()),
             steps: folder.name.numbers.iter().filter(is_step).copied().collect(),
             may_be_a_rank: false,
@@ -164,9 +165,26 @@ fn lammps_base(file: &File, bases: &BTreeSet<&Path>) -> Option<Name> {
     names.find(|name| bases.contains(&*file.path.with_file_name(name))).map(|name| Name::new(&name))
 }
 
+/// GROMACS copies state.cpt to state_prev.cpt after it has written the new state, so the older one has the later time.
+fn times_of(saves: &[Save]) -> Vec<Option<Time>> {
+    let names: Vec<_> = saves.iter().map(|save| (save, Name::of(save.path()))).collect();
+    let current = names.iter().filter(|(_, name)| !name.says_older() && !name.is_temporary);
+    let current: BTreeMap<_, _> =
+        current.map(|(save, name)| ((save.path().parent(), name.without_age()), save)).collect();
+    let times = names.iter().map(|(save, name)| {
+        let newer = current.get(&(save.path().parent(), name.without_age())).filter(|_| name.says_older());
+        let limit = newer.and_then(|newer| newer.written()).map_or(Time::MAX, |time| time.saturating_sub(1));
+        save.written().map(|time| time.min(limit))
+    });
+    times.collect()
+}
+
 /// By their times. A copy loses those, so within a series the steps decide.
-pub fn newest_first(mut saves: Vec<Save>) -> Vec<Save> {
-    saves.sort_by_cached_key(|save| Reverse((save.written(), save.order())));
+pub fn newest_first(saves: Vec<Save>) -> Vec<Save> {
+    let times = times_of(&saves);
+    let mut timed: Vec<_> = times.into_iter().zip(saves).collect();
+    timed.sort_by_cached_key(|(time, save)| Reverse((*time, save.order())));
+    let saves: Vec<_> = timed.into_iter().map(|(_, save)| save).collect();
     let mut series = BTreeMap::<_, Vec<_>>::new();
     for (place, save) in saves.iter().enumerate().filter(|(_, save)| save.order().is_some()) {
         let kind = save.files.first().filter(|_| save.own_folder.is_none()).map(|file| file.name.shape());

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::listing::{File, Listing};
+use super::listing::{File, Folder, Listing};
 use super::names::{Name, Role};
+use crate::formats::{self, Format};
+use crate::lists;
 use crate::read::Time;
-use crate::{formats, lists};
 
 /// Orbax writes this into the folder of each checkpoint.
 const ORBAX_MARK: &str = "_CHECKPOINT_METADATA";
@@ -86,24 +87,46 @@ fn are_in_order(spans: &[(Time, Time)]) -> bool {
 
 /// Whether its writer puts it only into the folder of one checkpoint.
 pub fn marks_a_checkpoint(file: &File) -> bool {
-    formats::is_dcp_data(&file.path)
-        || file.format == Some(formats::Format::DcpIndex)
-        || file.name.finished == ORBAX_MARK
+    formats::is_dcp_data(&file.path) || file.format == Some(Format::DcpIndex) || file.name.finished == ORBAX_MARK
 }
 
 /// The folders that hold one checkpoint each. One may lie within another.
 pub fn step_folders(listing: &Listing) -> BTreeSet<&Path> {
+    let mut found: BTreeSet<_> = listing.files.iter().filter(|it| marks_a_checkpoint(it)).map(File::folder).collect();
     let mut series = BTreeMap::<PathBuf, Vec<&Path>>::new();
-    for (path, folder) in &listing.folders {
-        let name = &folder.name;
+    for (path, Folder { name, .. }) in &listing.folders {
         // The top is often a folder of the user's, with any number in its name.
-        let is_telling = name.has(Role::Step) || name.has(Role::Saved) || name.is_only_a_number();
-        if is_telling || name.is_numbered() && *path != listing.top && !name.is_random() {
+        if is_telling(name) || name.is_numbered() && *path != listing.top && !name.is_random() {
             series.entry(path.with_file_name(name.shape())).or_default().push(path);
+        } else if name.says_one_save() && holds_only_parts(listing, path) {
+            found.insert(path);
         }
     }
-    let steps = series.into_values().filter(|folders| !hold_several(listing, folders)).flatten();
-    steps.chain(listing.files.iter().filter(|file| marks_a_checkpoint(file)).map(File::folder)).collect()
+    // Folders such as case1 and case2 may be whole jobs, whose checkpoints lie among their other files.
+    let is_of_a_job =
+        |file: &File| file.name.says_older() || matches!(file.format, Some(Format::Gromacs | Format::Lammps));
+    let are_jobs = |folders: &[&Path]| {
+        !is_telling(&listing.folders[folders[0]].name)
+            && (folders.len() == 1 || folders.iter().any(|folder| listing.files_below(folder).any(is_of_a_job)))
+    };
+    found.extend(series.into_values().filter(|it| !are_jobs(it) && !hold_several(listing, it)).flatten());
+    found
+}
+
+fn is_telling(name: &Name) -> bool {
+    name.has(Role::Step) || name.has(Role::Saved) || name.is_only_a_number()
+}
+
+/// The names of `file`, and of the folders between it and `folder`.
+fn names_below<'a>(listing: &'a Listing, folder: &'a Path, file: &'a File) -> impl Iterator<Item = &'a Name> {
+    listing.upwards_from(file.folder()).take_while(move |it| it.0 != folder).map(|it| &it.1.name).chain([&file.name])
+}
+
+/// Whether no name below `folder` tells one save from another.
+fn holds_only_parts(listing: &Listing, folder: &Path) -> bool {
+    let files = listing.files_below(folder).filter(|file| file.format.is_some() || !file.name.is_document());
+    let mut names = files.flat_map(|file| names_below(listing, folder, file)).peekable();
+    names.peek().is_some() && names.all(|name| !(name.is_numbered() || name.says_one_save() || name.is_temporary))
 }
 
 /// Whether the numbers of `folders` are those of jobs or the like, with steps only in the names below them.
@@ -112,12 +135,9 @@ fn hold_several(listing: &Listing, folders: &[&Path]) -> bool {
     // For each number in the names below: its role, all its values, and whether it varies within one folder.
     let mut columns = BTreeMap::<(String, usize), (Role, BTreeSet<u64>, bool)>::new();
     for &folder in folders {
-        let start = listing.files.partition_point(|file| *file.path < *folder);
-        let below = listing.files[start..].iter().take_while(|file| file.path.starts_with(folder));
         let mut first = BTreeMap::new();
-        for file in below.filter(|file| file.format.is_some() || file.name.says_checkpoint()) {
-            let between = listing.upwards_from(file.folder()).take_while(|it| it.0 != folder).map(|it| &it.1.name);
-            for name in between.chain([&file.name]).filter(|name| !name.is_random()) {
+        for file in listing.files_below(folder).filter(|file| file.format.is_some() || file.name.says_checkpoint()) {
+            for name in names_below(listing, folder, file).filter(|name| !name.is_random()) {
                 for (place, number) in name.numbers.iter().enumerate() {
                     let key = (name.shape(), place);
                     let varies = *first.entry(key.clone()).or_insert(number.value) != number.value;

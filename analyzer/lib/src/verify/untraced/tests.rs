@@ -8,8 +8,9 @@ use crate::checkpoint_files::CheckpointFiles;
 
 const GZIP: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x03\0\0\0\0\0\0\0\0\0";
 
-/// `files` are written a second apart, as whole gzip files. After a name, `!` cuts it, `?` gives it an unknown format
-/// and `/` makes it a folder. The result has `+` for sound, `-` for not, and `~` for in doubt, and counts several files.
+/// `files` are written a second apart, as whole npy or gzip files. After a name, `!` cuts it, `?` gives it an unknown
+/// format and `/` makes it a folder. The result has `+` for sound, `-` for not, and `~` for in doubt, and counts
+/// several files.
 fn judged(files: &str, glob: Option<&str>) -> String {
     let root = tempfile::tempdir().unwrap();
     let top = root.path().canonicalize().unwrap().join("work");
@@ -93,7 +94,11 @@ fn without_steps_the_time_decides() {
         ("state_prev.cpt state.cpt!", "-state.cpt +state_prev.cpt"),
         ("restart.2 restart.1", "+restart.1 +restart.2"),
         ("model.pt optimizer.pt! best_model.pt", "+best_model.pt -model.pt(2)"),
-        ("ckpt/u.npy ckpt/v.npy!", "-ckpt/u.npy(2)"),
+        ("state.cpt state_prev.cpt", "+state.cpt +state_prev.cpt"),
+        ("md1/restart_old.h5 md1/restart.h5! md2/restart.h5", "+md2/restart.h5 -md1/restart.h5 +md1/restart_old.h5"),
+        ("ckpt/u.npy ckpt/v.npy! ckpt.old/u.npy ckpt.old/v.npy", "-ckpt(2) +ckpt.old(2)"),
+        ("last/model.pt last.tmp/model.pt", "-last.tmp +last"),
+        ("checkpoints/u.npy checkpoints/v.npy!", "-checkpoints/u.npy(2)"),
     ]);
 }
 
