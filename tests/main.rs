@@ -24,6 +24,7 @@ mod mana;
 mod manual;
 mod mpi;
 mod observer;
+mod own;
 mod packages;
 mod recorded;
 mod replay;
@@ -56,6 +57,7 @@ fn main() -> std::process::ExitCode {
         manual::tests(),
         mpi::tests(),
         observer::tests(),
+        own::tests(),
         packages::tests(),
         recorded::tests(),
         replay::tests(),

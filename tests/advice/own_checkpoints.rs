@@ -93,11 +93,8 @@ fn each_is_found((layout, glob, files): (&str, &str, usize)) {
     assert_eq!((&restart["generation"], &restart["status"]), (&json!(4), &json!("restored")));
     assert_eq!([&restart["bytes_read"], &restart["bytes_written"]], [&sizes(&sandbox)[3]; 2]);
 
-    let hint = finding(&sandbox.report("trace"), "looks_like_checkpoints").cloned().unwrap();
-    let hinted: Value =
-        serde_json::from_str(&sandbox.shell(&format!("{} --format json", hint["command"].as_str().unwrap())).stdout)
-            .unwrap();
-    assert_eq!(each(&hinted["checkpoints"], "stored_bytes"), sizes(&sandbox), "{hint}");
+    let unaided = sandbox.report("trace");
+    assert_eq!(each(&unaided["checkpoints"], "stored_bytes"), sizes(&sandbox), "{}", unaided["recognition"]);
 }
 
 fn one_that_is_cut_off_is_incomplete() {
@@ -178,8 +175,8 @@ fn a_wrong_glob_is_named_with_the_right_one() {
     );
     sandbox.try_ckptrace(&["report", "trace", "--checkpoint-files", "a[1"]).failed_with("unclosed character class");
     sandbox
-        .try_ckptrace(&["interval", "--trace", "trace", "--mtbf", "1d"])
-        .failed_with("try --checkpoint-files 'restart.*'");
+        .try_ckptrace(&["interval", "--trace", "logs", "--mtbf", "1d"])
+        .failed_with("name them with --checkpoint-files");
     let partly = sandbox.json(&["report", "trace", "--checkpoint-files", "restart.*", "--checkpoint-files", "nothing"]);
     assert_eq!([&partly["checkpoints"], &partly["warnings"]].map(|entries| list(entries).len()), [2, 1]);
     assert_eq!(finding(&sandbox.report("logs"), "looks_like_checkpoints"), None);

@@ -30,6 +30,8 @@ fn each_launchers_variable_gives_the_rank() {
         // What `srun --pty` has left in the shell that the job was launched from.
         "PMI_RANK=0 OMPI_COMM_WORLD_RANK=7 PMIX_RANK=7",
         "PMI_RANK=0 PMIX_RANK=7",
+        "TORCHELASTIC_RUN_ID=none RANK=7 SLURM_PROCID=2 OMPI_COMM_WORLD_RANK=2",
+        "RANK=7 LOCAL_RANK=1 WORLD_SIZE=8",
         "PMIX_RANK=0 PMI_RANK=7",
         "PMI_RANK=0 PMI_JOBID=5.0 SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PROCID=7",
     ] {
@@ -41,7 +43,15 @@ fn each_launchers_variable_gives_the_rank() {
     {
         assert_eq!(ranks_of(variables, DD, "data"), json!([0]), "{variables}");
     }
-    for variables in ["", "PMI_RANK=seven", "SLURM_JOB_ID=1 SLURM_PROCID=0"] {
+    // A launcher within a batch script, which is task 0 itself.
+    for variable in ["PMIX_RANK", "FLUX_TASK_RANK", "PALS_RANKID"] {
+        assert_eq!(
+            ranks_of(&format!("SLURM_JOB_ID=1 SLURM_PROCID=0 {variable}=0"), DD, "data"),
+            json!([0]),
+            "{variable}"
+        );
+    }
+    for variables in ["", "RANK=7", "PMI_RANK=seven", "SLURM_JOB_ID=1 SLURM_PROCID=0"] {
         assert_eq!(ranks_of(variables, DD, "data"), json!([]), "{variables}");
     }
 }

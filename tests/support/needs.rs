@@ -35,6 +35,7 @@ pub enum Group {
     Mana,
     Mpich3,
     Nas,
+    RealPrograms,
     StraceLogs,
     Other,
 }

@@ -147,8 +147,9 @@ impl Pass {
 
     /// How much longer it made a file of this `length`, if that is nearly all that it did.
     pub fn growth_past(&self, length: u64) -> Option<u64> {
-        let growth = self.range?.1.checked_sub(length)?;
-        (!self.is_fresh && length > 0 && growth >= self.bytes() / 4 * 3).then_some(growth)
+        let (low, growth) = (self.range?.0, self.range?.1.checked_sub(length)?);
+        let is_at_an_end = low < PREAMBLE_BYTES || low.saturating_add(self.bytes()) >= length;
+        (!self.is_fresh && length > 0 && is_at_an_end && growth >= self.bytes() / 4 * 3).then_some(growth)
     }
 
     pub(super) fn map(&mut self, call: &Call) {

@@ -181,8 +181,10 @@ impl Reducer {
     /// The tracer found the file under another name at its close, and no call explains that.
     #[cold]
     fn add_unseen_rename(&mut self, mark: &Call, names: &Names) -> Option<Streak> {
-        let file = names.get(mark.event.file)?.path_key;
-        self.add_any(&Call { event: Event { op: Op::Rename, file, ..mark.event }, ..*mark }, names)
+        let path_key = names.get(mark.event.file)?.path_key;
+        self.add_any(&Call { event: Event { op: Op::Rename, ..mark.event }, ..*mark }, names);
+        self.uses.note_change(path_key, mark.start());
+        None
     }
 
     /// Returns the streak that `call` begins, if it is a plain request.

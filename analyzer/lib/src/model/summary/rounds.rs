@@ -126,7 +126,7 @@ impl OpenFile {
         let idle = call.start().saturating_sub(self.again.as_ref().map_or(&self.write, |(round, _)| round).pass.span.1);
         let has_rested = self.matches && self.is_written() && self.rests.is_one(idle);
         if let Some((again, its_idle)) = self.again.take_if(|(_, longest)| !is_again || has_rested || idle > *longest) {
-            match self.rests.is_one(its_idle) && self.has_data() {
+            match self.rests.is_one(its_idle) && !self.is_preamble_of(again.pass.bytes().max(moved)) {
                 true => ended.push(std::mem::replace(&mut self.write.pass, again.pass)),
                 false => self.write.pass.append(&again.pass),
             }
@@ -134,7 +134,7 @@ impl OpenFile {
         let (base, reached) = (self.reached, range.as_ref().map_or(0, |range| range.end));
         self.reached = base.max(reached);
         if !is_again {
-            if has_rested && self.has_data() {
+            if has_rested && !self.is_preamble_of(moved) {
                 let next = self.write.next(base).pass;
                 ended.push(std::mem::replace(&mut self.write.pass, next));
             }
@@ -146,8 +146,9 @@ impl OpenFile {
         ended.extend(next.map(|(next, _)| std::mem::replace(&mut self.write, next).pass));
     }
 
-    fn has_data(&self) -> bool {
-        self.write.pass.bytes() > PREAMBLE_BYTES || self.write.pass.base > 0
+    /// Whether all that is written so far only prepares the file for these `bytes`. An index stays small.
+    fn is_preamble_of(&self, bytes: u64) -> bool {
+        self.write.pass.bytes() <= PREAMBLE_BYTES && self.write.pass.base == 0 && bytes >= PREAMBLE_BYTES
     }
 
     pub fn empty(&mut self) -> Option<Pass> {

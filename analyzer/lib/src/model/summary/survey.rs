@@ -36,6 +36,8 @@ pub struct Writing {
     /// The offsets that it reached.
     pub range: (u64, u64),
     pub is_synced: bool,
+    /// The file has stayed open since the writing before.
+    pub continues: bool,
 }
 
 /// Where the tracker keeps an open file. It holds until that is closed.
@@ -128,7 +130,7 @@ impl SurveyTracker {
     #[cold]
     fn rest(&mut self, place: usize, until: Time) {
         let writing = &mut self.open[place].0;
-        let next = Writing { span: (until, until), bytes: 0, is_synced: false, ..writing.clone() };
+        let next = Writing { span: (until, until), bytes: 0, is_synced: false, continues: true, ..writing.clone() };
         let ended = std::mem::replace(writing, next);
         self.keep(ended);
     }

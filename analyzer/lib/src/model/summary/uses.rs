@@ -106,6 +106,11 @@ impl Uses {
         self.latest_of(key, names).is_none_or(|index| self.is_outdated(index, names))
     }
 
+    /// The path of `path_key` has come to mean no file, or another.
+    pub fn note_change(&mut self, path_key: u64, time: Time) {
+        self.changed.insert(path_key, time);
+    }
+
     fn latest_of(&self, key: u64, names: &Names) -> Option<usize> {
         let named = names.slot(key).and_then(|slot| self.by_slot.get(slot.index())).map(|&index| index as usize);
         let is_latest =

@@ -4,7 +4,7 @@
 //! waits for the writer gains none in between.
 
 use ckptrace_shared::metadata::Origin;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shares::{Manner, Share};
 use crate::model::job::{Job, Member};
@@ -59,7 +59,8 @@ pub fn settle(job: &Job, writers: &mut [Vec<Share>]) {
 
 /// The process that may have gone on during `share`, and what was seen of it. `None` if it wrote the share itself.
 fn watch<'a>(job: &'a Job, share: &Share<'a>) -> Option<(&'a Member, Watch)> {
-    let (member, mut watch, mut bytes, mut last) = (share.member, Watch::default(), 0u64, None::<Look>);
+    let (member, mut watch, mut openings, mut last) =
+        (share.member, Watch::default(), FxHashSet::default(), None::<Look>);
     for piece in &share.pieces {
         let [Some(first), Some(second)] = piece.pass.looks else { continue };
         // A file that stays open from save to save is open while the program computes.
@@ -67,9 +68,12 @@ fn watch<'a>(job: &'a Job, share: &Share<'a>) -> Option<(&'a Member, Watch)> {
             let (elapsed, ran) = (second.time.saturating_sub(first.time), second.cpu.saturating_sub(first.cpu));
             watch.add(Watch { elapsed, ran, ..Watch::default() });
             watch.slept |= u32::from(second.is_asleep);
-            (bytes, last) = (bytes.saturating_add(piece.pass.bytes()), Some(second));
+            last = Some(second);
+            openings.insert(piece.pass.opening);
         }
     }
+    let watched = share.pieces.iter().filter(|piece| openings.contains(&piece.pass.opening));
+    let bytes = watched.map(|piece| piece.pass.bytes()).fold(0, u64::saturating_add);
     let last = last.filter(|_| bytes >= share.bytes() / 2)?;
     let owner = if last.is_parent { parent(job, member)? } else { member };
     let age = member.aligned(last.time).saturating_sub(owner.aligned(owner.identity.start));

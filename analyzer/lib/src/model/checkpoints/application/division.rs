@@ -3,11 +3,14 @@
 //! The rhythm comes first. What the files show then overrules it: their steps, a file that is written anew, one that
 //! stays open, and a folder that is renamed as a whole.
 
+use ckptrace_shared::metadata::{Origin, Standing};
+use ckptrace_shared::programs::ProgramKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::{Piece, bytes_of};
 use super::rhythm::{self, Recurrence, middle};
 use super::steps;
+use crate::model::job::Member;
 use crate::model::summary::{JITTER, Pass};
 use crate::paths;
 use crate::read::Time;
@@ -22,25 +25,30 @@ struct Division<'a> {
     /// The idle time before each piece.
     gaps: Vec<Time>,
     least_bulk: u64,
+    /// The process may have been started to write one save.
+    is_helper: bool,
     /// Whether each piece begins a save.
     cuts: Vec<bool>,
 }
 
-/// For each of `pieces`, whether it begins a save. `reads` are those of the same process.
-pub fn cuts(process_start: Time, pieces: &[Piece], reads: &[Pass]) -> Vec<bool> {
+/// For each of `pieces`, whether it begins a save.
+pub fn cuts(member: &Member, pieces: &[Piece]) -> Vec<bool> {
     let span = |piece: &Piece| {
         let (start, end) = piece.pass.opened.zip(piece.pass.closed).unwrap_or(piece.pass.span);
         (piece.staged.map_or(start, |(staged, _)| staged.min(start)), end)
     };
-    let gaps = rhythm::gaps(process_start, pieces.iter().map(span));
+    let gaps = rhythm::gaps(member.identity.start, pieces.iter().map(span));
     let patterns: Vec<_> = pieces.iter().map(|piece| paths::pattern(&piece.path)).collect();
     let least_bulk = pieces.iter().map(|piece| piece.pass.bytes()).max().unwrap_or(0) / PART_OF_LARGEST;
-    let mut division = Division { pieces, patterns, gaps, least_bulk, cuts: Vec::new() };
+    let is_helper = member.identity.origin == Origin::Fork
+        || member.identity.standing == Standing::Helper
+        || member.kind != ProgramKind::Application;
+    let mut division = Division { pieces, patterns, gaps, least_bulk, is_helper, cuts: Vec::new() };
     division.cuts = rhythm::rests(&division.gaps, division.recurrence());
     division.keep_openings_whole();
     division.follow_steps();
     division.cut_at_repeats();
-    cut_double(&mut division.cuts, pieces, reads);
+    cut_double(&mut division.cuts, pieces, &member.passes().reads);
     division.keep_folders_whole();
     division.cuts
 }
@@ -73,18 +81,15 @@ impl Division<'_> {
             for pair in places.windows(2) {
                 let Some(cut) = (pair[0] + 1..=pair[1]).find(|&place| self.cuts[place]) else { continue };
                 let (before, pass, gap) = (self.pieces[pair[0]].pass, self.pieces[pair[1]].pass, self.gaps[cut]);
-                let was_flushed = before.has_header || before.is_synced;
                 // A library that fills a file in stripes reads it back for each.
-                let writes_anew = pass.growth_past(pass.base).is_none() && pass.read_back < pass.bytes() / 2;
+                let is_striped = pass.read_back >= pass.bytes() / 2;
+                let is_step = before.has_header || before.is_synced || pass.growth_past(pass.base).is_none();
+                // A helper is started for one save, and so has no earlier rest to go by.
+                let has_rested_before = !self.is_helper && (gap > self.gaps[0] / 2 || waited > gap / 2);
                 let is_kept = match between_openings {
-                    _ if pass.is_fresh || gap > JITTER && waited > gap / 2 => true,
+                    _ if pass.is_fresh => true,
                     Some(usual) => gap > usual / 2,
-                    None => {
-                        gap > JITTER
-                            && (writes_anew
-                                || gap > self.gaps[0] / 2
-                                || was_flushed && pass.read_back < pass.bytes() / 2)
-                    }
+                    None => gap > JITTER && (has_rested_before || is_step && !is_striped),
                 };
                 if !is_kept {
                     self.cuts[cut..=pair[1]].fill(false);

@@ -46,6 +46,7 @@ struct Course {
     saved: Saved,
     range: (u64, u64),
     written: Written,
+    last_write: Time,
 }
 
 fn place<'a>(path: &'a str, member: &Member) -> Place<'a> {
@@ -95,7 +96,9 @@ impl<'a> Aftermath<'a> {
     /// Whether `later` writes over the largest file of `earlier` in place, so that for a while neither is whole.
     pub fn is_overwritten_by(&self, earlier: &Together, later: &Together) -> bool {
         let pieces = earlier.shares.iter().flat_map(|share| share.pieces.iter().map(move |piece| (share, piece)));
-        let Some((share, largest)) = pieces.max_by_key(|(_, piece)| piece.pass.bytes()) else { return false };
+        let Some((share, largest)) = pieces.max_by_key(|(_, it)| (!is_alias(&it.path), it.pass.bytes())) else {
+            return false;
+        };
         let (member, (low, high)) = (share.member, largest.pass.range.unwrap_or((0, 1)));
         let moved_away = self.renames.next_on(member, &largest.path, share.end + 1).map_or(Time::MAX, |it| it.0);
         let is_over = |by: &Member, pass: &Pass| {
@@ -153,7 +156,12 @@ impl<'a> Aftermath<'a> {
             ..Saved::default()
         };
         let from = member.aligned(last.pass.span.0);
-        let mut course = Course { saved, range, written: Written { from, until, named: until } };
+        let mut course = Course {
+            saved,
+            range,
+            last_write: member.aligned(last.pass.transfer.end().unwrap_or(last.pass.span.0)),
+            written: Written { from, until, named: until },
+        };
         let is_kept = self.follow(&mut course, share, end);
         let Course { mut saved, written: Written { from, until, named }, .. } = course;
         let [from, until, named] = [from, until, named.max(until)].map(|time| time.saturating_add(member.shift));
@@ -202,7 +210,8 @@ impl Course {
         let until = match change {
             // The disk tells whether somebody has put it back.
             Change::Removal => return true,
-            Change::Resize(length, end) if length >= high => end,
+            // The save's own range takes in a cut between its writes, such as Fortran makes after the first record.
+            Change::Resize(length, end) if length >= high || time < self.last_write => end,
             Change::Resize(length, end) if length > low && time.saturating_sub(self.written.until) < TRIMMING => {
                 (self.saved.bytes, self.range.1) = (length, length);
                 end
@@ -212,6 +221,8 @@ impl Course {
                 self.saved.doubt = self.saved.doubt.or((!by.has_ended_well()).then_some(TOUCHED_UP));
                 by.aligned(finished(pass))
             }
+            // A format that stays open touches up its header at the close, whichever save was the last.
+            Change::Write(pass) if is_closing_patch(pass, by, high - low) => by.aligned(finished(pass)),
             // A format that is added to brings its header up to date.
             Change::Write(pass) if pass.growth_past(high).is_some() => {
                 let has_gone_on = by.has_ended_well() || by.passes().last_other_write > pass.span.1;
@@ -234,6 +245,10 @@ impl Course {
 /// Such a file's data cannot be found until its header says where that is.
 fn is_indexed(path: &str) -> bool {
     [".h5", ".hdf5", ".hdf", ".nc", ".nc4"].iter().any(|ending| path.ends_with(ending))
+}
+
+fn is_closing_patch(pass: &Pass, by: &Member, bytes: u64) -> bool {
+    pass.opened.is_none() && !pass.is_fresh && pass.closed.is_some() && by.has_ended_well() && pass.bytes() < bytes / 64
 }
 
 fn is_alias(path: &str) -> bool {

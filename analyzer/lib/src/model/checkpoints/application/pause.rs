@@ -6,7 +6,8 @@ use super::shares::{Manner, Share};
 use crate::model::checkpoints::phases::Split;
 use crate::model::job::{Job, ranks};
 use crate::model::report::{Checkpoint, Phase, PhaseName, latest, seconds};
-use crate::model::summary::Pass;
+use crate::model::summary::{JITTER, Pass};
+use crate::paths;
 use crate::read::Time;
 
 /// `is_in_step`: the writers of `shares` wait for each other.
@@ -41,12 +42,35 @@ pub fn add(job: &Job, shares: &[&Share], is_in_step: bool, checkpoint: &mut Chec
     };
     checkpoint.pause_start_s = Some(seconds(stall.unwrap_or(all).0.saturating_sub(job.origin)));
     let Some((start, end)) = stall else { return };
+    let worked = if checkpoint.background { 0 } else { work_within(longest) };
+    let end = end.saturating_sub(worked);
     checkpoint.pause_s = Some(seconds(end.saturating_sub(start)));
     if !checkpoint.background {
-        checkpoint.phases = phases(longest, (start, end));
+        checkpoint.phases = phases(longest, (start, end), worked);
         let its_paths = longest.paths();
         checkpoint.phases_of = checkpoint.images.iter().position(|image| its_paths.contains(&*image.path));
     }
+}
+
+/// The time in which the program went on between two files of different kinds, each of which it saves at a point of its
+/// own in a step. The gap is then far longer than their writing, and has other output in it.
+fn work_within(share: &Share) -> Time {
+    let bounds = |pass: &Pass| (pass.opened.unwrap_or(pass.span.0), pass.closed.unwrap_or(pass.span.1));
+    let (member, sequels) = (share.member, &share.member.passes().sequels);
+    let writing = share
+        .pieces
+        .iter()
+        .map(|it| bounds(it.pass))
+        .fold(0, |sum: Time, it| sum.saturating_add(it.1.abs_diff(it.0) as Time));
+    let work = share.pieces.windows(2).filter_map(|pair| {
+        let (from, until) = (bounds(pair[0].pass).1, bounds(pair[1].pass).0);
+        let has_output = sequels.get(sequels.partition_point(|it| it.time < from)).is_some_and(|it| it.time < until);
+        let is_long =
+            until.saturating_sub(from) > writing.saturating_mul(10).max(JITTER) && member.aligned(until) <= share.end;
+        let are_apart = || pair[1].staged.is_none() && paths::pattern(&pair[0].path) != paths::pattern(&pair[1].path);
+        (has_output && is_long && are_apart()).then(|| until - from)
+    });
+    work.sum()
 }
 
 fn span<'a>(shares: impl Iterator<Item = &'a Share<'a>>) -> (Time, Time) {
@@ -80,11 +104,11 @@ fn busy(share: &Share) -> [u64; 2] {
 }
 
 /// They follow `share`, whose process was longest at it.
-fn phases(share: &Share, (start, end): (Time, Time)) -> Vec<Phase> {
+fn phases(share: &Share, (start, end): (Time, Time), worked: Time) -> Vec<Phase> {
     use PhaseName::*;
     let (mut split, [writing, syncing]) = (Split::new(&PhaseName::OF_APPLICATION, start, end), busy(share));
     split.until(share.start, Wait);
-    split.until(share.end, Pack);
+    split.until(share.end.saturating_sub(worked), Pack);
     split.shift(syncing, Pack, Sync);
     split.shift(writing, Pack, Write);
     split.finish(Wait)

@@ -83,7 +83,7 @@ impl Share<'_> {
 }
 
 pub fn of<'a>(member: &'a Member, pieces: Vec<Piece<'a>>) -> Vec<Share<'a>> {
-    let cuts = division::cuts(member.identity.start, &pieces, &member.passes().reads);
+    let cuts = division::cuts(member, &pieces);
     let mut shares: Vec<Share> = Vec::new();
     for (piece, is_cut) in pieces.into_iter().zip(cuts) {
         let new = || {

@@ -396,6 +396,7 @@ mirror! {
         bytes: u64,
         range: (u64, u64),
         is_synced: bool,
+        continues: bool,
     }
 
     struct Rename for passes::Rename {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ckptrace_shared::metadata::Origin;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::words::{self, Name};
@@ -14,8 +15,9 @@ use crate::read::Time;
 const SOON: Time = 2_000_000_000;
 
 /// A writing, under the name that its file was committed with.
+#[derive(Clone)]
 pub struct Written<'a> {
-    pub writing: &'a Writing,
+    pub writing: Writing,
     pub by: &'a Summary,
     pub path: String,
     /// The length of the part of `path` that the last rename gave it; 0 if there was none.
@@ -25,13 +27,13 @@ pub struct Written<'a> {
     pub unit: usize,
 }
 
-impl Written<'_> {
+impl<'a> Written<'a> {
     pub fn unit(&self) -> &str {
         &self.path[..self.unit]
     }
 
     /// The same for the processes that take each other's place, from save to save or from run to run.
-    pub fn part(&self) -> (&str, Option<u32>) {
+    pub fn part(&self) -> (&'a str, Option<u32>) {
         (&self.by.identity.program, self.by.identity.claimed_rank)
     }
 }
@@ -39,9 +41,36 @@ impl Written<'_> {
 /// In the order of time. There is at least one.
 pub struct Series<'a>(pub Vec<Written<'a>>);
 
-impl Series<'_> {
+impl<'a> Series<'a> {
     pub fn example(&self) -> &str {
         self.0[0].unit()
+    }
+
+    /// A process that opens one file after another takes its time over each, so a rest in one of them ends no save.
+    fn join_slow_files(&mut self) {
+        let mut joined: Vec<Written> = Vec::new();
+        let mut open = FxHashMap::default();
+        for written in &self.0 {
+            let file = (written.by.identity.stream, written.writing.key);
+            let Some(&place) = open.get(&file).filter(|_| written.writing.continues) else {
+                open.insert(file, joined.len());
+                joined.push(written.clone());
+                continue;
+            };
+            let (all, more) = (&mut joined[place].writing, &written.writing);
+            all.range = (all.range.0.min(more.range.0), all.range.1.max(more.range.1));
+            (all.span.1, all.bytes, all.is_synced) =
+                (more.span.1, all.bytes.saturating_add(more.bytes), more.is_synced);
+        }
+        let mut ends = FxHashMap::default();
+        let follows_another = |it: &Written<'a>| {
+            let end: &mut Time = ends.entry((it.part(), paths::pattern(&it.path))).or_insert(Time::MAX);
+            let is_of_one_run = it.by.identity.start < *end || it.by.identity.origin == Origin::Fork;
+            std::mem::replace(end, it.writing.span.1) < it.writing.span.0 && is_of_one_run
+        };
+        if joined.iter().any(follows_another) {
+            self.0 = joined;
+        }
     }
 
     pub fn is_of_folders(&self) -> bool {
@@ -77,6 +106,7 @@ pub fn all<'a>(summaries: &[&'a Summary]) -> BTreeMap<String, Series<'a>> {
         written.unit = prefixes(&written.path).skip(1).find(is_unit).map_or(written.path.len(), str::len);
         series.entry(key(written.unit())).or_insert(Series(Vec::new())).0.push(written);
     }
+    series.values_mut().for_each(Series::join_slow_files);
     series
 }
 
@@ -92,8 +122,15 @@ pub fn is_numbered(path: &str) -> bool {
     paths::base(path).contains(|c: char| c.is_ascii_digit())
 }
 
-fn committed<'a>(by: &'a Summary, writing: &'a Writing, changes: &Changes) -> Written<'a> {
-    let mut written = Written { writing, by, path: writing.path.to_string(), renamed: 0, is_removed: false, unit: 0 };
+fn committed<'a>(by: &'a Summary, writing: &Writing, changes: &Changes) -> Written<'a> {
+    let mut written = Written {
+        writing: writing.clone(),
+        by,
+        path: writing.path.to_string(),
+        renamed: 0,
+        is_removed: false,
+        unit: 0,
+    };
     let mut time = writing.span.0;
     for _ in 0..=MOST_HOPS {
         let path = &written.path;

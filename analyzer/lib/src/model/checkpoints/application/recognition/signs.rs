@@ -6,7 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::series::{Series, Written};
 use super::words::{self, Name};
 use crate::model::checkpoints::application::rhythm::{self, Recurrence, middle};
+use crate::model::checkpoints::disk;
 use crate::model::report::Sign;
+use crate::model::summary::JITTER;
 use crate::paths;
 use crate::read::Time;
 
@@ -51,7 +53,7 @@ impl Weight {
     pub fn of(series: &Series, first_read: impl Fn(&Written) -> Option<Time>) -> Self {
         let (own, name) = (of_main_writer(series), name(series));
         let habit = habit(&own);
-        let gaps = rhythm::gaps(own[0].by.identity.start, own.iter().map(|it| it.writing.span));
+        let gaps = gaps(&own);
         let rests =
             rhythm::rests(&gaps, if habit == Habit::Numbered { Recurrence::OfKinds } else { Recurrence::OfPaths });
         let mut rests = rests.into_iter().skip(1);
@@ -69,7 +71,7 @@ impl Weight {
 
         let length = middle(spans.iter().map(|&(start, end)| end.saturating_sub(start))).unwrap_or(0);
         let idle = rhythm::gaps(own[0].by.identity.start, spans.iter().copied());
-        let rest = middle(idle[1..].iter().copied()).unwrap_or(idle[0]);
+        let rest = middle(idle[1..].iter().copied()).unwrap_or_else(|| idle[0].min(since_input(own[0])));
         let is_alike = |pair: &[u64]| pair[0].abs_diff(pair[1]) <= pair[0].max(pair[1]) / 2;
         let alike = sizes.windows(2).filter(|pair| is_alike(pair)).count();
         // A compiler starts a program for each file, where a job saves again and again, or forks for it.
@@ -101,9 +103,19 @@ impl Weight {
         ];
         let signs = signs.into_iter().filter_map(|(sign, holds)| holds.then_some(sign)).collect();
         let mut weight = Self { verdict: Verdict::No, name, signs, habit, saves: spans, bytes };
-        let has_computed = if saves.len() > 1 { rest >= length / 4 } else { rest >= LEAST_COMPUTING.max(length) };
+        let has_computed = if saves.len() > 1 {
+            rest >= length / 4
+        } else {
+            rest >= LEAST_COMPUTING.max(length) && !(name == Name::Checkpoint && follows_other_files(own[0], bytes))
+        };
         if !words::is_tool(&own[0].by.identity.program) {
             weight.verdict = weight.judge(words::is_container(paths::base(series.example())), is_scratch, has_computed);
+        }
+        // Frames of text come as regularly as checkpoints do.
+        let has_only_rhythm =
+            name == Name::Plain && weight.signs.iter().all(|it| matches!(it, Sign::Periodic | Sign::AllRanks));
+        if weight.verdict == Verdict::Yes && has_only_rhythm && is_text(&own) {
+            weight.verdict = Verdict::Perhaps;
         }
         weight
     }
@@ -139,6 +151,38 @@ impl Weight {
             _ => Verdict::No,
         }
     }
+}
+
+/// The wait between two runs says nothing of the rhythm within them.
+fn gaps(own: &[&Written]) -> Vec<Time> {
+    let mut gaps = rhythm::gaps(own[0].by.identity.start, own.iter().map(|it| it.writing.span));
+    let is_within = |place: &usize| std::ptr::eq(own[place - 1].by, own[*place].by);
+    let (within, between): (Vec<_>, Vec<_>) = (1..own.len()).partition(is_within);
+    if let Some(longest) = within.into_iter().map(|place| gaps[place]).max().filter(|&gap| gap > JITTER) {
+        between.into_iter().for_each(|place| gaps[place] = gaps[place].min(longest));
+    }
+    gaps
+}
+
+/// Whether the process of `written` was busy with as many `bytes` of other files just before, as an unpacker is.
+fn follows_other_files(written: &Written, bytes: u64) -> bool {
+    let (writings, start) = (&written.by.survey().writings, written.writing.span.0);
+    let earlier = writings[..writings.partition_point(|it| it.span.0 < start)].iter().rev();
+    let recent = earlier.take_while(|it| start.saturating_sub(it.span.0) < LEAST_COMPUTING);
+    recent.fold(0, |sum, it| it.bytes.saturating_add(sum)) >= bytes / 2
+}
+
+/// How long before `written` its process last began on a new kind of input.
+fn since_input(written: &Written) -> Time {
+    let (readings, start) = (&written.by.survey().readings, written.writing.span.0);
+    readings.iter().rfind(|(_, time)| *time < start).map_or(Time::MAX, |(_, time)| start.saturating_sub(*time))
+}
+
+/// Whether the largest file that is still there begins with text.
+fn is_text(own: &[&Written]) -> bool {
+    let largest = own.iter().filter(|it| !it.is_removed).max_by_key(|it| it.writing.bytes);
+    let start = largest.and_then(|it| disk::start_of(&it.path)).unwrap_or_default();
+    !start.is_empty() && start.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
 }
 
 fn of_main_writer<'a>(series: &'a Series) -> Vec<&'a Written<'a>> {

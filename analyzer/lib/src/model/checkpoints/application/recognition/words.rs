@@ -20,7 +20,7 @@ const BACKUP_WORDS: &str = "back backup bak bck deleted old prev previous trash"
 /// Formats that a program keeps open, and adds a step to at a time.
 const CONTAINER_ENDINGS: &str = "h5 hdf5 hdf he5 nc nc4 bp";
 /// Folders that are one file to their user.
-const FOLDER_ENDINGS: &str = "bp bp4 bp5 zarr ckpt";
+const FOLDER_ENDINGS: &str = "bp bp4 bp5 zarr ckpt save";
 /// They write files under any name, and take no checkpoints.
 const TOOLS: &str = "7z ar as bsdtar cc1 cc1plus clang cpio curl f951 fio gcc git ior ld lld mdtest mold rsync rustc scp \
     split tar unzip wget zip";
