@@ -85,10 +85,10 @@ pub fn pattern(path: &str) -> String {
 
 /// Whether the last name in `path` is of the kind that a file has only until it is finished.
 pub fn is_temporary(path: &str) -> bool {
-    const WORDS: [&str; 9] = ["tmp", "temp", "part", "partial", "incomplete", "inprogress", "lock", "new", "writing"];
+    const ENDINGS: [&str; 7] = ["temp", "part", "partial", "incomplete", "inprogress", "lock", "writing"];
     let mut words = base(path).split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
-    let (first, last) = (words.next().unwrap_or_default(), words.next_back());
-    first.starts_with("tmp")
-        || first == "temp"
-        || last.is_some_and(|last| WORDS.contains(&last) || last.starts_with("tmp"))
+    let (first, last) = (words.next().unwrap_or_default(), words.next_back().unwrap_or_default());
+    // `part.3` is a part, and not a draft.
+    let has_ending = ENDINGS.contains(&last) && path.ends_with(last);
+    first.starts_with("tmp") || first == "temp" || last.starts_with("tmp") || has_ending
 }

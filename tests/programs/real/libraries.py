@@ -4,6 +4,7 @@
 """
 
 import os
+import sys
 
 import numpy as np
 
@@ -114,8 +115,18 @@ class Adios(Library):
         return f"sim_{step}.bp/*"
 
     def load(self, step):
-        with self.adios.FileReader(f"sim_{step}.bp") as reader:
-            check(reader.read("layer3"), step)
+        if "load" in sys.argv and (child := os.fork()) != 0:
+            # The reader crashes on some unfinished saves.
+            assert os.waitpid(child, 0)[1] == 0
+            return
+        status = 1
+        try:
+            with self.adios.FileReader(f"sim_{step}.bp") as reader:
+                check(reader.read("layer3"), step)
+            status = 0
+        finally:
+            if "load" in sys.argv:
+                os._exit(status)
 
 
 class Safetensors(Library):

@@ -35,7 +35,7 @@ def tell(save):
 def loads(step):
     try:
         library.load(step)
-    except Exception:
+    except BaseException:  # PyTorch raises one that is no Exception.
         return False
     return True
 

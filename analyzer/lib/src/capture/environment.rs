@@ -37,7 +37,8 @@ pub struct Options {
     /// The variable that holds a process's rank, for a launcher that ckptrace does not know
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     pub rank_var: Option<String>,
-    /// The application's own checkpoint files, such as 'restart.*', for the trace to remember; may be repeated
+    /// The application's own checkpoint files, such as 'restart.*', for the trace to remember; may be repeated.
+    /// 'none' turns recognition off [default: they are recognised]
     #[arg(long, value_name = "GLOB", value_parser = checkpoint_files::parse)]
     pub checkpoint_files: Vec<String>,
 }

@@ -33,13 +33,15 @@ struct Division<'a> {
 
 /// For each of `pieces`, whether it begins a save.
 pub fn cuts(member: &Member, pieces: &[Piece]) -> Vec<bool> {
+    let least_bulk = pieces.iter().map(|piece| piece.pass.bytes()).max().unwrap_or(0) / PART_OF_LARGEST;
     let span = |piece: &Piece| {
-        let (start, end) = piece.pass.opened.zip(piece.pass.closed).unwrap_or(piece.pass.span);
+        // An index may be written once, and stay open for the whole run.
+        let open = piece.pass.opened.zip(piece.pass.closed).filter(|_| piece.pass.bytes() >= least_bulk);
+        let (start, end) = open.unwrap_or(piece.pass.span);
         (piece.staged.map_or(start, |(staged, _)| staged.min(start)), end)
     };
     let gaps = rhythm::gaps(member.identity.start, pieces.iter().map(span));
     let patterns: Vec<_> = pieces.iter().map(|piece| paths::pattern(&piece.path)).collect();
-    let least_bulk = pieces.iter().map(|piece| piece.pass.bytes()).max().unwrap_or(0) / PART_OF_LARGEST;
     let is_helper = member.identity.origin == Origin::Fork
         || member.identity.standing == Standing::Helper
         || member.kind != ProgramKind::Application;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::evidence::CLEANUP;
 use super::joining::Together;
 use super::names::Piece;
 use super::renames::Renames;
@@ -163,6 +164,11 @@ impl<'a> Aftermath<'a> {
             written: Written { from, until, named: until },
         };
         let is_kept = self.follow(&mut course, share, end);
+        // The write in which a process is killed is not in its trace. In a file that it adds to, that spoils nothing.
+        let adds = last.pass.closed.is_none() && last.pass.growth_past(last.pass.base).is_some();
+        if adds && member.state == State::Killed && member.fate.lost > 0 {
+            course.written.until = course.written.until.max(member.aligned(member.fate.end).saturating_add(CLEANUP));
+        }
         let Course { mut saved, written: Written { from, until, named }, .. } = course;
         let [from, until, named] = [from, until, named.max(until)].map(|time| time.saturating_add(member.shift));
         saved.written = member.has_dates().then_some(Written { from, until, named });

@@ -122,12 +122,16 @@ fn committed(share: &Share, resumed: Time) -> Time {
 
 /// The openings that reach over several shares.
 fn kept_open(shares: &[Share]) -> BTreeSet<u64> {
-    let mut first_share = FxHashMap::default();
-    let openings = shares
-        .iter()
-        .enumerate()
-        .flat_map(|(place, share)| share.pieces.iter().map(move |it| (it.pass.opening, place)));
-    openings.filter(|&(opening, place)| *first_share.entry(opening).or_insert(place) != place).map(|it| it.0).collect()
+    let (mut first_share, mut kept) = (FxHashMap::default(), BTreeSet::new());
+    for (place, share) in shares.iter().enumerate() {
+        let next_start = shares.get(place + 1).map_or(Time::MAX, |next| next.pieces[0].pass.span.0);
+        for Piece { pass, .. } in &share.pieces {
+            if *first_share.entry(pass.opening).or_insert(place) != place || pass.closed > Some(next_start) {
+                kept.insert(pass.opening);
+            }
+        }
+    }
+    kept
 }
 
 /// A file format that is kept open lays out its header at the start, and touches it up when it is closed at last.
@@ -142,7 +146,7 @@ fn drop_patches(shares: &mut Vec<Share>, kept_open: &BTreeSet<u64>, has_ended: b
     shares.dedup_by(|share, before| {
         let is_closing =
             |piece: &Piece| kept_open.contains(&piece.pass.opening) && (piece.pass.closed.is_some() || has_ended);
-        let is_patch = share.bytes() < before.bytes() / 64 && share.pieces.iter().all(is_closing);
+        let is_patch = share.bytes() < before.bytes() / 64 && share.pieces.iter().any(is_closing);
         before.patches.extend(share.pieces.iter().map(|piece| piece.pass).filter(|_| is_patch));
         is_patch
     });

@@ -126,7 +126,10 @@ impl Candidate<'_> {
             && is_like
             && ours.habit != Habit::AddedTo
             && (ours.saves.len() > 1 || theirs.saves.len() == 2);
-        is_named || is_part || is_twin
+        let is_of_another_job = ours.verdict == Verdict::Yes
+            && paths::base(self.key) == paths::base(best.key)
+            && !series::is_bare_number(their_unit);
+        is_named || is_part || is_twin || is_of_another_job
     }
 
     /// Whether it is written with nearly every save of `best`, and at no other time.

@@ -14,6 +14,9 @@ use crate::read::Time;
 /// A rename that puts a file in place follows its last write within this time, unless the file's name is temporary.
 const SOON: Time = 2_000_000_000;
 
+/// The next writing of a path is looked for among so many.
+const NEIGHBOURS: usize = 32;
+
 /// A writing, under the name that its file was committed with.
 #[derive(Clone)]
 pub struct Written<'a> {
@@ -112,10 +115,11 @@ pub fn all<'a>(summaries: &[&'a Summary]) -> BTreeMap<String, Series<'a>> {
 
 /// What the units of one series have in common. A name that is only a time, such as `0.25` or `1`, is one number.
 pub fn key(unit: &str) -> String {
-    match paths::base(unit).parse::<f64>() {
-        Ok(_) if is_numbered(unit) => paths::pattern(paths::folder(unit)) + "/0",
-        _ => paths::pattern(unit),
-    }
+    if is_bare_number(unit) { paths::pattern(paths::folder(unit)) + "/0" } else { paths::pattern(unit) }
+}
+
+pub fn is_bare_number(path: &str) -> bool {
+    is_numbered(path) && paths::base(path).parse::<f64>().is_ok()
 }
 
 pub fn is_numbered(path: &str) -> bool {
@@ -131,7 +135,9 @@ fn committed<'a>(by: &'a Summary, writing: &Writing, changes: &Changes) -> Writt
         is_removed: false,
         unit: 0,
     };
-    let mut time = writing.span.0;
+    let (writings, mut time) = (&by.survey().writings, writing.span.0);
+    let later = &writings[writings.partition_point(|it| it.span.0 <= writing.span.1)..];
+    let next_save = later.iter().take(NEIGHBOURS).find(|it| it.path == writing.path).map_or(Time::MAX, |it| it.span.0);
     for _ in 0..=MOST_HOPS {
         let path = &written.path;
         let next = |above: &str| {
@@ -139,10 +145,11 @@ fn committed<'a>(by: &'a Summary, writing: &Writing, changes: &Changes) -> Writt
             list.get(list.partition_point(|it| it.0 < time)).map(|&(time, to)| (time, above.len(), to))
         };
         let Some((when, length, to)) = prefixes(path).filter_map(next).min() else { break };
+        let waited = when.saturating_sub(writing.span.1);
+        // A rename that is nearer to the next save makes room for that.
+        let is_soon = waited < SOON && (length < path.len() || waited < next_save.saturating_sub(when));
         let is_commit = |to: &&str| {
-            !words::is_backup(to)
-                && (paths::is_temporary(&path[..length])
-                    || when.saturating_sub(writing.span.1) < SOON && !paths::is_temporary(to))
+            !words::is_backup(to) && (paths::is_temporary(&path[..length]) || is_soon && !paths::is_temporary(to))
         };
         let Some(to) = to.filter(is_commit) else {
             written.is_removed = true;

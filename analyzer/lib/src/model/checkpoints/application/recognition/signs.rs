@@ -16,8 +16,11 @@ use crate::read::Time;
 const LEAST_BYTES: u64 = 16 << 10;
 /// Less than this, added to a file at a time, is more likely a frame or a record.
 const LEAST_ADDED_BYTES: u64 = 256 << 10;
-/// A program has computed for at least this long before its only save.
+/// A program has computed for at least this long before a save, unless it makes many.
 const LEAST_COMPUTING: Time = 100_000_000;
+
+/// So many saves show a rhythm, however short the rests between them.
+const MANY_SAVES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -104,7 +107,7 @@ impl Weight {
         let signs = signs.into_iter().filter_map(|(sign, holds)| holds.then_some(sign)).collect();
         let mut weight = Self { verdict: Verdict::No, name, signs, habit, saves: spans, bytes };
         let has_computed = if saves.len() > 1 {
-            rest >= length / 4
+            rest >= length / 4 && (rest >= LEAST_COMPUTING || saves.len() >= MANY_SAVES)
         } else {
             rest >= LEAST_COMPUTING.max(length) && !(name == Name::Checkpoint && follows_other_files(own[0], bytes))
         };
@@ -146,7 +149,7 @@ impl Weight {
             Name::Output if self.has(Sign::Resumed) && self.has(Sign::Periodic) => Verdict::Perhaps,
             Name::Output => Verdict::No,
             _ if self.has(Sign::Resumed) && has_computed => Verdict::Yes,
-            _ if self.has(Sign::Periodic) && (saves > 2 || is_supported) => Verdict::Yes,
+            _ if self.has(Sign::Periodic) && has_computed && (saves > 2 || is_supported) => Verdict::Yes,
             _ if self.has(Sign::Periodic) || saves > 1 && has_computed && self.name == Name::State => Verdict::Perhaps,
             _ => Verdict::No,
         }
