@@ -11,7 +11,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let inspection = inspect_bytes(NAMES[usize::from(pick) % NAMES.len()], bytes);
     match inspection.condition {
         Condition::Whole { .. } => assert!(inspection.format.is_some() && !bytes.is_empty()),
-        Condition::Damaged(words) | Condition::InDoubt(words) => assert!((1..1000).contains(&words.len())),
+        Condition::Damaged(words) | Condition::InDoubt(words) | Condition::Unclosed(words) => {
+            assert!((1..1000).contains(&words.len()))
+        }
         Condition::Unknown => {}
     }
 });

@@ -35,7 +35,7 @@ def tell(save):
 def loads(step):
     try:
         library.load(step)
-    except BaseException:  # PyTorch raises one that is no Exception.
+    except BaseException:  # noqa: BLE001 (what PyTorch raises is no Exception)
         return False
     return True
 

@@ -116,7 +116,7 @@ fn check_flags(&Superblock { version, flags, .. }: &Superblock) -> Result<(), Fa
         3 if flags & OPEN_FOR_SWMR != 0 => in_doubt(format!("{CAUSE}. HDF5 opens it only as a SWMR reader. {CURE}")),
         3 if flags & OPEN_FOR_WRITING != 0 => damaged(format!("{CAUSE}. HDF5 refuses to open it. {CURE}")),
         _ if flags & OPEN_FOR_WRITING != 0 && flags != OLD_FLAGS => {
-            in_doubt(format!("{CAUSE}. HDF5 opens it, but what was not flushed is lost"))
+            Err(Fault::Unclosed(format!("{CAUSE}. HDF5 opens it, but what was not flushed is lost")))
         }
         _ => Ok(()),
     }

@@ -27,6 +27,8 @@ pub enum Proof {
 pub enum Fault {
     Damaged(String),
     InDoubt(String),
+    /// It opens, and holds what its writer had flushed.
+    Unclosed(String),
     /// A variant of the format that cannot be checked.
     Unknown,
 }

@@ -45,6 +45,8 @@ pub enum Condition {
     },
     Damaged(String),
     InDoubt(String),
+    /// It opens, and holds what its writer had flushed.
+    Unclosed(String),
     Unknown,
 }
 
@@ -127,6 +129,7 @@ impl From<Proof> for Condition {
 impl From<Fault> for Condition {
     fn from(fault: Fault) -> Self {
         match fault {
+            Fault::Unclosed(words) => Self::Unclosed(words),
             Fault::Damaged(words) => Self::Damaged(words),
             Fault::InDoubt(words) => Self::InDoubt(words),
             Fault::Unknown => Self::Unknown,

@@ -30,7 +30,10 @@ pub fn assert_damaged(name: &str, bytes: &[u8], part: &str) {
 #[track_caller]
 pub fn assert_in_doubt(name: &str, bytes: &[u8], part: &str) {
     let condition = inspect_bytes(name, bytes).condition;
-    assert!(matches!(&condition, Condition::InDoubt(words) if words.contains(part)), "{condition:?}");
+    assert!(
+        matches!(&condition, Condition::InDoubt(words) | Condition::Unclosed(words) if words.contains(part)),
+        "{condition:?}"
+    );
 }
 
 /// `bytes` are whole, and damaged if they are cut anywhere.

@@ -52,7 +52,7 @@ pub fn own_checkpoints(paths: &[PathBuf], report: &Report) -> Vec<(VerifiedCheck
     let verify = |(place, (checkpoint, unfinished)): (usize, (&Checkpoint, Vec<&Checkpoint>))| {
         let (mut checks, folder) = (Checks::of_checkpoint(place), folders[place]);
         check_own(checkpoint, folder, &mut checks);
-        structures.check(&files_still_there(checkpoint), &mut checks);
+        structures.check(&files_still_there(checkpoint), checkpoint.on_disk == OnDisk::Whole, &mut checks);
         for later in unfinished {
             let detail = format!("The later checkpoint {} {}. Do not load it.", later.generation, later.verdict());
             checks.not_checked(CheckName::NoTemp, folder, detail);

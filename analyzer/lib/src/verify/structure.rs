@@ -33,8 +33,8 @@ impl<'a> Structures<'a> {
         self.0[file].condition == Condition::Unknown
     }
 
-    /// `files` are those of one checkpoint.
-    pub fn check(&self, files: &[&Path], checks: &mut Checks) {
+    /// `files` are those of one checkpoint. `is_flushed`: a trace shows that its save came to an end.
+    pub fn check(&self, files: &[&Path], is_flushed: bool, checks: &mut Checks) {
         for &file in files {
             let Inspection { format, condition } = &self.0[file];
             let format = format.map_or("", |format| format.name());
@@ -52,7 +52,12 @@ impl<'a> Structures<'a> {
                     checks.not_checked(CheckName::Content, file, detail);
                 }
                 Condition::Damaged(words) => checks.judge(CheckName::Structure, file, fail(format!("It {words}."))),
-                Condition::InDoubt(words) => checks.judge(CheckName::Structure, file, doubt(format!("It {words}."))),
+                Condition::Unclosed(_) if is_flushed => {
+                    checks.pass(CheckName::Structure, file, "It was never closed, but it was flushed after this save.");
+                }
+                Condition::InDoubt(words) | Condition::Unclosed(words) => {
+                    checks.judge(CheckName::Structure, file, doubt(format!("It {words}.")))
+                }
                 Condition::Unknown => {
                     checks.not_checked(CheckName::Structure, file, "Its format is not one that can be checked.")
                 }

@@ -77,17 +77,17 @@ fn both_kinds(page: &mut Page, report: &Report) {
 }
 
 fn row(checkpoint: &Checkpoint, has_both: bool) -> Vec<String> {
-    let slowest = checkpoint
-        .slowest
-        .as_ref()
-        .map(|slowest| format!("{}, {}", owner(&checkpoint.images[slowest.image]), text::seconds(slowest.duration_s)));
+    let slowest =
+        checkpoint.slowest.as_ref().filter(|_| !checkpoint.mapped).map(|slowest| {
+            format!("{}, {}", owner(&checkpoint.images[slowest.image]), text::seconds(slowest.duration_s))
+        });
     vec![
         checkpoint.generation.to_string(),
         cell_if(has_both, checkpoint.source.traits().words.source.into()),
         moment(checkpoint.pause_start_s.or(checkpoint.start_s)),
         time(checkpoint.pause_s),
         cell_if(!checkpoint.source.traits().has_images(), time(checkpoint.in_calls_s)),
-        time(checkpoint.duration_s),
+        time(checkpoint.duration_s.filter(|_| !checkpoint.mapped)),
         text::bytes(checkpoint.stored_bytes),
         cell_if(checkpoint.compressed, text::known(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x"))),
         text::known(checkpoint.bandwidth, text::rate),
@@ -128,7 +128,7 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     let headings = ["role", ">files", ">each", ">stored", ">before gzip", ""];
     page.named_table("roles", &headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
     Bar::of_checkpoint(checkpoint).into_iter().for_each(|bar| page.push(Block::Bar(bar)));
-    if let Some(slowest) = &checkpoint.slowest {
+    if let Some(slowest) = checkpoint.slowest.as_ref().filter(|_| !checkpoint.mapped) {
         let image = &checkpoint.images[slowest.image];
         let (duration, median) = (text::seconds(slowest.duration_s), text::seconds(slowest.median_s));
         let (place, median) = (

@@ -44,7 +44,7 @@ pub fn checkpoints(
     completeness::check(&saves, &mut all);
     check_odd_files(&saves, &mut all);
     for (save, checks) in saves.iter().zip(&mut all) {
-        structures.check(&save.files.iter().map(|file| &*file.path).collect::<Vec<_>>(), checks);
+        structures.check(&save.files.iter().map(|file| &*file.path).collect::<Vec<_>>(), false, checks);
         check_evidence(save, &structures, checks);
         if is_guess {
             let detail = "Nothing in its name says that it is a checkpoint. If it is one, name its files, or give \

@@ -108,8 +108,11 @@ impl Division<'_> {
             self.bulk().filter_map(|(place, _)| Some((last_of_kind.insert(&self.patterns[place], place)?, place)));
         let changes: Vec<_> = pairs.filter(|&(earlier, later)| steps[earlier] != steps[later]).collect();
         // A number that changes within most saves counts files.
-        let saves: Vec<_> =
-            self.cuts.iter().scan(0, |save, &cut| Some(*save += usize::from(cut)).map(|()| *save)).collect();
+        let count = |save: &mut usize, &is_cut| {
+            *save += usize::from(is_cut);
+            Some(*save)
+        };
+        let saves: Vec<_> = self.cuts.iter().scan(0, count).collect();
         let mixed = changes.iter().filter(|&&(earlier, later)| saves[earlier] == saves[later]);
         let mixed: FxHashSet<_> = mixed.map(|&(_, later)| saves[later]).collect();
         if mixed.len() * 2 > saves.last().copied().unwrap_or(0) {

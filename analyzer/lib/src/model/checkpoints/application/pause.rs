@@ -45,6 +45,9 @@ pub fn add(job: &Job, shares: &[&Share], is_in_step: bool, checkpoint: &mut Chec
     let worked = if checkpoint.background { 0 } else { work_within(longest) };
     let end = end.saturating_sub(worked);
     checkpoint.pause_s = Some(seconds(end.saturating_sub(start)));
+    if checkpoint.staged_in.is_some() && !checkpoint.background && end > start {
+        checkpoint.bandwidth = Some(checkpoint.stored_bytes as f64 / seconds(end - start));
+    }
     if !checkpoint.background {
         checkpoint.phases = phases(longest, (start, end), worked);
         let its_paths = longest.paths();

@@ -55,15 +55,30 @@ pub fn rests(gaps: &[Time], recurrence: Recurrence) -> Vec<bool> {
     let longer_than = |least: Time| Vec::from_iter([true].into_iter().chain(between.iter().map(|&gap| gap > least)));
     // The scheduler makes gaps too, but not at every so many files.
     let fine = longer_than(by_rhythm.max(by_lead).max(LEAST_REST));
-    if is_regular(&fine) { fine } else { longer_than(by_rhythm.max(by_lead).max(JITTER)) }
+    match usual_count(&fine) {
+        Some(count) => mended(fine, count),
+        None => longer_than(by_rhythm.max(by_lead).max(JITTER)),
+    }
 }
 
-/// Whether there are several saves, and four in five have the same number of files.
-fn is_regular(rests: &[bool]) -> bool {
+/// The number of files of each save, if there are several saves and four in five have the same.
+fn usual_count(rests: &[bool]) -> Option<usize> {
     let mut counts: Vec<_> = rests.chunk_by(|_, is_rest| !is_rest).map(<[_]>::len).collect();
     counts.sort_unstable();
-    let alike = counts.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0);
-    alike >= 3 && alike * 5 >= counts.len() * 4
+    let alike = counts.chunk_by(|a, b| a == b).max_by_key(|alike| alike.len())?;
+    (alike.len() >= 3 && alike.len() * 5 >= counts.len() * 4).then_some(alike[0])
+}
+
+/// Joins the parts of a save of so many files that the scheduler has held up.
+fn mended(mut rests: Vec<bool>, count: usize) -> Vec<bool> {
+    let mut start = 0;
+    while start + count <= rests.len() {
+        if rests.get(start + count).is_none_or(|&is_rest| is_rest) {
+            rests[start + 1..start + count].fill(false);
+        }
+        start += 1 + rests[start + 1..].iter().take_while(|&&is_rest| !is_rest).count();
+    }
+    rests
 }
 
 /// The lower of two middle values.
@@ -90,6 +105,13 @@ mod tests {
             let due: Vec<_> = (0..gaps.len()).map(|place| place % files == 0).collect();
             assert_eq!(rests(&gaps, Recurrence::OfKinds), due, "{seed}");
         }
+    }
+
+    #[test]
+    fn a_save_that_is_held_up_stays_one() {
+        let gap = |place| if place % 5 == 0 || place == 22 { 1_000_000 } else { 10_000 };
+        let due = Vec::from_iter((0..100).map(|place| place % 5 == 0));
+        assert_eq!(rests(&Vec::from_iter((0..100).map(gap)), Recurrence::OfPaths), due);
     }
 
     #[test]

@@ -116,7 +116,11 @@ impl Candidate<'_> {
         let is_in_their_folder = Name::of_folder(paths::base(paths::folder(their_unit))) == Name::Checkpoint;
         let is_part = is_like
             && is_beside
-            && (has_their_stem || is_in_their_folder || ours.name >= Name::State || ours.name == theirs.name)
+            && (has_their_stem
+                || is_in_their_folder
+                || ours.name >= Name::State
+                || ours.verdict == Verdict::Yes && ours.name == theirs.name)
+            && (ours.habit != Habit::AddedTo || ours.verdict == Verdict::Yes)
             && self.coincides(best);
         // Two files that are written in turn.
         let is_twin = is_beside

@@ -144,7 +144,8 @@ impl Weight {
         match self.name {
             _ if !is_fit || self.bytes < least_bytes => Verdict::No,
             Name::Foreign => Verdict::No,
-            Name::Checkpoint if has_computed => Verdict::Yes,
+            // Saves in the background may follow each other with no rest.
+            Name::Checkpoint if has_computed || self.has(Sign::Renamed) && self.has(Sign::Synced) => Verdict::Yes,
             Name::Checkpoint => Verdict::Perhaps,
             Name::Output if self.has(Sign::Resumed) && self.has(Sign::Periodic) => Verdict::Perhaps,
             Name::Output => Verdict::No,

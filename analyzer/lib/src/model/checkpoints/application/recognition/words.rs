@@ -12,8 +12,8 @@ const OUTPUT_WORDS: &str = "analysis animation batch cache chunk diag diagnostic
     img metrics movie out output outputs part plot plt pred predictions profile progress report result results sample \
     samples scratch slice stats status thermo traj trajectory vis viz wrfout json txt xml yaml yml";
 /// No program goes on from a file with such an ending.
-const OUTPUT_ENDINGS: &str = "avi class cpp csv cube dcd edr err gif gro h5md html jpeg jpg jsonl lammpstrj lock \
-    log md mod mp4 o obj out parquet pdb pdf pid png ppm pvtu py pyc rlib rmeta so svg tif tiff tng trr tsv vti vtk vtp \
+const OUTPUT_ENDINGS: &str = "avi c class cpp csv cube dcd edr err gif gro h h5md html jpeg jpg jsonl lammpstrj lock \
+    log md mod mp4 o obj out parquet pdb pdf pid png ppm pvtu py pyc rlib rmeta s so svg tif tiff tng trr tsv vti vtk vtp \
     vtr vts vtu wav xdmf xmf xtc xvg xyz";
 /// A program's copy of its last checkpoint but one.
 const BACKUP_WORDS: &str = "back backup bak bck deleted old prev previous trash";
