@@ -189,7 +189,8 @@ mod tests {
 
     #[test]
     fn a_forked_checkpoint_gets_time_to_finish() {
-        let advice = advise(&history([Checkpoint { forked: true, duration_s: Some(99.5), ..pausing(0.01) }]));
+        let advice =
+            advise(&history([Checkpoint { forked: true, background: true, duration_s: Some(99.5), ..pausing(0.01) }]));
         assert!(advice.exact_s < 10.0);
         assert_eq!(advice.launch_interval_s, 100);
     }

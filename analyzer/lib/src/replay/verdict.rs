@@ -111,7 +111,7 @@ impl Replay {
         let open_close = Overhead {
             storage_s: slowest(&timings.writes, |pass| pass.open_close_s),
             traced_storage_s: longest(plan, |PlannedFile { image, .. }| {
-                let is_in_pause = !image.phases.is_empty() && !checkpoint.forked;
+                let is_in_pause = !image.phases.is_empty() && !checkpoint.background;
                 is_in_pause.then_some((before_barrier_s(image) - image.writes_and_sync_s()?).max(0.0))
             }),
         };
@@ -123,7 +123,7 @@ impl Replay {
                 pause_by_phases(plan, passes).or_else(|| Side::of_writes(passes, plan).moved(checkpoint.pause_s));
             Some((pause_s? + rename_change_s).max(0.0))
         };
-        let first_s = if checkpoint.forked { checkpoint.pause_s } else { pause_by(&timings.writes) };
+        let first_s = if checkpoint.background { checkpoint.pause_s } else { pause_by(&timings.writes) };
         let second_s = timings.writes_again.as_deref().and_then(pause_by);
         let range_s = first_s.zip(second_s).map(|(first, second)| [first.min(second), first.max(second)]);
         let restart_s = plan.restart.and_then(|restart| restart.until_running_s.or(restart.duration_s));

@@ -55,7 +55,7 @@ fn gzip_loses_time_on_fast_storage() {
 #[test]
 fn gzip_is_left_alone_on_slow_storage_and_when_forked() {
     silent(&history([gzip_checkpoint(6.0, 3.0)]));
-    silent(&history([Checkpoint { forked: true, ..gzip_checkpoint(6.0, 0.5) }]));
+    silent(&history([Checkpoint { forked: true, background: true, ..gzip_checkpoint(6.0, 0.5) }]));
 }
 
 #[test]
@@ -230,7 +230,7 @@ fn job_is_offered_for_what_it_removes_and_for_no_more_than_that() {
     assert_eq!(stock_job.command, "ckptrace job --no-gzip --dir ckptrace-job.2 -- ./app 'a b'");
     assert_eq!(stock_job.seconds_at_stake, Some(stake_s));
     silent(&under_job("", [slow.clone()]));
-    silent(&history([Checkpoint { forked: true, ..slow.clone() }]));
+    silent(&history([Checkpoint { forked: true, background: true, ..slow.clone() }]));
     let mut open_mpi = slow;
     open_mpi.images[0].program = "/bin/orterun".into();
     silent(&history([open_mpi]));

@@ -107,7 +107,7 @@ impl Weight {
         let signs = signs.into_iter().filter_map(|(sign, holds)| holds.then_some(sign)).collect();
         let mut weight = Self { verdict: Verdict::No, name, signs, habit, saves: spans, bytes };
         let has_computed = if saves.len() > 1 {
-            rest >= length / 4 && (rest >= LEAST_COMPUTING || saves.len() >= MANY_SAVES)
+            rest >= LEAST_COMPUTING.max(length / 4) || saves.len() >= MANY_SAVES && rest / 2 >= length
         } else {
             rest >= LEAST_COMPUTING.max(length) && !(name == Name::Checkpoint && follows_other_files(own[0], bytes))
         };
