@@ -28,6 +28,8 @@ fn agrees_with_the_program(name: &str) {
     for (checkpoint, save) in list(&report["checkpoints"]).iter().zip(&truth) {
         match save["pause_s"].as_f64() {
             _ if is_background => assert_eq!(checkpoint["pause_s"], Value::Null),
+            // The ranks plan the save by messages before they open a file, and that time is not seen.
+            Some(due) if name == "torchrun" => assert!((due / 2.0..=due).contains(&real(&checkpoint["pause_s"]))),
             Some(due) => {
                 assert!((real(&checkpoint["pause_s"]) - due).abs() <= (due / 5.0).max(0.02), "{save} {checkpoint}")
             }

@@ -55,11 +55,7 @@ def one_slow_file(step):
 
 def in_a_thread(step):
     threading.Thread(target=write, args=(f"field_{step}.bin", MIB, 0.2)).start()
-
-
-def in_a_thread_beside_sleep(step):
-    in_a_thread(step)
-    time.sleep(0.3)
+    compute(0.8)
 
 
 def in_a_joined_thread(step):
@@ -68,15 +64,20 @@ def in_a_joined_thread(step):
     thread.join()
 
 
-def in_a_child(step):
+def start_child(step):
     if (child := os.fork()) == 0:
         write(f"field_{step}.bin", pause_s=0.2)
         os._exit(0)
     return child
 
 
+def in_a_child(step):
+    start_child(step)
+    compute(0.8)
+
+
 def in_an_awaited_child(step):
-    os.waitpid(in_a_child(step), 0)
+    os.waitpid(start_child(step), 0)
 
 
 def renamed_unseen_while_open(step):
