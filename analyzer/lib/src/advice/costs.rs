@@ -64,10 +64,7 @@ impl Costs {
     pub fn by(report: &Report, basis: CostBasis) -> Option<Self> {
         let cost = |checkpoint: &Checkpoint| match basis {
             CostBasis::Pause => checkpoint.pause_s,
-            // The time that a thread or a mapping took says nothing of how long the program stood still.
-            CostBasis::Duration => {
-                checkpoint.duration_s.filter(|_| checkpoint.forked || !checkpoint.background && !checkpoint.mapped)
-            }
+            CostBasis::Duration => checkpoint.stand_in_s(),
         };
         let counts = |restart: &&Restart| restart.status == RestartStatus::Restored && restart.own_s().is_some();
         let restarts = || report.restarts.iter().filter(counts);

@@ -115,6 +115,11 @@ impl Checkpoint {
         self.is_final && self.synced_by_job
     }
 
+    /// `duration_s`, where it may stand in for an unknown pause. The time that a thread or a mapping took may not.
+    pub fn stand_in_s(&self) -> Option<f64> {
+        self.duration_s.filter(|_| self.forked || !self.background && !self.mapped)
+    }
+
     /// The process that the others waited for.
     pub fn last_to_finish(&self) -> Option<&Image> {
         self.images.iter().filter(|image| !image.phases.is_empty()).min_by(|a, b| a.wait_s().total_cmp(&b.wait_s()))

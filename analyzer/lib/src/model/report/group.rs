@@ -49,16 +49,9 @@ pub struct FileGroup {
     /// Reads, then writes.
     #[serde(skip)]
     pub habits: [Habits; 2],
-    /// How often its files were written whole, the furthest that one reached, and how many were deleted.
-    #[serde(skip)]
-    pub versions: u64,
-    #[serde(skip)]
-    pub extent: u64,
+    /// How many of its files were deleted.
     #[serde(skip)]
     pub deleted: u64,
-    /// From its first request to its last.
-    #[serde(skip)]
-    pub span_s: Option<(f64, f64)>,
     /// The bytes that collective calls of MPI-IO may have moved.
     #[serde(skip)]
     pub collective_bytes: u64,
@@ -114,7 +107,6 @@ impl FileGroup {
     fn figures_of(file: &File) -> Self {
         let Totals { reads, writes, bytes_read, bytes_written, .. } = file.totals;
         let moved = bytes_read + bytes_written;
-        let rounds = file.extent.and_then(|extent| (bytes_written + extent / 2).checked_div(extent));
         let mpi_io = file.layers.get(UpperLayer::MpiIo);
         let collective = mpi_io.map_or([0, 0], |mpi| [mpi.collective_reads, mpi.collective_writes]);
         let with = |habits, misaligned: Option<u64>, repeated: Option<u64>| Habits {
@@ -140,10 +132,7 @@ impl FileGroup {
                 with(reading, file.misaligned_reads, file.reread_bytes),
                 with(writing, file.misaligned_writes, file.rewritten_bytes),
             ],
-            versions: file.generations.max(rounds.unwrap_or(0)),
-            extent: file.extent.unwrap_or(0),
             deleted: file.deleted.into(),
-            span_s: file.bursts.iter().filter_map(|burst| burst.start_s.zip(burst.end_s)).reduce(spanning),
             collective_bytes: if collective == [0, 0] { 0 } else { moved },
             ..Self::default()
         }
@@ -165,17 +154,10 @@ impl FileGroup {
         self.opens += other.opens;
         self.metadata_calls += other.metadata_calls;
         self.pattern = Pattern::of_both(self.pattern, other.pattern);
-        self.versions += other.versions;
-        self.extent = self.extent.max(other.extent);
         self.deleted += other.deleted;
         self.collective_bytes += other.collective_bytes;
-        self.span_s = [self.span_s, other.span_s].into_iter().flatten().reduce(spanning);
         self.habits.iter_mut().zip(&other.habits).for_each(|(ours, theirs)| ours.merge(theirs));
     }
-}
-
-fn spanning(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
-    (a.0.min(b.0), a.1.max(b.1))
 }
 
 impl Habits {

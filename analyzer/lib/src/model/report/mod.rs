@@ -159,8 +159,7 @@ impl Report {
 
     /// For how long some checkpoint stopped its job. Pauses that overlap count once.
     pub fn paused_s(&self) -> Option<f64> {
-        let stall =
-            |it: &Checkpoint| it.pause_s.or(it.duration_s.filter(|_| it.forked || !it.background && !it.mapped));
+        let stall = |it: &Checkpoint| it.pause_s.or(it.stand_in_s());
         self.part_of_run(self.checkpoints.iter().filter_map(|it| Some((it.pause_start_s.or(it.start_s)?, stall(it)?))))
     }
 
