@@ -101,6 +101,8 @@ fn mark_in_step(joined: &mut [Together]) {
     let ticks = |it: &Together| it.shares.iter().map(|share| share.pieces[0].pass.tick).max();
     let meets = match &*joined {
         [only] => only.shares.iter().all(|share| share.member.last_tick > share.pieces[0].pass.tick + 1),
+        // Older shards have a process's last tick, and none for its passes.
+        [first, .., last] if ticks(last) == Some(0) => first.shares.iter().all(|share| share.member.last_tick > 0),
         _ => joined.windows(2).all(|pair| ticks(&pair[0]) < ticks(&pair[1])),
     };
     let drifts = joined.windows(2).any(|pair| pair[0].shares.iter().any(|share| share.end > pair[1].start()));
