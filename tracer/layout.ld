@@ -33,6 +33,8 @@ SECTIONS {
     /* DMTCP leaves untouched memory out. The last page is wiped at a fork, which keeps the kernel from merging the
        tables with whatever is mapped after them. */
     .bss (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE)) {
+        /* On aarch64 a stub reaches only 1 MiB. */
+        *(.sbss.slots)
         *(.sbss.tables)
         . = ALIGN(CONSTANT(MAXPAGESIZE));
         *(.sbss.wiped)

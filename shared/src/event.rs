@@ -48,6 +48,7 @@ pub enum Layer {
     Posix,
     Stdio,
     MpiIo,
+    Hdf5,
     /// Not a call: a point in the life of the process.
     Mark,
 }
@@ -149,6 +150,38 @@ operations! {
     52 Held "held" Mark;
     53 CpuTime "cpu_time" Mark;
     54 Renamed "renamed" Mark;
+    55 Hdf5Write "hdf5_write" Hdf5 Write;
+    56 Hdf5Read "hdf5_read" Hdf5 Read;
+    57 Hdf5WriteAll "hdf5_write_all" Hdf5 Write;
+    58 Hdf5ReadAll "hdf5_read_all" Hdf5 Read;
+    59 Hdf5Flush "hdf5_flush" Hdf5;
+    60 Hdf5Enter "hdf5_enter" Mark;
+    61 Hdf5Property "hdf5_property" Mark;
+    62 KernelAioWrite "libaio_write" Posix Write;
+    63 KernelAioRead "libaio_read" Posix Read;
+    64 UringWrite "uring_write" Posix Write;
+    65 UringRead "uring_read" Posix Read;
+    66 Mapped "mapped" Mark;
+    67 Unrecorded "unrecorded" Mark;
+}
+
+/// The `offset` of [`Op::Hdf5Property`]. The index of a dimension or of a filter is added to those from `SHAPE` on.
+pub mod hdf5_property {
+    /// It comes first whenever a dataset is described anew.
+    pub const ELEMENT_BYTES: u64 = 0;
+    pub const CACHE_BYTES: u64 = 1;
+    pub const SHAPE: u64 = 32;
+    pub const CHUNK: u64 = 64;
+    /// The box around what the first call selected.
+    pub const SELECTION: u64 = 96;
+    pub const FILTER: u64 = 128;
+}
+
+/// The bits in the `aux` of [`Op::Mapped`].
+pub mod mapped {
+    pub const WRITABLE: u64 = 1;
+    /// Nothing is left of the mapping.
+    pub const LAST: u64 = 2;
 }
 
 /// The bits in the `aux` of [`Op::CpuTime`].

@@ -20,3 +20,4 @@ pub mod ranks;
 pub mod ring;
 pub mod settings;
 pub mod several_nodes;
+pub mod witness;

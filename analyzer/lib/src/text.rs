@@ -151,6 +151,11 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
+/// The lengths of an array's dimensions.
+pub fn shape(lengths: &[u64]) -> String {
+    if lengths.is_empty() { "scalar".into() } else { lengths.iter().map(u64::to_string).collect::<Vec<_>>().join("×") }
+}
+
 /// A multiple, to about three digits.
 pub fn factor(factor: f64) -> String {
     match factor {

@@ -11,6 +11,7 @@ use ckptrace_shared::event::{Event, FileKind, MpiContext};
 use ckptrace_shared::metadata::{Ending, MAX_METADATA_BYTES, MAX_TEXT_BYTES, Metadata, Note, Process};
 use ckptrace_shared::programs::file_name_byte;
 use ckptrace_shared::settings::parse_number;
+use ckptrace_shared::witness::Reading;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -87,6 +88,14 @@ impl TraceWriter {
 
     pub fn note(&mut self, note: &Note) {
         append_metadata(&mut self.blocks, self.header, kind::NOTE, note);
+    }
+
+    /// Adds a look at the kernel's counters, taken at `time`.
+    pub fn witness(&mut self, reading: &Reading, time: u64) {
+        self.seal_chunk();
+        self.reach(time);
+        let header = BlockHeader { kind: kind::WHOLE, sequence: 0, ..self.header };
+        append_block(&mut self.blocks, header, reading.encode().as_flattened());
     }
 
     pub fn buffered_bytes(&self) -> usize {

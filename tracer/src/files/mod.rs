@@ -1,11 +1,14 @@
 //! Which file a descriptor, a path, a stdio stream or a handle stands for, and where its next request starts.
 
 pub mod aio;
+pub mod by_name;
 pub mod characters;
 mod descriptors;
 mod file;
+pub mod mappings;
 pub mod mpi_handles;
 pub mod names;
+pub mod queues;
 mod recent;
 pub mod stdio;
 

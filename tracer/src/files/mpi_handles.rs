@@ -3,10 +3,11 @@
 use core::cell::{Cell, UnsafeCell};
 use core::ffi::CStr;
 
+use super::by_name::name;
 use super::file::File;
 use super::names::{self, Name};
 use crate::os::cells::{Address, Count};
-use crate::os::file::{self, Fd};
+use crate::os::file;
 use crate::os::text::Text;
 use crate::recorder::{LIVE, Thread};
 
@@ -28,14 +29,6 @@ unsafe impl Sync for Handle {}
 static HANDLES: [Handle; 256] = unsafe { core::mem::zeroed() };
 /// Entries past these were never used.
 static USED: Count = Count::new();
-
-/// Names the file as its descriptors do, so that both layers give it the same key.
-#[inline(never)]
-fn name(thread: &Thread, path: &CStr) -> (Name, Option<Fd>) {
-    let opened = Fd::open(path, libc::O_PATH, 0).ok();
-    let name = opened.as_ref().and_then(|opened| names::of_descriptor(thread, opened.0));
-    (name.unwrap_or_else(|| names::of_path(thread, libc::AT_FDCWD, path)), opened)
-}
 
 /// `handle` is `None` if the open failed.
 pub fn opened(thread: &Thread, handle: Option<usize>, given: &CStr) -> File {

@@ -2,13 +2,13 @@
 
 use core::mem::ManuallyDrop;
 
-use ckptrace_shared::event::{Event, unseen};
+use ckptrace_shared::event::{Event, Op, unseen};
 
 use super::libraries::mark_unseen;
 use super::request::{Request, form, int_outcome, outcome};
 use super::{journal, writers};
 use crate::files::stdio::StdioRequests;
-use crate::files::{self, File};
+use crate::files::{self, File, queues};
 use crate::process::{self, checkpoint, images};
 use crate::recorder::LIVE;
 
@@ -31,6 +31,7 @@ pub extern "C" fn close(request: &Request) -> isize {
 #[inline(always)]
 fn record_close(request: &Request) -> isize {
     let Some(thread) = process::enter() else { return request.forward() };
+    queues::catch_up_with_all(thread);
     let fd = request.descriptor();
     if request.slot.has(form::STREAM) {
         StdioRequests::current().closes.update(|closes| closes.wrapping_add(1));
@@ -122,6 +123,9 @@ pub extern "C" fn seek(request: &Request) -> isize {
 
 /// A call of which only the result is recorded.
 pub extern "C" fn plain(request: &Request) -> isize {
+    if request.slot.op != Op::Stat {
+        process::enter().inspect(|thread| queues::catch_up_with_all(thread));
+    }
     request.on_descriptor(&|_, fd, returned| request.event(fd, int_outcome(returned)))
 }
 
@@ -152,19 +156,6 @@ pub extern "C" fn sync_everything(request: &Request) -> isize {
     let (call, returned) = request.timed(thread);
     call.finish(&File::NONE, &request.event(0, 0));
     returned
-}
-
-pub extern "C" fn map(request: &Request) -> isize {
-    let [_, length, protection, flags, fd, offset] = request.arguments;
-    if flags as i32 & libc::MAP_ANONYMOUS != 0 || (fd as i32) < 0 {
-        return request.forward();
-    }
-    let _guard = journal::before_more_than_appending(fd as i32, flags as i32 & libc::MAP_SHARED != 0);
-    let can_write = flags as i32 & libc::MAP_SHARED != 0 && protection as i32 & libc::PROT_WRITE != 0;
-    request.on_descriptor(&|_, _, returned| {
-        let result = if returned == -1 { outcome(returned) } else { 0 };
-        Event { offset: offset as u64, size: length as u64, ..request.event(can_write.into(), result) }
-    })
 }
 
 pub extern "C" fn ioctl(request: &Request) -> isize {

@@ -6,23 +6,25 @@
 
 use core::ffi::CStr;
 
-use ckptrace_shared::event::{NO_FILE, Op, unseen};
+use ckptrace_shared::event::{Direction, NO_FILE, Op, unseen};
 
 use super::request::{Request, Slot};
-use super::{dmtcp, mana, mpi_table, restore_buffer, table, under_stdio};
+use super::{dmtcp, mana, mpi_table, pool, restore_buffer, under_stdio};
 use crate::files::{self, names};
 use crate::os::arch::stubs;
 use crate::os::cells::{Flag, Number};
 use crate::os::foreign::Reader;
-use crate::os::loader;
 use crate::os::patch::{Editor, Redirections};
 use crate::os::symbols::{self, Object};
+use crate::os::{accounting, loader};
 use crate::process;
 use crate::recorder::record;
 
 /// The loader's count of loads when the objects were last looked at.
 static LOADS_SEEN: Number = Number::new();
 static HAS_HIDDEN_NAMES: Flag = Flag::new();
+/// What the loader reads of each library before it maps it.
+const LOADER_READ_BYTES: usize = 832;
 
 pub fn hook_new_ones() {
     let loads = loader::load_count();
@@ -30,6 +32,9 @@ pub fn hook_new_ones() {
     let Some(tracer) = symbols::tracer().filter(|_| loads != loads_before).map(|tracer| tracer.object()) else {
         return;
     };
+    if loads_before != 0 {
+        accounting::note(Direction::Read, (loads - loads_before) as usize * LOADER_READ_BYTES);
+    }
     let mut redirections = Redirections::new();
     if loads_before == 0 {
         hide_absent_names(&tracer, &mut redirections);
@@ -78,8 +83,13 @@ fn is_callback(name: &CStr) -> bool {
 fn hook(object: &Object, tracer: &Object, redirections: &mut Redirections) {
     let mut editor = Editor::new(object);
     mpi_table::hook(object, &mut editor, redirections);
-    let hook_one: &mut dyn FnMut(usize) = &mut |stub| {
-        // SAFETY: both lists below hold stubs.
+    pool::hook(object, &mut editor, redirections);
+    // Before glibc 2.34, some of its functions come with librt, libdl or libutil.
+    for hidden in
+        tracer.symbols.definitions().take_while(|_| HAS_HIDDEN_NAMES.get()).filter(|symbol| symbol.is_hidden())
+    {
+        let stub = tracer.symbols.address(hidden);
+        // SAFETY: the tracer hides only stubs.
         let slot = unsafe { &*(stubs::slot_of(stub) as *const Slot) };
         // A stub serves one definition at a time.
         if let Some(symbol) = object.symbols.definition(slot.name()).filter(|_| !is_in_use(slot.name(), stub..stub + 1))
@@ -88,13 +98,6 @@ fn hook(object: &Object, tracer: &Object, redirections: &mut Redirections) {
             // SAFETY: the stub now leads to this very function.
             unsafe { redirections.redirect(&mut editor, symbol, stub) };
         }
-    };
-    table::NOT_EXPORTED.iter().for_each(|&stub| hook_one(stub as usize));
-    // Before glibc 2.34, some of its functions come with librt, libdl or libutil.
-    for symbol in
-        tracer.symbols.definitions().take_while(|_| HAS_HIDDEN_NAMES.get()).filter(|symbol| symbol.is_hidden())
-    {
-        hook_one(tracer.symbols.address(symbol));
     }
 }
 
@@ -112,12 +115,6 @@ pub fn is_in_use(name: &CStr, stubs: core::ops::Range<usize>) -> bool {
 #[inline(never)]
 pub fn mark_unseen(way: u64) {
     process::enter().inspect(|thread| record::mark(thread, Op::Unseen, NO_FILE, (0, way)));
-}
-
-/// A call that sets up I/O which no hook follows. The slot's index says which kind.
-pub extern "C" fn unseen(request: &Request) -> usize {
-    mark_unseen(request.slot.index() as u64);
-    request.slot.next()
 }
 
 /// `dlopen` and `dlmopen`. The slot's index is that of the name, which the flags follow.

@@ -1,18 +1,23 @@
-//! The entry points of the C library, MPI and DMTCP. `table` and `mpi_table` list them, and most other modules serve one
-//! family each.
+//! The entry points of the C library, MPI, DMTCP and other libraries. `table`, `mpi_table` and `pool` list them, and
+//! most other modules serve one family each.
 
 mod aio;
 mod characters;
 mod descriptor;
 mod dmtcp;
 mod exec;
+mod hdf5;
 mod journal;
+mod kernel_aio;
 mod libraries;
+mod liburing;
 mod mana;
+mod mapping;
 mod mpi;
 mod mpi_table;
 mod open;
 mod path;
+mod pool;
 mod process;
 mod request;
 mod restore_buffer;

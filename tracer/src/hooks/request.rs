@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 use core::mem::offset_of;
 
-use ckptrace_shared::event::{Event, Op};
+use ckptrace_shared::event::{Event, Layer, Op};
 
 use crate::files::File;
 use crate::files::stdio::StdioStream;
@@ -11,8 +11,8 @@ use crate::os::arch::{slot, stubs};
 use crate::os::cells::Address;
 use crate::os::{foreign, symbols};
 use crate::process;
-use crate::recorder::Thread;
 use crate::recorder::call::{TimedCall, changes_a_file};
+use crate::recorder::{Thread, count_unrecorded};
 
 /// What tells apart the functions that share a handler.
 pub mod form {
@@ -207,7 +207,7 @@ impl Request<'_> {
         let Some(thread) = process::enter() else { return self.forward() };
         let file = File::find(thread, fd);
         if file.is_ignored() {
-            return self.forward();
+            return note_ignored(thread, self.slot, self.forward());
         }
         let (call, returned) = self.timed_on(thread, file.keeps_data());
         call.finish(&file, &describe(&file, fd, returned));
@@ -219,6 +219,7 @@ impl Request<'_> {
 #[inline(always)]
 pub fn directly(
     fd: i32,
+    slot: &Slot,
     changes_a_file: bool,
     forward: impl Fn() -> isize,
     describe: impl FnOnce(&File, isize) -> Event,
@@ -226,13 +227,22 @@ pub fn directly(
     let Some(thread) = process::enter() else { return forward() };
     let file = File::of(thread, fd);
     if file.is_ignored() {
-        return forward();
+        return note_ignored(thread, slot, forward());
     }
     let mut call = TimedCall::begin(thread, changes_a_file && file.keeps_data());
     // A checkpoint saves this very memory by such calls.
     let returned = if changes_a_file { thread.without_lease(forward) } else { forward() };
     call.stop();
     call.finish_inline(&file, describe(&file, returned));
+    returned
+}
+
+/// Passes on what a call on an ignored file `returned`. The kernel counts its bytes all the same.
+#[inline(never)]
+pub fn note_ignored(thread: &Thread, slot: &Slot, returned: isize) -> isize {
+    if let Some(direction) = slot.op.direction().filter(|_| slot.op.layer() == Layer::Posix && returned > 0) {
+        count_unrecorded(thread, direction, returned);
+    }
     returned
 }
 

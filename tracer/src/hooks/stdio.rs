@@ -49,7 +49,7 @@ pub extern "C" fn items(buffer: usize, b: usize, c: usize, d: usize, e: usize, s
     // With nothing to move, or with more than a fortified call's buffer holds, glibc does not look at the stream.
     let stream = StdioStream(if asked == 0 || slot.index() == 2 && asked > b { 0 } else { stream });
     let Some(fd) = stream.descriptor() else { return forward() };
-    request::directly(fd, false, forward, |_, items| {
+    request::directly(fd, slot, false, forward, |_, items| {
         event(slot.op, stream, (asked, (items != 0).then(|| size.wrapping_mul(items as usize))))
     })
 }

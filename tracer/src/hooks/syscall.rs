@@ -4,8 +4,8 @@ use ckptrace_shared::event::{Op, unseen};
 
 use super::libraries::mark_unseen;
 use super::request::{Handler, Request, Slot, form::AT};
-use super::{descriptor, exec, journal, open, path, transfer};
-use crate::os::arch::{legacy, stub};
+use super::{descriptor, exec, journal, kernel_aio, open, path, pool, transfer};
+use crate::os::arch::{IO_PGETEVENTS, legacy, stub};
 use crate::process::{children, life};
 
 macro_rules! system_calls {
@@ -29,7 +29,12 @@ system_calls! {
     transfer::general, Pwritev, transfer::WITH_FLAGS => libc::SYS_pwritev2;
     transfer::general, Preadv, transfer::WITH_FLAGS => libc::SYS_preadv2;
     transfer::sendfile, CopyWrite, 0 => libc::SYS_sendfile;
-    transfer::copy_range, CopyWrite, 0 => libc::SYS_copy_file_range, libc::SYS_splice;
+    transfer::copy_range, CopyWrite, 0 => libc::SYS_copy_file_range;
+    transfer::copy_range, CopyWrite, transfer::UNCOUNTED => libc::SYS_splice;
+    kernel_aio::set_up, Unseen, 0 => libc::SYS_io_setup;
+    kernel_aio::submit, Unseen, 0 => libc::SYS_io_submit;
+    kernel_aio::wait, Unseen, 0 => libc::SYS_io_getevents, IO_PGETEVENTS;
+    kernel_aio::destroy, Unseen, 0 => libc::SYS_io_destroy;
     open::by_path, Open, 0 => legacy::SYS_open;
     open::by_path, Open, AT => libc::SYS_openat;
     open::by_path, Open, open::CREATES => legacy::SYS_creat;
@@ -74,8 +79,7 @@ pub extern "C" fn sort(request: &Request) -> usize {
         legacy::SYS_fork | libc::SYS_clone3 => children::prepare_clone(0),
         libc::SYS_clone => children::prepare_clone(first as i32),
         libc::SYS_exit_group => life::exit_at_once(first as u8),
-        libc::SYS_io_uring_setup => mark_unseen(unseen::IO_URING),
-        libc::SYS_io_setup => mark_unseen(unseen::KERNEL_AIO),
+        libc::SYS_io_uring_setup if !pool::is_within_library() => mark_unseen(unseen::IO_URING),
         number if handler_of(number).is_some() => return recorded as *const () as usize,
         _ => {}
     }

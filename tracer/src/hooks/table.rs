@@ -1,12 +1,14 @@
-//! Every hook but those of MPI. A row reads: entry, handler, operation, form => the functions that it serves.
+//! The hooks on the C library. A row reads: entry, handler, operation, form => the functions that it serves.
 //!
 //! `a(b)` exports `a` and goes on to `b`. A number in a form is the place of the argument that the handler needs.
 
-use ckptrace_shared::event::{Op, unseen};
+use ckptrace_shared::event::Op;
 
 use super::request::form::AT;
 use super::stdio::STANDARD;
-use super::{aio, characters, descriptor, exec, journal, libraries, open, path, process, stdio, syscall, transfer};
+use super::{
+    aio, characters, descriptor, exec, journal, libraries, mapping, open, path, process, stdio, syscall, transfer,
+};
 use crate::os::arch::stub;
 
 macro_rules! hook {
@@ -34,16 +36,6 @@ macro_rules! hooks {
     };
 }
 
-/// The functions of other libraries, which `libraries` hooks where they are defined.
-macro_rules! not_exported {
-    ($($entry:ident $handler:path, $op:ident, $form:expr => $($name:ident)+;)*) => {
-        pub const NOT_EXPORTED: &[extern "C" fn()] = &[$($({
-            stub!(hook, $entry, $handler, Op::$op, $form, stringify!($name));
-            hook
-        }),+),*];
-    };
-}
-
 hooks! {
     direct transfer::at_position, Write, 0 => write __write;
     direct transfer::at_position, Read, 0 => read __read __read_chk;
@@ -56,7 +48,10 @@ hooks! {
     around transfer::general, Pwritev, transfer::WITH_FLAGS => pwritev2 pwritev64v2;
     around transfer::general, Preadv, transfer::WITH_FLAGS => preadv2 preadv64v2;
     around transfer::sendfile, CopyWrite, 0 => sendfile sendfile64;
-    around transfer::copy_range, CopyWrite, 0 => copy_file_range splice;
+    around transfer::copy_range, CopyWrite, 0 => copy_file_range;
+    around transfer::copy_range, CopyWrite, transfer::UNCOUNTED => splice;
+    around transfer::event_counter, Write, 0 => eventfd_write;
+    around transfer::event_counter, Read, 0 => eventfd_read;
 
     around aio::submit, AioWrite, 0 => aio_write aio_write64;
     around aio::submit, AioRead, 0 => aio_read aio_read64;
@@ -97,8 +92,11 @@ hooks! {
     around journal::truncate, Truncate, 0 => ftruncate ftruncate64;
     around journal::allocate, Allocate, 0 => fallocate fallocate64;
     around journal::allocate, Allocate, descriptor::PORTABLE => posix_fallocate posix_fallocate64;
-    around descriptor::map, Map, 4 => mmap mmap64;
     around descriptor::ioctl, Unseen, 0 => ioctl;
+
+    around mapping::map, Map, 4 => mmap mmap64;
+    before mapping::unmap, Unseen, 0 => munmap;
+    around mapping::remap, Unseen, 0 => mremap;
 
     around path::stat, Stat, 0 => stat stat64 lstat lstat64;
     around path::stat, Stat, 1 => __xstat __xstat64 __lxstat __lxstat64;
@@ -172,10 +170,4 @@ hooks! {
     before libraries::load, Unseen, 0 => dlopen;
     before libraries::load, Unseen, 1 => dlmopen;
     before syscall::sort, Unseen, 0 => syscall;
-}
-
-not_exported! {
-    before libraries::unseen, Unseen, unseen::IO_URING as u8 =>
-        io_uring_queue_init io_uring_queue_init_params io_uring_queue_init_mem;
-    before libraries::unseen, Unseen, unseen::KERNEL_AIO as u8 => io_setup io_queue_init;
 }

@@ -6,9 +6,12 @@ use super::request::{self, Request, Slot, form, outcome};
 use crate::files::File;
 use crate::os::foreign::Reader;
 use crate::process::{self, images};
+use crate::recorder::count_unrecorded;
 
 /// The flags of `preadv2` and `pwritev2` are the fifth argument, or the sixth of the system call.
 pub const WITH_FLAGS: u8 = form::FIRST_CHOICE;
+/// `splice`, which the kernel leaves out of its counters.
+pub const UNCOUNTED: u8 = form::FIRST_CHOICE;
 
 #[inline(always)]
 fn directly(arguments: [usize; 5], slot: &Slot, place: impl FnOnce(&File, i32, i64) -> u64) -> isize {
@@ -16,7 +19,7 @@ fn directly(arguments: [usize; 5], slot: &Slot, place: impl FnOnce(&File, i32, i
     // SAFETY: these are the program's own arguments.
     let forward = || unsafe { function(fd, buffer, size, d, e) };
     let fd = fd as i32;
-    request::directly(fd, matches!(slot.op, Op::Write | Op::Pwrite), forward, |file, returned| {
+    request::directly(fd, slot, matches!(slot.op, Op::Write | Op::Pwrite), forward, |file, returned| {
         let result = outcome(returned);
         Event { offset: place(file, fd, result), size: size as u64, result, aux: fd as u64, ..Event::new(slot.op) }
     })
@@ -59,11 +62,21 @@ pub extern "C" fn general(request: &Request) -> isize {
     })
 }
 
-fn total_length(vectors: usize, count: i32, result: i64) -> u64 {
+#[inline(never)]
+pub fn total_length(vectors: usize, count: i32, result: i64) -> u64 {
     let mut reader = Reader::trusting_if(result > 0);
     let count = if (0..=libc::UIO_MAXIOV).contains(&count) { count as usize } else { 0 };
     let lengths = (0..count).map_while(|index| reader.word(vectors.wrapping_add(16 * index + 8)));
     lengths.fold(0, |total, length| total.saturating_add(length as u64))
+}
+
+/// `eventfd_read` and `eventfd_write`, whose 8 bytes the kernel counts like any others.
+pub extern "C" fn event_counter(request: &Request) -> isize {
+    let returned = request.forward();
+    if let Some(thread) = process::enter().filter(|_| returned as i32 == 0) {
+        request::note_ignored(thread, request.slot, 8);
+    }
+    returned
 }
 
 pub extern "C" fn sendfile(request: &Request) -> isize {
@@ -89,6 +102,10 @@ fn copy(request: &Request, ends: [(usize, usize); 2], size: usize) -> isize {
             None => file.advance(fd as i32, result),
         };
         call.record(file, &Event { op, offset, size: size as u64, ..request.event(fd as i32, result) });
+        if let Some(direction) = op.direction().filter(|_| result > 0) {
+            let (is_counted, is_recorded) = (!request.slot.has(UNCOUNTED), !file.is_ignored());
+            count_unrecorded(thread, direction, returned * (isize::from(is_counted) - isize::from(is_recorded)));
+        }
     }
     call.leave();
     returned

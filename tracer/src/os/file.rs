@@ -3,10 +3,10 @@
 use core::ffi::CStr;
 use core::mem::MaybeUninit;
 
-use ckptrace_shared::event::birth;
+use ckptrace_shared::event::{Direction, birth};
 
 use super::signals::discard_signal_for;
-use super::{Errno, Result};
+use super::{Errno, Result, accounting};
 
 /// A descriptor of the tracer's own. None outlives the hook that opened it.
 pub struct Fd(pub i32);
@@ -63,13 +63,15 @@ impl Drop for Fd {
 pub fn write(fd: i32, parts: [&[u8]; 2]) -> Result<usize> {
     let vectors = parts.map(|part| libc::iovec { iov_base: part.as_ptr() as _, iov_len: part.len() });
     // SAFETY: the kernel only reads the two slices.
-    unsafe { raw!(SYS_writev, fd, vectors.as_ptr(), 2) }.inspect_err(discard_signal_for)
+    let written = unsafe { raw!(SYS_writev, fd, vectors.as_ptr(), 2) };
+    written.inspect(|&bytes| accounting::note(Direction::Write, bytes)).inspect_err(discard_signal_for)
 }
 
 #[inline(never)]
 pub fn read_from_start(fd: i32, buffer: &mut [u8]) -> &[u8] {
     // SAFETY: the kernel writes no more than `buffer` holds.
     let length = unsafe { raw!(SYS_pread64, fd, buffer.as_mut_ptr(), buffer.len(), 0) };
+    accounting::note(Direction::Read, length.unwrap_or(0));
     buffer.get(..length.unwrap_or(0)).unwrap_or_default()
 }
 

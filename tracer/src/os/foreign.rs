@@ -57,6 +57,12 @@ impl Reader {
             .then(|| unsafe { (address as *const usize).read_unaligned() })
     }
 
+    pub fn half_word(&mut self, address: usize) -> Option<u32> {
+        // SAFETY: both ends lie in readable pages.
+        (self.can_read(address) && self.can_read(address.wrapping_add(3)))
+            .then(|| unsafe { (address as *const u32).read_unaligned() })
+    }
+
     /// The string lives as long as the program's call does.
     #[inline(never)]
     pub fn string<'a>(&mut self, address: usize) -> Option<&'a CStr> {

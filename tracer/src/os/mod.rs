@@ -9,6 +9,7 @@ macro_rules! raw {
     }};
 }
 
+pub mod accounting;
 pub mod arch;
 pub mod cells;
 pub mod child;
@@ -17,6 +18,7 @@ pub mod file;
 pub mod foreign;
 pub mod loader;
 pub mod memory;
+pub mod pages;
 pub mod patch;
 pub mod signals;
 pub mod symbols;

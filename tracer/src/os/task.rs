@@ -54,6 +54,11 @@ pub fn sleep_a_millisecond() {
     _ = unsafe { raw!(SYS_nanosleep, &raw const time, 0) };
 }
 
+pub fn give_way() {
+    // SAFETY: takes no pointer.
+    _ = unsafe { raw!(SYS_sched_yield) };
+}
+
 pub fn random() -> Option<u64> {
     let mut value = 0u64;
     // SAFETY: the kernel writes the 8 bytes of `value`.

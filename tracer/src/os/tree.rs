@@ -3,8 +3,10 @@
 use core::ffi::CStr;
 use core::mem::MaybeUninit;
 
+use ckptrace_shared::event::Direction;
+
 use super::signals::discard_signal_for;
-use super::{Errno, Result};
+use super::{Errno, Result, accounting};
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
@@ -131,6 +133,7 @@ pub fn reflink(from: i32, to: i32) -> Result<()> {
 pub fn read_at(fd: i32, buffer: &mut [u8], offset: u64) -> Result<&[u8]> {
     // SAFETY: the kernel writes no more than `buffer` holds.
     let length = unsafe { raw!(SYS_pread64, fd, buffer.as_mut_ptr(), buffer.len(), offset) }?;
+    accounting::note(Direction::Read, length);
     Ok(buffer.get(..length).unwrap_or_default())
 }
 
@@ -141,6 +144,7 @@ pub fn write_at(fd: i32, mut bytes: &[u8], mut offset: u64) -> Result<()> {
         // SAFETY: the kernel only reads the slice.
         let written = unsafe { raw!(SYS_pwrite64, fd, bytes.as_ptr(), bytes.len(), offset) };
         let written = written.inspect_err(discard_signal_for)?;
+        accounting::note(Direction::Write, written);
         bytes = bytes.get(written..).filter(|_| written > 0).ok_or(Errno(libc::ENOSPC))?;
         offset += written as u64;
     }

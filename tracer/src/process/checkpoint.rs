@@ -9,6 +9,7 @@ use ckptrace_shared::settings::{self as names, parse_number};
 use super::lineage::{IDENTITY, Identity};
 use super::mana::{self, Errand};
 use super::{enter, held, life, settings};
+use crate::files::mappings;
 use crate::os::cells::{Flag, SetAtStart};
 use crate::os::memory::Scratch;
 use crate::os::signals::SignalsBlocked;
@@ -50,7 +51,11 @@ pub unsafe fn begin() {
     if let Some(memory) = node_memory() {
         mark(Op::Memory, memory);
     }
-    enter().inspect(|thread| held::mark_all(thread));
+    if let Some(thread) = enter() {
+        held::mark_all(thread);
+        // DMTCP is about to touch every page.
+        mappings::end_all(thread);
+    }
     flush_now();
     mana::ask_lower_half(Errand::Flush);
     let _blocked = SignalsBlocked::new();

@@ -12,7 +12,7 @@ use super::lineage::{IDENTITY, Identity, Lineage};
 use super::mana::Errand;
 use super::{checkpoint, children, dmtcp, enter, environment, mana, settings};
 use crate::files::names::{FILTER, Filter};
-use crate::files::{self, aio};
+use crate::files::{self, aio, mappings, queues};
 use crate::os::cells::{Flag, SetAtStart};
 use crate::os::foreign::Strings;
 use crate::os::memory::Scratch;
@@ -232,6 +232,8 @@ unsafe fn hand_down_settings(identity: &Identity) {
 pub(super) fn end(thread: &Thread, exit_status: Option<u8>) -> bool {
     checkpoint::mark_running_if_owed();
     count_lost(aio::abandon_all());
+    queues::forget_all(thread);
+    mappings::end_all(thread);
     mana::ask_lower_half(Errand::End);
     stream::end(thread, exit_status)
 }

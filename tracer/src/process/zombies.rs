@@ -7,7 +7,7 @@ use core::mem::transmute;
 use ckptrace_shared::descriptors::numbers_in;
 
 use super::journal;
-use crate::os::cells::SetAtStart;
+use crate::os::cells::{Count, SetAtStart};
 use crate::os::child::{self, End};
 use crate::os::file::{self, Fd};
 use crate::os::signals::SignalsBlocked;
@@ -18,8 +18,10 @@ const MOST: usize = 1024;
 /// A child that is ending has left DMTCP a moment before it is a zombie.
 const PATIENCE_MS: u32 = 200;
 
-/// Their number, and each with the pid that the program knows.
-static ZOMBIES: SetAtStart<(usize, [(i32, End); MOST])> = SetAtStart::new((0, [(0, End::Exit(0)); MOST]));
+static COUNT: Count = Count::new();
+/// Each with the pid that the program knows.
+#[unsafe(link_section = ".sbss.tables")]
+static ZOMBIES: SetAtStart<[(i32, End); MOST]> = SetAtStart::new([(0, End::Exit(0)); MOST]);
 
 /// DMTCP's table from the program's pids to the kernel's.
 struct PidTable(usize);
@@ -50,16 +52,12 @@ impl PidTable {
 /// # Safety
 /// Every other thread must be suspended.
 pub unsafe fn note() {
-    // SAFETY: the caller vouches for the other threads.
-    unsafe {
-        ZOMBIES.change(|(count, zombies)| {
-            *count = 0;
-            for_each(&mut |zombie| {
-                zombies.get_mut(*count).into_iter().for_each(|place| *place = zombie);
-                *count += 1;
-            });
-        });
-    }
+    COUNT.set(0);
+    for_each(&mut |zombie| {
+        let index = COUNT.increment() as usize - 1;
+        // SAFETY: the caller vouches for the other threads.
+        unsafe { ZOMBIES.change(|zombies| zombies.get_mut(index).into_iter().for_each(|place| *place = zombie)) };
+    });
 }
 
 fn for_each(visit: &mut dyn FnMut((i32, End))) -> Option<()> {
@@ -87,11 +85,11 @@ fn end_of(real: i32) -> Option<End> {
 
 /// Comes once DMTCP has filled its table again.
 pub fn revive() {
-    let (_blocked, (count, zombies)) = (SignalsBlocked::new(), ZOMBIES.get());
+    let (_blocked, count, zombies) = (SignalsBlocked::new(), COUNT.get() as usize, ZOMBIES.get());
     let revive = |&&(pid, end): &&(i32, End)| {
         PidTable::find().and_then(|table| table.enter(pid, child::make_ended(end).ok()?)).is_some()
     };
-    if zombies.iter().take(*count).filter(revive).count() < *count {
+    if zombies.iter().take(count).filter(revive).count() < count {
         warn::always(&[b"the exit status of a child that had ended before the checkpoint is lost"]);
     }
 }

@@ -62,6 +62,11 @@ impl TimedCall {
         self.end
     }
 
+    /// The last of so many equal parts of the call.
+    pub fn last_of(&self, parts: u64) -> Self {
+        Self { start: self.end - self.end.saturating_sub(self.start).checked_div(parts).unwrap_or(0), ..*self }
+    }
+
     #[inline(always)]
     fn timed(&self, subject: &impl Subject, event: &Event) -> (Terms, Event) {
         // A thread that moved to another core can read a counter that is a little behind.

@@ -7,9 +7,9 @@ use ckptrace_shared::ring::{CALLS_UNDER_WAY, Extent, MAX_LANE_BYTES};
 use super::lane::Lane;
 use super::live::{LIVE, Phase};
 use super::options::OPTIONS;
-use super::ring;
 use super::thread::Thread;
 use super::trace_file::{self, TraceFile};
+use super::{ring, witness};
 use crate::os;
 use crate::os::memory::Scratch;
 use crate::os::signals::SignalsBlocked;
@@ -56,9 +56,10 @@ pub fn empty_own_lane(lane: &Lane) {
     }
 }
 
-/// Writes out what every lane holds, the block that says so, and then the payload of the `ending`, if there is one.
+/// Writes out what every lane holds, the block that says so with the kernel's counters, and then the payload of the `ending`, if there is one.
 #[inline(never)]
 pub fn everything(thread: &Thread, ending: Option<&[u8]>) -> os::Result<()> {
+    let (reading, written_before) = (witness::reading(), LIVE.bytes_written.get());
     let whole = TraceFile::header(kind::WHOLE);
     LIVE.flush_at.set(whole.anchor.ticks + PERIOD);
     let own = thread.held_lane(0).filter(|_| !thread.encoding.get());
@@ -74,7 +75,9 @@ pub fn everything(thread: &Thread, ending: Option<&[u8]>) -> os::Result<()> {
                 write_calls(file, lane, calls)?;
             }
         }
-        file.append(whole, &[])?;
+        let reading =
+            reading.map(|reading| reading.after_own_write(LIVE.bytes_written.get() - written_before).encode());
+        file.append(whole, reading.as_ref().map_or(&[], |words| words.as_flattened()))?;
         let Some(ending) = ending else { return Ok(()) };
         // Another stream may have made the file anew meanwhile.
         file.describe()?;

@@ -19,9 +19,11 @@ mod tests;
 mod thread;
 mod trace_file;
 pub mod warn;
+mod witness;
 
 pub use flush::{flush_as, flush_now};
 pub use live::{LIVE, Phase};
 pub use record::count_lost;
 pub use thread::Thread;
 pub use trace_file::FileName;
+pub use witness::count_unrecorded;

@@ -1,13 +1,13 @@
 //! Starts and ends a stream.
 
 use ckptrace_shared::block::{self, BLOCK_HEADER_BYTES, BlockHeader, kind};
-use ckptrace_shared::metadata::{Ending, Metadata, Note, Process};
+use ckptrace_shared::metadata::{Ending, Metadata, Note, Origin, Process};
 use ckptrace_shared::ring::{EXITED, REPLACED, RING_MAGIC};
 
 use super::live::{LIVE, Phase};
 use super::thread::Thread;
 use super::trace_file::{self, FileName, TraceFile};
-use super::{flush, forks, hold, restorable, ring};
+use super::{flush, forks, hold, restorable, ring, witness};
 use crate::os::signals::SignalsBlocked;
 use crate::os::{self, Errno, clock, file, memory, task};
 
@@ -57,6 +57,7 @@ pub unsafe fn prepare(process: &Process, placement: &Placement) -> Option<FileNa
     let give_up = |error: Errno| trace_file::warn_of(error.cause(), b"the job goes on untraced");
     // SAFETY: the caller keeps every other thread out, and vouches for the home.
     unsafe {
+        witness::begin(process.origin == Origin::Fork);
         // The ring comes first: a reader takes a stream that has neither ring nor ending for a lost one.
         ring::create(placement.ring_home).map_err(give_up).ok()?;
         ring::add_lost(LIVE.lost_before_start.swap(0));

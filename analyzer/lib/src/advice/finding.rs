@@ -28,6 +28,7 @@ pub enum FindingKind {
     JobWouldSave,
     OverwritesOnlyCopy,
     StagedCopy,
+    DatasetChunks,
 }
 
 /// Its texts hold users' names as they are, so a renderer must escape them.

@@ -5,12 +5,16 @@ use rustc_hash::FxHashSet;
 
 use super::Metric::{self, *};
 use crate::checkpoint_files::CheckpointFiles;
-use crate::model::{BlindSpot, BlindSpotKind as Kind, Report};
+use crate::model::{BlindSpot, BlindSpotKind as Kind, Coverage, Report};
 use crate::text;
 
 const READING: &[Metric] = &[Reads, BytesRead, Files, IoTime];
+const WRITING: &[Metric] = &[Writes, BytesWritten, Files, IoTime];
 const DATA: &[Metric] = &[Reads, BytesRead, Writes, BytesWritten, Files, IoTime];
 const CALLS: &[Metric] = &[Reads, BytesRead, Writes, BytesWritten, Files, IoTime, Opens, MetadataCalls, MetadataTime];
+
+/// A smaller share of the bytes that the kernel counted does not keep a run from passing.
+const LEAST_UNEXPLAINED: f64 = 0.01;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gap {
@@ -61,5 +65,20 @@ pub fn find(run: &Report, first: &Report) -> Vec<Gap> {
         let of_saves: &[_] = if hides_saves { &[Pause, StoredBytes] } else { &[] };
         Some(Gap { description: spot.description.clone(), hides: [calls, of_saves].concat() })
     };
-    losses.chain(run.blind_spots.iter().filter_map(of_spot)).collect()
+    losses.chain(run.blind_spots.iter().filter_map(of_spot)).chain(unexplained(run, saves_itself)).collect()
+}
+
+/// What the kernel counted and the trace does not explain, in each direction.
+fn unexplained(run: &Report, saves_itself: bool) -> impl Iterator<Item = Gap> {
+    let of_coverage = move |coverage: &Coverage| {
+        let [of_reads, of_writes] = coverage.unexplained_shares();
+        let saves: &[_] = if saves_itself { &[Pause, StoredBytes] } else { &[] };
+        let reading = (of_reads, coverage.unexplained_bytes_read, "read", READING.to_vec());
+        let writing = (of_writes, coverage.unexplained_bytes_written, "written", [WRITING, saves].concat());
+        [reading, writing].into_iter().filter(|way| way.0 >= LEAST_UNEXPLAINED).map(|(_, bytes, verb, hides)| Gap {
+            description: format!("the kernel counted {} {verb} that the trace does not explain", text::bytes(bytes)),
+            hides,
+        })
+    };
+    run.coverage.iter().flat_map(of_coverage)
 }

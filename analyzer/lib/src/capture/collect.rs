@@ -14,7 +14,7 @@ use ckptrace_shared::settings;
 use super::environment::variable;
 use super::stream;
 use crate::private;
-use crate::read::{Census, Time, TraceFile};
+use crate::read::{Census, Time, TraceFile, has_exit};
 use crate::rings::{self, Ring, Snapshot};
 use crate::text;
 use crate::write::{self, append_metadata, maker_of};
@@ -95,6 +95,17 @@ impl Listing {
         let since = |trace: &TraceFile| (!trace.stream.is_some_and(is_new)).then_some(earlier.taken_at as Time);
         let traces = TraceFile::all(paths.into_values().collect(), &rings, &rings::directory());
         Census::of(&traces.into_iter().map(|trace| (trace.clone(), since(&trace))).collect::<Vec<_>>())
+    }
+
+    /// Whether the process `pid` has made a trace file since `earlier` was taken, and ended out of its tracer's sight.
+    pub fn lacks_exit_of(&self, pid: u32, earlier: &Self) -> bool {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let prefix = format!("{}{pid}-", write::host_prefix(host.as_encoded_bytes()));
+        let files = self.files.iter().filter(|(maker, name)| {
+            !earlier.files.contains_key(maker) && name.as_encoded_bytes().starts_with(prefix.as_bytes())
+        });
+        let traces = TraceFile::all(files.map(|(_, name)| self.dir.join(name)).collect(), &[], &rings::directory());
+        !traces.is_empty() && !traces.iter().any(|trace| has_exit(trace, pid))
     }
 
     fn file_of(&self, ring: &Ring) -> PathBuf {

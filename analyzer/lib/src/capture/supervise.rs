@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
+use ckptrace_shared::witness::Counters;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
@@ -39,14 +40,16 @@ impl Supervisor {
         command.spawn()
     }
 
-    /// Forwards signals until `child` ends.
-    pub fn wait(&self, child: Child) -> io::Result<ExitStatus> {
+    /// Forwards signals until `child` ends. Returns its status, and what the kernel has counted of its I/O.
+    pub fn wait(&self, child: Child) -> io::Result<(ExitStatus, Option<Counters>)> {
         let pid = Pid::from_raw(child.id() as i32);
+        // The wait adds a child's counters to ours.
+        let counters = || Counters::parse(&std::fs::read("/proc/self/io").ok()?);
         loop {
             // As process 1 of a container we are also handed every orphan.
-            while let Some((ended, status)) = wait_for_any(libc::WNOHANG)? {
+            while let (before, Some((ended, status))) = (counters(), wait_for_any(libc::WNOHANG)?) {
                 if ended == pid {
-                    return Ok(status);
+                    return Ok((status, counters().zip(before).map(|(after, before)| after.since(before))));
                 }
             }
             if let Some(signal) = self.signals.read_signal()?

@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     collect(&Listing::of(&setup.dir)?);
     outcome?;
     let report = supervisor.spawn(Command::new(std::env::current_exe()?).args(["report", "--"]).arg(&dir))?;
-    let status = supervisor.wait(report)?;
+    let (status, _) = supervisor.wait(report)?;
     if args.output.is_none() {
         tell("the demo's files are deleted; `ckptrace demo -o DIR` keeps its trace");
     } else {

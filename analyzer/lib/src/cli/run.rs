@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use ckptrace_shared::metadata::{Ending, MAX_TEXT_BYTES, Note, Process, Source};
 use ckptrace_shared::settings;
+use ckptrace_shared::witness::{Counters, Reading};
 
 use super::causes;
 use crate::capture::collect::{Collected, Listing, collect};
@@ -74,7 +75,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     let job = Job { args: &args, dir: setup.dir, untraceable, start: stream::now() };
     if rank.is_some() || target::is_under_dmtcp() {
-        job.record(std::process::id(), Ending::Exec, false);
+        job.record(std::process::id(), Ending::Exec, false, None);
         return Ok(become_command(command));
     }
     job.supervise(command)
@@ -138,7 +139,7 @@ impl Job<'_> {
         };
         let pid = child.id();
         let began = Instant::now();
-        let status = supervisor.wait(child)?;
+        let (status, counters) = supervisor.wait(child)?;
         let was_stopped = matches!(status.signal(), Some(libc::SIGHUP | libc::SIGINT | libc::SIGKILL | libc::SIGTERM));
         let may_be_failed_restart = began.elapsed() < LONGEST_RESTART && !was_stopped;
         // A limit on file size must not turn the command's status into ours.
@@ -151,7 +152,9 @@ impl Job<'_> {
         let list = || Listing::of(&self.dir).unwrap_or_default().without_leftovers_of(&earlier);
         let collected = collect(&list());
         // A file that was made anew for a ring tells of the removal already.
-        self.record(pid, stream::ending_of(status), was_removed && collected.recovered + collected.running == 0);
+        let was_removed = was_removed && collected.recovered + collected.running == 0;
+        let counters = counters.filter(|_| self.untraceable.is_some() || list().lacks_exit_of(pid, &earlier));
+        self.record(pid, stream::ending_of(status), was_removed, counters);
         if self.args.quiet && !may_be_failed_restart {
             return Ok(exit_as(status));
         }
@@ -179,9 +182,14 @@ impl Job<'_> {
         }
     }
 
-    /// Records what no tracer can: that it was kept out, how its process was killed, or that its files are gone.
-    fn record(&self, pid: u32, ending: Ending, was_removed: bool) {
-        if self.untraceable.is_none() && !was_removed && matches!(ending, Ending::Exit(0) | Ending::Exec) {
+    /// Records what no tracer can: that it was kept out, how its process was killed, that its files are gone, or the
+    /// kernel's `counters` for a process that ended out of its sight.
+    fn record(&self, pid: u32, ending: Ending, was_removed: bool, counters: Option<Counters>) {
+        if self.untraceable.is_none()
+            && !was_removed
+            && counters.is_none()
+            && matches!(ending, Ending::Exit(0) | Ending::Exec)
+        {
             return;
         }
         let process = Process { source: Source::Runner, pid, ..Process::default() };
@@ -193,6 +201,9 @@ impl Job<'_> {
             }
             if was_removed {
                 writer.note(&Note::Removed);
+            }
+            if let Some(now) = counters {
+                writer.witness(&Reading { now, parent: std::process::id(), ..Reading::default() }, stream::now());
             }
             writer.finish(ending, stream::now())
         });

@@ -1,13 +1,13 @@
 //! What a trace is known to lack, as entries that stand among its events.
 
-use crate::model::{Process, Report, State};
+use crate::model::{Process, Remainder, Report, State};
 use crate::text;
 
 pub struct Loss {
-    /// `lost`, `incomplete` or `warning`.
+    /// `lost`, `incomplete`, `unexplained_write`, `unexplained_read` or `warning`.
     pub op: &'static str,
     pub process: Option<Process>,
-    /// Of events, processes or warnings.
+    /// Of events, processes, bytes or warnings.
     pub count: u64,
     /// The moment after which events may be missing.
     pub since_ns: Option<i64>,
@@ -35,6 +35,15 @@ pub fn of(report: &Report) -> Vec<Loss> {
     if unreadable > 0 {
         let words = format!("nothing could be read of {}", text::counted(unreadable, "process"));
         losses.push(loss("incomplete", None, unreadable, words));
+    }
+    for Remainder { programs, bytes_read, bytes_written } in report.coverage.iter().flat_map(|it| &it.remainders) {
+        for (op, &bytes, verb) in
+            [("unexplained_write", bytes_written, "written"), ("unexplained_read", bytes_read, "read")]
+        {
+            let words =
+                || format!("the kernel also counted {} {verb} by {}", text::bytes(bytes), programs.join(" or "));
+            losses.extend((bytes > 0).then(|| loss(op, None, bytes, words())));
+        }
     }
     losses.extend(report.warnings.iter().map(|warning| loss("warning", None, 1, warning.clone())));
     losses

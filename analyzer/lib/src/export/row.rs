@@ -89,6 +89,7 @@ pub fn layer_name(layer: Layer) -> &'static str {
         Layer::Posix => "posix",
         Layer::Stdio => "stdio",
         Layer::MpiIo => "mpi_io",
+        Layer::Hdf5 => "hdf5",
         Layer::Mark => "mark",
     }
 }
@@ -106,7 +107,8 @@ fn kind(event: &TraceEvent) -> Option<&'static str> {
 
 /// The event's own `size`, where that is a number of bytes and not flags or the like.
 pub fn requested(event: &TraceEvent) -> Option<u64> {
-    let is_bytes = event.op.direction().is_some() || matches!(event.op, Op::Truncate | Op::Allocate | Op::Map);
+    let is_bytes =
+        event.op.direction().is_some() || matches!(event.op, Op::Truncate | Op::Allocate | Op::Map | Op::Mapped);
     is_bytes.then_some(event.size)
 }
 
@@ -124,7 +126,7 @@ pub fn path<'a>(event: &TraceEvent<'a>) -> Option<&'a str> {
     if event.op == Op::Rename { event.original_path } else { event.path }
 }
 
-/// The new name in a rename; otherwise the name that the call knew, if the file got another since.
+/// The new name in a rename, or the dataset of an HDF5 call; otherwise the name that the call knew, if the file got another since.
 pub fn detail<'a>(event: &TraceEvent<'a>) -> Option<&'a str> {
     event.target.or(event.original_path.filter(|&original| Some(original) != event.path))
 }

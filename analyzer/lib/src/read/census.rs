@@ -55,6 +55,13 @@ impl Census {
     }
 }
 
+/// Whether `trace` has a stream in which the process `pid` exited.
+pub fn has_exit(trace: &TraceFile, pid: u32) -> bool {
+    let has_exited =
+        |(identity, fate): &(Identity, Fate)| identity.pid == pid && matches!(fate.ending, Some(Ending::Exit(_)));
+    streams_of(trace, None).0.iter().any(has_exited)
+}
+
 /// The streams that count, and the number of those that are missing.
 fn streams_of(trace: &TraceFile, since: Option<Time>) -> (Vec<(Identity, Fate)>, u64) {
     let mut index = Index::new(String::new(), Depth::Headers);

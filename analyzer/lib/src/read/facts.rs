@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ckptrace_shared::metadata::{Ending, Note, Origin, Process, Source, Standing, Timing};
 use ckptrace_shared::programs::ProgramKind;
+use ckptrace_shared::witness::Reading;
 
 use super::Time;
 use crate::text;
@@ -60,6 +61,13 @@ impl Identity {
     pub fn has_durations(&self) -> bool {
         matches!(self.timing, Timing::Full | Timing::DurationsOnly)
     }
+}
+
+/// A stream's last look at the kernel's counters.
+#[derive(Clone, Copy, Debug)]
+pub struct Witness {
+    pub time: Time,
+    pub reading: Reading,
 }
 
 /// How a stream ended, and how much of it could be read.

@@ -7,10 +7,11 @@ use ckptrace_shared::block::{BlockHeader, DEFERRED, kind};
 use ckptrace_shared::clock::Anchor;
 use ckptrace_shared::metadata::{Ending, Metadata, Note, Process, Source};
 use ckptrace_shared::ring::{CALLS_UNDER_WAY, PAGE_BYTES};
+use ckptrace_shared::witness::Reading;
 
 use super::bytes::Bytes;
 use super::clock::wall_time;
-use super::{Fate, Identity, Remark, Time};
+use super::{Fate, Identity, Remark, Time, Witness};
 
 /// The places of a ring's blocks count from here, as if they followed the file.
 pub const RING_PLACE: u64 = 1 << 62;
@@ -31,6 +32,10 @@ impl Chunk {
     pub fn new(header: &BlockHeader, place: u64, header_bytes: usize) -> Self {
         let &BlockHeader { lane, sequence, length, thread, checksum, .. } = header;
         Self { lane, header_bytes: header_bytes as u8, sequence, length, thread, checksum, place }
+    }
+
+    fn bytes(&self) -> u64 {
+        u64::from(self.length) + u64::from(self.header_bytes)
     }
 }
 
@@ -81,6 +86,9 @@ pub struct Ledger {
     pub anchors: Vec<Anchor>,
     /// The blocks from its ring.
     pub ring: Option<Bytes>,
+    pub witness: Option<Witness>,
+    /// The bytes of its blocks from that of the witness on, or of all.
+    pub bytes_after_witness: u64,
     /// A thread other than the first has been traced.
     has_threads: bool,
     remarks: Vec<Remark>,
@@ -99,10 +107,11 @@ impl Ledger {
     /// Takes a sound block, which lies where `block` says.
     pub fn add(&mut self, header: &BlockHeader, block: Chunk, payload: &[u8]) {
         self.add_header(header, block.place);
+        self.bytes_after_witness += block.bytes();
         match header.kind {
             kind::PROCESS => self.add_process(header, payload),
             kind::CHUNK => self.chunks.push(block),
-            kind::WHOLE => self.wholes.push((block.place, wall_time(header.anchor))),
+            kind::WHOLE => self.add_whole(header, block, payload),
             kind::ENDING if self.ending.is_none() => {
                 self.ending = Ending::from_payload(payload);
                 // An ending that was taken from a ring has the time of that, and not of the process's end.
@@ -148,6 +157,14 @@ impl Ledger {
         };
         self.dropped = self.dropped.max(header.lost);
         self.span = Some(self.span.map_or((place, place), |(first, last)| (first.min(place), last.max(place))));
+    }
+
+    fn add_whole(&mut self, header: &BlockHeader, block: Chunk, payload: &[u8]) {
+        let time = wall_time(header.anchor);
+        self.wholes.push((block.place, time));
+        if let Some(reading) = Reading::decode(payload).filter(|_| self.witness.is_none_or(|last| last.time <= time)) {
+            (self.witness, self.bytes_after_witness) = (Some(Witness { time, reading }), block.bytes());
+        }
     }
 
     fn add_process(&mut self, header: &BlockHeader, payload: &[u8]) {

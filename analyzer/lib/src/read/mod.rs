@@ -19,9 +19,9 @@ pub mod parallel;
 mod shared_path;
 mod stream;
 
-pub use census::Census;
+pub use census::{Census, has_exit};
 pub use contents::Contents;
-pub use facts::{Fate, Identity, Remark, Shortfall};
+pub use facts::{Fate, Identity, Remark, Shortfall, Witness};
 pub use follow::Follower;
 pub use inputs::{Inputs, SHARD_SUFFIX, TraceFile};
 pub use lanes::Call;

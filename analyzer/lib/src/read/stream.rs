@@ -9,7 +9,7 @@ use super::bytes::Bytes;
 use super::clock::Clock;
 use super::lanes::{Call, Decoder, Supply};
 use super::ledger::{Faults, Ledger};
-use super::{Fate, Identity, Names};
+use super::{Fate, Identity, Names, Witness};
 use crate::text;
 
 pub struct Stream {
@@ -38,6 +38,11 @@ impl Stream {
     /// The bytes of its records.
     pub fn size(&self) -> u64 {
         self.ledger.chunks.iter().map(|chunk| u64::from(chunk.length)).sum()
+    }
+
+    /// Its last look at the kernel's counters, and the bytes that it added to the trace after that.
+    pub fn witness(&self) -> (Option<Witness>, u64) {
+        (self.ledger.witness, self.ledger.bytes_after_witness)
     }
 
     /// Lets go of the descriptor until the stream is read, so that the streams of any number of files can wait.

@@ -1,6 +1,8 @@
 //! What a report says, in what order and in which words. The terminal and the HTML page both show just this.
 
 pub mod checkpoints;
+mod coverage;
+mod datasets;
 mod files;
 mod findings;
 mod one_file;
@@ -65,6 +67,7 @@ pub fn of(report: &Report, findings: &[Finding], told: usize, detail: &Detail) -
     checkpoints::section(&mut page, report, detail);
     restarts::section(&mut page, report, detail);
     files::section(&mut page, report, detail);
+    datasets::section(&mut page, report, detail);
     processes::section(&mut page, report, detail);
     overview::blind_spots(&mut page, report, detail);
     findings::section(&mut page, findings, told);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::page::{Page, cell_if, few, moment, time};
-use super::requests;
+use super::{datasets, requests};
 use crate::model::{Access, File, PatternShares, Report, Sizes, Totals, UpperLayer};
 use crate::text;
 
@@ -22,6 +22,7 @@ pub fn describe(page: &mut Page, report: &Report, file: &File) {
         page.line(&format!("{access} by {}{ranks}{hosts}.", text::counted(file.processes, "process")));
     }
     layers(page, file);
+    datasets::of_file(page, file);
     for (direction, shares) in [("Writes", file.write_pattern), ("Reads", file.read_pattern)] {
         if let Some(shares) = shares {
             page.line(&format!("{direction} are {}", pattern_in_words(shares)));
@@ -106,6 +107,9 @@ fn other_calls(page: &mut Page, file: &File) {
         file.sync_s.zip(file.metadata_s).map(|(syncing, rest)| format!(", in {}", text::seconds(syncing + rest)));
     if !calls.is_empty() {
         page.line(&format!("Other calls: {}{}.", calls.join(", "), busy.unwrap_or_default()));
+    }
+    if let Some(bytes) = file.estimated_mapped_bytes {
+        page.line(&format!("An estimated {} was used through mappings, which is in no total.", text::bytes(bytes)));
     }
     if !file.renamed_from.is_empty() {
         let more = cell_if(file.renamed_from_partial, ", not counting later names of its folders".into());

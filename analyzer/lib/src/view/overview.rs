@@ -1,7 +1,7 @@
 //! The parts of the report that speak of the whole trace.
 
 use super::page::{Page, few, moment};
-use super::{Block, Detail, Part};
+use super::{Block, Detail, Part, coverage};
 use crate::model::{Custody, FileClass, Host, OnDisk, Process, Report, RestartStatus, State, newest_whole};
 use crate::text;
 
@@ -23,11 +23,12 @@ pub fn headline(page: &mut Page, report: &Report) {
     cautions(report).iter().for_each(|line| page.push(Block::Caution(text::printable(line))));
 }
 
-/// The size of the job.
+/// The size of the job, and whether the trace explains all of its I/O.
 pub fn summary(report: &Report) -> String {
     let subject = if report.ranks.is_empty() { "It".into() } else { text::counted(report.ranks.len() as u64, "rank") };
     let time = report.running_s.map(|time| format!(" for {}", text::seconds(time))).unwrap_or_default();
-    format!("{subject} ran on {}{time}.", text::counted(report.hosts.len() as u64, "host"))
+    let assurance = coverage::assurance(report).map(|sentence| format!(" {sentence}")).unwrap_or_default();
+    format!("{subject} ran on {}{time}.{assurance}", text::counted(report.hosts.len() as u64, "host"))
 }
 
 /// What the run's time went to. Under a filter, the parts and the whole would not match.
@@ -124,12 +125,11 @@ pub fn answers(report: &Report) -> Vec<String> {
     let restart = report.restarts.iter().rfind(|restart| restart.measured && restart.status == RestartStatus::Restored);
     let restart = restart.map(|restart| {
         let (number, read) = (restart.number, text::bytes(restart.bytes_read));
-        match restart.is_mapped() {
-            true => format!(
-                "Restart {number} mapped {}; reads through a mapping are not seen.",
-                text::bytes(restart.mapped_bytes)
-            ),
-            false => format!("Restart {number} read {read}{}.", in_time(restart.duration_s)),
+        let mapped = text::bytes(restart.mapped_bytes);
+        match (restart.is_mapped(), restart.estimated_mapped_bytes.map(text::bytes)) {
+            (true, Some(used)) => format!("Restart {number} mapped {mapped}, and used an estimated {used} of that."),
+            (true, None) => format!("Restart {number} mapped {mapped}; reads through a mapping are not seen."),
+            (false, _) => format!("Restart {number} read {read}{}.", in_time(restart.duration_s)),
         }
     });
     checkpoint.into_iter().chain(restart).collect()
@@ -155,6 +155,7 @@ pub fn losses(report: &Report) -> Vec<String> {
         losses
             .push(format!("Incomplete: {processes}, killed or still running elsewhere.{}", whole.unwrap_or_default()));
     }
+    losses.extend(coverage::shortfall(report));
     losses.extend(report.warnings.iter().map(|warning| format!("Warning: {warning}")));
     losses
 }

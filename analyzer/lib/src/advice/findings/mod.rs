@@ -1,6 +1,7 @@
 //! The rules that make findings. Each gives at most one, about its worst case.
 
 mod checkpoints;
+mod datasets;
 mod files;
 mod job;
 mod own_checkpoints;
@@ -29,12 +30,13 @@ const CHECKPOINT_RULES: [Rule; 11] = [
     checkpoints::growing_images,
     checkpoints::never_synced,
 ];
-const OTHER_RULES: [Rule; 12] = [
+const OTHER_RULES: [Rule; 13] = [
     own_checkpoints::lookalikes,
     own_checkpoints::smaller_than_images,
     own_checkpoints::overwrites_only_copy,
     own_checkpoints::staged_copy,
     own_checkpoints::rewritten_in_a_save,
+    datasets::excess_io,
     files::small_requests,
     files::random_requests,
     files::misaligned_requests,

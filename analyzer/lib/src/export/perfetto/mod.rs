@@ -49,9 +49,10 @@ fn title(process: &Process) -> String {
 fn depth(layer: Layer) -> i32 {
     match layer {
         Layer::Mark => 0,
-        Layer::MpiIo => 1,
-        Layer::Stdio => 2,
-        Layer::Posix => 3,
+        Layer::Hdf5 => 1,
+        Layer::MpiIo => 2,
+        Layer::Stdio => 3,
+        Layer::Posix => 4,
     }
 }
 

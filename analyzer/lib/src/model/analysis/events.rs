@@ -33,7 +33,7 @@ pub struct TraceEvent<'a> {
     pub path: Option<&'a str>,
     /// The name that the call knew.
     pub original_path: Option<&'a str>,
-    /// The new name, in a rename.
+    /// The new name, in a rename; the dataset, in a call of HDF5's.
     pub target: Option<&'a str>,
     pub is_pipe: bool,
     pub offset: Option<u64>,
@@ -78,6 +78,8 @@ impl Trace {
             let is_kept = (options.ranks.is_empty() || keeps_rank())
                 && (options.paths.is_empty() || keeps_path())
                 && options.keeps_time(event.start_ns.map(seconds));
+            // The report has what these marks tell.
+            let is_kept = is_kept && !matches!(event.op, Op::Hdf5Enter | Op::Hdf5Property | Op::Unrecorded);
             if is_kept { visit(process, event) } else { Ok(()) }
         })
     }
@@ -121,7 +123,10 @@ impl Trace {
                     thread: call.thread,
                     path: final_name(call, names).or(original_path),
                     original_path,
-                    target: names.get(aux).filter(|_| matches!(op, Op::Rename | Op::Renamed)).map(|name| name.path),
+                    target: names
+                        .get(aux)
+                        .filter(|_| matches!(op, Op::Rename | Op::Renamed) || op.layer() == Layer::Hdf5)
+                        .map(|name| name.path),
                     is_pipe: names.get(file).is_some_and(|name| name.is_pipe()),
                     offset: Some(offset).filter(|&offset| offset != NO_OFFSET),
                     size,

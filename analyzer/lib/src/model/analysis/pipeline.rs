@@ -10,7 +10,7 @@ use crate::checkpoint_files::CheckpointFiles;
 use crate::lists::sorted;
 use crate::messages::abridge;
 use crate::model::checkpoints::{History, Reach, align_clocks, history, recognise};
-use crate::model::files::{Inodes, blind_spots, catalog, pipes};
+use crate::model::files::{Inodes, blind_spots, catalog, coverage, pipes};
 use crate::model::job::{ImageOwners, Job, clock_shift, processes};
 use crate::model::options::Options;
 use crate::model::report::{Doubt, Recognition, Report, SCHEMA, State, Supervision, latest, nanoseconds, seconds};
@@ -125,6 +125,7 @@ impl Analysis {
             recognition,
             checkpoints,
             restarts,
+            coverage: coverage::find(&job),
             blind_spots: blind_spots::find(&job, &file_list),
             files: file_list,
             pipes,

@@ -90,6 +90,8 @@ pub fn add_up_restart(restart: &mut Restart) {
     // The processes are restored side by side, and all wait for the last.
     restart.observer_s = images.iter().filter_map(|image| image.observer_s).reduce(f64::max);
     restart.mapped_bytes = images.iter().map(|image| image.mapped_bytes).fold(0, u64::saturating_add);
+    let estimates = images.iter().filter(|image| image.mapped_bytes > 0).map(|image| image.estimated_mapped_bytes);
+    restart.estimated_mapped_bytes = estimates.reduce(|a, b| Some(a?.saturating_add(b?))).flatten();
     let time = restart
         .duration_s
         .filter(|&time| time > 0.0 && !restart.is_mapped() && restart.status != RestartStatus::Failed);

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::lists::sorted;
 use crate::model::job::{Job, Member};
-use crate::model::report::{BlindSpot, BlindSpotKind as Kind, FileClass, FileList, State};
+use crate::model::report::{BlindSpot, BlindSpotKind as Kind, File, FileClass, FileList, State};
 use crate::read::Remark;
 use crate::{dmtcp, mana, paths, text};
 
@@ -41,7 +41,10 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
             add_unseen(&mut spots, &member.identity.program, way, library);
         }
     }
-    for program in untraced_programs(job).into_iter().filter(|program| !named.contains(paths::base(program))) {
+    // The observer stands in for the programs that read images, and the report on a restart says if it did not.
+    named.extend([dmtcp::LOADER, "ckptrace"]);
+    let is_news = |program: &&str| !named.contains(paths::base(program)) && !mana::is_loader(program);
+    for program in untraced_programs(job).into_iter().map(|(_, program)| program).filter(is_news) {
         let description = format!("{program} was started and left no trace; it may be static or setuid");
         spots.add(Kind::UntracedProgram, program, description);
     }
@@ -51,17 +54,21 @@ pub fn find(job: &Job, files: &FileList) -> Vec<BlindSpot> {
     let mapped: Vec<_> = files.matching(|file| file.is_mapped && file.class == FileClass::Data).collect();
     let mapped: FxHashMap<_, _> = mapped
         .iter()
-        .flat_map(|file| file.renamed_from.iter().chain([&file.path]).map(|name| (name.as_str(), &file.path)))
+        .flat_map(|file| file.renamed_from.iter().chain([&file.path]).map(move |name| (name.as_str(), file)))
         .collect();
     // mtcp_restart maps again whatever the checkpointed process had mapped, its program included.
     for (_, member) in job.processes().filter(|(_, member)| member.kind != ProgramKind::Restarter && !mapped.is_empty())
     {
         let kept = job.uses(member).filter(|file| file.gist().is_mapped).filter_map(|file| file.path);
-        for path in sorted(kept.chain(member.spilled().mapped.iter().map(|path| path.as_str())))
-            .into_iter()
-            .filter_map(|path| mapped.get(path))
+        for File { path, estimated_mapped_bytes, .. } in
+            sorted(kept.chain(member.spilled().mapped.iter().map(|path| path.as_str())))
+                .into_iter()
+                .filter_map(|path| mapped.get(path))
         {
-            let description = format!("{path} was mapped; what moved through the mapping is not counted");
+            let description = match estimated_mapped_bytes.map(text::bytes) {
+                Some(bytes) => format!("{path} was mapped; an estimated {bytes} of it was used, which is in no total"),
+                None => format!("{path} was mapped; what moved through the mapping is not counted"),
+            };
             spots.add(Kind::MappedFile, path, description);
         }
     }
@@ -104,8 +111,8 @@ fn add_unseen(spots: &mut Spots, program: &str, way: u64, library: Option<&str>)
     let named = library.unwrap_or("a library");
     let loaded = |how| format!("loaded {named} with {how}, so the calls that it makes itself are not counted");
     let (kind, what) = match way {
-        unseen::IO_URING => (Kind::IoUring, "used io_uring, whose requests are not counted"),
-        unseen::KERNEL_AIO => (Kind::KernelAio, "used kernel aio, whose requests are not counted"),
+        unseen::IO_URING => (Kind::IoUring, "made requests by io_uring that are not counted"),
+        unseen::KERNEL_AIO => (Kind::KernelAio, "made requests by kernel aio that are not counted"),
         unseen::STDIO => (Kind::Stdio, "has a C library in which the requests under stdio cannot be seen"),
         unseen::CLONE => (Kind::ClonedFile, "cloned a file, which copies it with no read or write"),
         unseen::DEEPBIND => (Kind::Deepbind, &*loaded("RTLD_DEEPBIND")),
@@ -118,8 +125,8 @@ fn add_unseen(spots: &mut Spots, program: &str, way: u64, library: Option<&str>)
     spots.add(kind, library.unwrap_or(program), format!("{program} {what}"));
 }
 
-/// The program of each exec or spawn that no stream followed.
-fn untraced_programs(job: &Job) -> Vec<&str> {
+/// The program of each exec or spawn that no stream followed, with the place of the member that made the call.
+pub(super) fn untraced_programs(job: &Job) -> Vec<(usize, &str)> {
     let mut successors = vec![Vec::new(); job.members.len()];
     for (_, member) in job.processes() {
         if let Some(before) = member.predecessor {
@@ -130,7 +137,7 @@ fn untraced_programs(job: &Job) -> Vec<&str> {
     for (place, member) in job.processes().filter(|(_, member)| member.identity.source == Source::Preload) {
         let is_exec = |next: &&Member| next.identity.pid == member.identity.pid && next.identity.origin != Origin::Fork;
         if !successors[place].iter().any(is_exec) && member.state != State::Running {
-            programs.extend(member.exec.as_deref());
+            programs.extend(member.exec.as_deref().map(|program| (place, program)));
         }
         // Under DMTCP a program sees virtual pids, so children that match by no pid are matched by their number.
         let is_spawned =
@@ -144,10 +151,7 @@ fn untraced_programs(job: &Job) -> Vec<&str> {
             .iter()
             .filter(|(pid, name)| !pids.contains(pid) && !names.contains(paths::base(name)));
         let missing = member.extras().spawns.len().saturating_sub(children().count());
-        programs.extend(unmatched.take(missing).map(|(_, program)| program.as_str()));
+        programs.extend(unmatched.take(missing).map(|(_, program)| (place, program.as_str())));
     }
-    // The observer stands in for the programs that read images, and the report on a restart says if it did not.
-    programs
-        .retain(|program| ![dmtcp::LOADER, "ckptrace"].contains(&paths::base(program)) && !mana::is_loader(program));
     programs
 }

@@ -8,6 +8,7 @@ use ckptrace_shared::programs::ProgramKind;
 use smallvec::SmallVec;
 
 use super::counters::{Counters, DataUse, MAX_SAMPLES, joined, merge_both, totals};
+use super::datasets;
 use super::groups::Grouping;
 use super::inodes::{Inode, Inodes, UseRef};
 use crate::dmtcp;
@@ -218,6 +219,8 @@ impl Catalog {
             resizes: calls.resizes,
             maps: calls.maps,
             read_maps: calls.read_maps,
+            estimated_mapped_bytes: (calls.maps > 0 && calls.estimated_maps >= calls.maps)
+                .then_some(calls.mapped_bytes),
             errors: calls.errors,
             metadata_s: timed.then(|| seconds(calls.other_busy)),
             extent: counters.extent,
@@ -308,6 +311,10 @@ fn layer_figures(job: &Job, counters: &Counters, layer: UpperLayer, timed: bool)
         errors: all.calls.errors,
         read_sizes: all.tallies[READ].sizes(),
         write_sizes: all.tallies[WRITE].sizes(),
-        posix: totals(counters.within.get(layer).unwrap_or(&Both::default()), timed),
+        posix: match layer {
+            UpperLayer::Hdf5 => datasets::requests(&all.datasets),
+            _ => totals(counters.within.get(layer).unwrap_or(&Both::default()), timed),
+        },
+        datasets: datasets::describe(&all.datasets),
     })
 }

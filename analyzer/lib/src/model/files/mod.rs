@@ -6,6 +6,8 @@
 pub mod blind_spots;
 pub mod catalog;
 mod counters;
+pub mod coverage;
+mod datasets;
 mod groups;
 mod inodes;
 pub mod pipes;

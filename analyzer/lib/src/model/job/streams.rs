@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ckptrace_shared::metadata::{Origin, Source};
+use ckptrace_shared::metadata::{Ending, Origin, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::member::{Member, state};
@@ -56,7 +56,11 @@ impl Job {
         let programs =
             members.iter().flat_map(|member| member.exec.as_deref().into_iter().chain([&*member.identity.program]));
         let programs: FxHashSet<_> = programs.collect();
-        let runners = (0..members.len()).filter(|&place| members[place].identity.source == Source::Runner).collect();
+        // One whose command went well is only there for the kernel's counters.
+        let is_telling = |it: &Member| it.fate.ending != Some(Ending::Exit(0)) || !it.fate.remarks.is_empty();
+        let is_runner =
+            |&place: &usize| members[place].identity.source == Source::Runner && is_telling(&members[place]);
+        let runners = (0..members.len()).filter(is_runner).collect();
         let (programs, supervision) = (programs.into_iter().map(String::from).collect(), supervision.map(Arc::new));
         let mut job = Self { names, programs, runners, members, hosts, origin: 0, offsets: Vec::new(), supervision };
         let first_streams = job.furthest_ancestors(|member, _| member.identity.origin == Origin::Restart);

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::layer::{ByLayer, LayerFigures};
+use super::dataset::Dataset;
+use super::layer::{ByLayer, LayerFigures, UpperLayer};
 use super::requests::{Burst, Sample, Sizes, Totals};
 use super::source::CheckpointSource;
 
@@ -33,6 +34,8 @@ pub struct File {
     /// The mappings that cannot change the file.
     #[serde(skip)]
     pub read_maps: u64,
+    /// How much of its mappings was used. It is in no total, and is `None` unless every mapping has an estimate.
+    pub estimated_mapped_bytes: Option<u64>,
     /// Calls that failed. They count nowhere else.
     pub errors: u64,
     /// Time inside the POSIX calls that are no read, write or sync.
@@ -66,6 +69,12 @@ pub struct File {
     pub last_tick: Option<u64>,
     #[serde(skip)]
     pub samples: Vec<Sample>,
+}
+
+impl File {
+    pub fn datasets(&self) -> &[Dataset] {
+        self.layers.get(UpperLayer::Hdf5).map_or(&[], |layer| &layer.datasets)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]

@@ -33,6 +33,7 @@ pub struct Outline {
     /// It was read or written, at any layer.
     pub moves_data: bool,
     pub is_mapped: bool,
+    pub has_datasets: bool,
     /// A path that was only looked for, as in a search of `PATH`.
     pub is_only_sought: bool,
 }
@@ -53,6 +54,7 @@ impl File {
             bytes: self.totals.bytes_read + self.totals.bytes_written,
             moves_data,
             is_mapped: self.maps > 0,
+            has_datasets: !self.datasets().is_empty(),
             is_only_sought: changes == 0
                 && self.renamed_from.is_empty()
                 && self.layers.get(UpperLayer::MpiIo).is_none()

@@ -4,6 +4,7 @@ use ckptrace_shared::event::Layer;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use super::dataset::Dataset;
 use super::requests::{Sizes, Totals};
 
 /// A library that a program calls, and that makes the POSIX requests for it.
@@ -11,18 +12,20 @@ use super::requests::{Sizes, Totals};
 pub enum UpperLayer {
     Stdio,
     MpiIo,
+    Hdf5,
 }
 
 const LAYERS: usize = UpperLayer::ALL.len();
 
 impl UpperLayer {
     /// The layers, from the kernel upward.
-    pub const ALL: [Self; 2] = [Self::Stdio, Self::MpiIo];
+    pub const ALL: [Self; 3] = [Self::Stdio, Self::MpiIo, Self::Hdf5];
 
     pub fn of(layer: Layer) -> Option<Self> {
         match layer {
             Layer::Stdio => Some(Self::Stdio),
             Layer::MpiIo => Some(Self::MpiIo),
+            Layer::Hdf5 => Some(Self::Hdf5),
             Layer::Posix | Layer::Mark => None,
         }
     }
@@ -31,6 +34,7 @@ impl UpperLayer {
         match self {
             Self::Stdio => "stdio",
             Self::MpiIo => "MPI-IO",
+            Self::Hdf5 => "HDF5",
         }
     }
 }
@@ -90,6 +94,9 @@ pub struct LayerFigures {
     pub write_sizes: Sizes,
     /// The POSIX requests on this file that were made inside these calls, where the tracer can tell.
     pub posix: Totals,
+    /// Only HDF5 has any. Those that moved most come first.
+    #[serde(skip)]
+    pub datasets: Vec<Dataset>,
 }
 
 /// The JSON keys of stdio, which has fewer figures, and whose syncs are flushes.
@@ -109,6 +116,29 @@ impl<'a> StdioKeys<'a> {
     }
 }
 
+/// The JSON keys of HDF5, whose opens and syncs are not recorded.
+#[derive(Serialize)]
+struct Hdf5Keys<'a> {
+    #[serde(flatten)]
+    totals: Totals,
+    ranks: &'a [u32],
+    collective_reads: u64,
+    collective_writes: u64,
+    errors: u64,
+    read_sizes: &'a Sizes,
+    write_sizes: &'a Sizes,
+    posix: Totals,
+    datasets: &'a [Dataset],
+}
+
+impl<'a> Hdf5Keys<'a> {
+    fn of(figures: &'a LayerFigures) -> Self {
+        let &LayerFigures { totals, collective_reads, collective_writes, errors, posix, .. } = figures;
+        let LayerFigures { ranks, read_sizes, write_sizes, datasets, .. } = figures;
+        Self { totals, ranks, collective_reads, collective_writes, errors, read_sizes, write_sizes, posix, datasets }
+    }
+}
+
 /// Gives each layer a key of its own in JSON, which is `null` if the layer was not used.
 pub(super) fn keyed_by_layer<S: Serializer>(layers: &ByLayer<LayerFigures>, serializer: S) -> Result<S::Ok, S::Error> {
     let mut map = serializer.serialize_map(None)?;
@@ -116,6 +146,7 @@ pub(super) fn keyed_by_layer<S: Serializer>(layers: &ByLayer<LayerFigures>, seri
         match layer {
             UpperLayer::Stdio => map.serialize_entry("stdio", &layers.get(layer).map(StdioKeys::of))?,
             UpperLayer::MpiIo => map.serialize_entry("mpi_io", &layers.get(layer))?,
+            UpperLayer::Hdf5 => map.serialize_entry("hdf5", &layers.get(layer).map(Hdf5Keys::of))?,
         }
     }
     map.end()

@@ -6,6 +6,8 @@
 mod blind_spot;
 mod checkpoint;
 mod commands;
+mod coverage;
+mod dataset;
 mod file;
 mod file_list;
 mod group;
@@ -30,6 +32,8 @@ use serde::{Serialize, Serializer};
 pub use self::blind_spot::*;
 pub use self::checkpoint::*;
 pub use self::commands::*;
+pub use self::coverage::*;
+pub use self::dataset::*;
 pub use self::file::*;
 pub use self::file_list::*;
 pub use self::group::*;
@@ -89,6 +93,8 @@ pub struct Report {
     pub files: FileList,
     pub pipes: Vec<Pipe>,
     pub processes: LazyList<Process>,
+    /// `None` if the trace has none of the kernel's counters.
+    pub coverage: Option<Coverage>,
     pub blind_spots: Vec<BlindSpot>,
     /// Damage, missing shards, and whatever else makes a figure less than whole.
     pub warnings: Vec<String>,

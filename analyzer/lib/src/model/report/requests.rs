@@ -21,6 +21,20 @@ pub struct Totals {
     pub write_s: Option<f64>,
 }
 
+impl Totals {
+    pub fn add(&mut self, other: &Self) {
+        let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+        *self = Self {
+            reads: self.reads + other.reads,
+            writes: self.writes + other.writes,
+            bytes_read: self.bytes_read + other.bytes_read,
+            bytes_written: self.bytes_written + other.bytes_written,
+            read_s: sum(self.read_s, other.read_s),
+            write_s: sum(self.write_s, other.write_s),
+        };
+    }
+}
+
 /// Requests by the bytes that they moved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Sizes {

@@ -46,8 +46,10 @@ pub struct Restart {
     pub observer_s: Option<f64>,
     pub bytes_read: u64,
     pub logical_bytes: u64,
-    /// The length of the program's mappings of its files. How much it read through those, and when, is not seen.
+    /// The length of the program's mappings of its files. When it read through those is not seen.
     pub mapped_bytes: u64,
+    /// How much of them it used.
+    pub estimated_mapped_bytes: Option<u64>,
     /// What the restored checkpoint stored in these images.
     pub bytes_written: Option<u64>,
     /// The size of the files that have their paths now.
@@ -119,6 +121,7 @@ pub struct RestartImage {
     /// The bytes of both bursts.
     pub logical_bytes: u64,
     pub mapped_bytes: u64,
+    pub estimated_mapped_bytes: Option<u64>,
     /// What its checkpoint stored.
     pub bytes_written: Option<u64>,
     /// The size of the file that has this path now, unless a later checkpoint replaced it.

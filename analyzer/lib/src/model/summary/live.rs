@@ -40,6 +40,7 @@ impl LiveSummary {
             last_tick: notes.last_tick,
             dmtcp: dmtcp.found.clone(),
             own_io: None,
+            account: None,
             exec: self.exec.clone(),
             extras: Extras { passes: passes.so_far(), survey: survey.so_far(), ..Extras::default() }
                 .boxed_unless_empty(),

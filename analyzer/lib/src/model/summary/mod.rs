@@ -4,8 +4,10 @@
 //! the table of file `uses`, and to the trackers of `dmtcp`, of `passes` over a program's own checkpoint files, and of
 //! the `survey` from which those are recognised.
 
+mod account;
 mod activity;
 mod class;
+mod datasets;
 mod dmtcp;
 mod file_use;
 pub mod gather;
@@ -31,7 +33,9 @@ mod usage;
 mod use_list;
 mod uses;
 
+pub use self::account::{Account, KernelLook};
 pub use self::class::{class_of, likely_class};
+pub use self::datasets::{Amount, DatasetUse, Datasets};
 pub use self::dmtcp::{Channel, Episode, ImageWrite, Label};
 pub use self::file_use::{FileUse, NameChange};
 pub use self::live::LiveSummary;

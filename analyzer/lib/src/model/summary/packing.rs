@@ -35,10 +35,11 @@ pub fn pack(usage: &Usage, since: Time, out: &mut Vec<u8>) {
     }
     pack_calls(calls, out);
     if !layers.is_empty() {
-        pack_layers(layers, out, |LayerUse { tallies, collective, nonblocking, calls }, out| {
+        pack_layers(layers, out, |LayerUse { tallies, collective, nonblocking, calls, datasets }, out| {
             pack_tallies(tallies, out);
             put(out, [collective[READ], collective[WRITE], *nonblocking]);
             pack_calls(calls, out);
+            *out = postcard::to_extend(datasets, std::mem::take(out)).expect("datasets always pack");
         });
     }
 }
@@ -59,20 +60,65 @@ pub fn unpack(mut packed: &[u8], since: Time) -> Usage {
     let calls = unpack_calls(input);
     let layer = |input: &mut &[u8]| {
         let (tallies, [reads, writes, nonblocking]) = (unpack_tallies(input), take(input));
-        LayerUse { tallies, collective: [reads, writes], nonblocking, calls: unpack_calls(input) }
+        let (calls, datasets);
+        (calls, (datasets, *input)) = (unpack_calls(input), postcard::take_from_bytes(input).unwrap_or_default());
+        LayerUse { tallies, collective: [reads, writes], nonblocking, calls, datasets }
     };
     Usage { calls, data, layers: if has_layers { unpack_layers(input, layer) } else { ByLayer::default() } }
 }
 
 fn pack_calls(calls: &Calls, out: &mut Vec<u8>) {
-    let &Calls { opens, seeks, stats, syncs, resizes, maps, read_maps, name_changes, errors, sync_busy, other_busy } =
-        calls;
-    put(out, [other_busy, opens ^ 1, stats, errors, seeks, name_changes, maps, read_maps, syncs, sync_busy, resizes]);
+    let &Calls {
+        opens,
+        seeks,
+        stats,
+        syncs,
+        resizes,
+        maps,
+        read_maps,
+        estimated_maps,
+        mapped_bytes,
+        name_changes,
+        errors,
+        sync_busy,
+        other_busy,
+    } = calls;
+    put(
+        out,
+        [
+            other_busy,
+            opens ^ 1,
+            stats,
+            errors,
+            seeks,
+            name_changes,
+            maps,
+            read_maps,
+            syncs,
+            sync_busy,
+            resizes,
+            estimated_maps,
+            mapped_bytes,
+        ],
+    );
 }
 
 fn unpack_calls(input: &mut &[u8]) -> Calls {
-    let [other_busy, opens, stats, errors, seeks, name_changes, maps, read_maps, syncs, sync_busy, resizes] =
-        take(input);
+    let [
+        other_busy,
+        opens,
+        stats,
+        errors,
+        seeks,
+        name_changes,
+        maps,
+        read_maps,
+        syncs,
+        sync_busy,
+        resizes,
+        estimated_maps,
+        mapped_bytes,
+    ] = take(input);
     Calls {
         opens: opens ^ 1,
         seeks,
@@ -81,6 +127,8 @@ fn unpack_calls(input: &mut &[u8]) -> Calls {
         resizes,
         maps,
         read_maps,
+        estimated_maps,
+        mapped_bytes,
         name_changes,
         errors,
         sync_busy,
@@ -281,7 +329,7 @@ pub fn take_varint(input: &mut &[u8]) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use ckptrace_shared::event::{Event, MpiContext, NO_OFFSET, Op};
+    use ckptrace_shared::event::{Event, Layer, MpiContext, NO_OFFSET, Op};
 
     use super::*;
     use crate::model::options::Options;
@@ -303,6 +351,9 @@ mod tests {
                 let event = Event { op, file: 1, offset, size, result, aux, start: number(61), duration: number(40) };
                 let context = MpiContext { tick: number(63), within_io: number(4) > 4 };
                 usage.add(&Call { event, thread: 0, context }, &settings, number(8) > 100, number(8) < 100);
+                if op.layer() == Layer::Hdf5 || op == Op::Hdf5Property {
+                    usage.dataset(&format!("/{aux}")).add(&Call { event, thread: 0, context }, Default::default());
+                }
             }
             let mut packed = Vec::new();
             pack(&usage, since, &mut packed);

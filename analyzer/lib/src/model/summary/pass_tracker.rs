@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use ckptrace_shared::event::{Direction, FileKind, Layer, Op};
+use ckptrace_shared::event::{Direction, FileKind, Layer, Op, mapped};
 use rustc_hash::FxHashMap;
 
 use super::passes::{Cut, Pass, Passes, Rename, Sequel};
@@ -42,6 +42,7 @@ impl PassTracker {
             Op::Fsync | Op::Fdatasync | Op::SyncRange | Op::SyncAll => {
                 wait(&mut self.syncs, (call.start(), call.end()))
             }
+            Op::Mapped if event.aux & mapped::WRITABLE == 0 => return self.note_estimate(call, names),
             Op::Fork => wait(&mut self.forks, (call.start(), call.end())),
             _ => {}
         }
@@ -101,6 +102,16 @@ impl PassTracker {
         }
         if event.op == Op::Close {
             self.release(event.aux, call);
+        }
+    }
+
+    /// A mapping can outlast its descriptor, so its pass may have ended.
+    fn note_estimate(&mut self, mark: &Call, names: &Names) {
+        let Some(name) = names.get(mark.event.file) else { return };
+        let open = self.open.get_mut(&name.path_key).map(OpenFile::read_pass);
+        let mut passes = open.into_iter().chain(self.found.reads.iter_mut().rev().take(MOST_WAITING));
+        if let Some(pass) = passes.find(|pass| pass.mapped > 0 && pass.path == name.path) {
+            pass.touched = Some(pass.touched.unwrap_or(0).saturating_add(mark.event.size));
         }
     }
 

@@ -110,6 +110,8 @@ pub struct Pass {
     pub read_back: u64,
     /// The length of its mappings. What moves through those is not seen.
     pub mapped: u64,
+    /// An estimate of how much of them was used, once they have ended.
+    pub touched: Option<u64>,
     /// At its open and at its close, if its writer was not the main thread, or was a child.
     pub looks: [Option<Look>; 2],
 }
@@ -200,5 +202,6 @@ impl Pass {
         self.has_header |= later.has_header;
         self.read_back = self.read_back.saturating_add(later.read_back);
         self.mapped = self.mapped.max(later.mapped);
+        self.touched = [self.touched, later.touched].into_iter().flatten().reduce(u64::saturating_add);
     }
 }

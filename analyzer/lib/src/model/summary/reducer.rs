@@ -6,7 +6,9 @@ use std::sync::{Mutex, PoisonError};
 
 use ckptrace_shared::event::{Direction, Event, Layer, Op};
 
+use super::account::Accountant;
 use super::activity::Activity;
+use super::datasets::CallsUnderWay;
 use super::dmtcp::{CalledFile, DmtcpTracker};
 use super::name_table::NameTable;
 use super::own_io::OwnIo;
@@ -30,16 +32,17 @@ impl Summary {
         if !identity.has_starts() {
             (settings.gap, settings.sample_room) = (Time::MAX, 0);
         }
-        let mut reducer = Reducer::new(&identity, settings);
+        let (mut reducer, mut accountant) = (Reducer::new(&identity, settings), Accountant::new(stream.witness()));
         let Ok((fate, names)) = stream.read(
             progress,
             #[inline(always)]
             |call, names| {
+                accountant.add(call, names);
                 reducer.add(call, names);
                 Ok::<_, Infallible>(())
             },
         );
-        Box::new(reducer.finish(identity, fate, names, table))
+        Box::new(Self { account: Some(Box::new(accountant.finish())), ..reducer.finish(identity, fate, names, table) })
     }
 }
 
@@ -51,6 +54,7 @@ pub(super) struct Reducer {
     own_io: OwnIo,
     activity: Activity,
     uses: Uses,
+    in_hdf5: CallsUnderWay,
     pub spilled: Spilled,
     pub notes: Notes,
     streak: Option<Streak>,
@@ -105,13 +109,28 @@ pub(super) struct Notes {
 impl Reducer {
     pub fn new(identity: &Identity, settings: Settings) -> Self {
         let dmtcp = DmtcpTracker::new(identity, settings.sample_room);
-        let (passes, own_io, activity, uses, spilled, notes, streak, sequence, earlier) = Default::default();
+        let (passes, own_io, activity, uses, in_hdf5, spilled, notes, streak, sequence, earlier) = Default::default();
         let survey = SurveyTracker::new(settings.survey_room);
-        Self { settings, dmtcp, passes, survey, own_io, activity, uses, spilled, notes, streak, sequence, earlier }
+        Self {
+            settings,
+            dmtcp,
+            passes,
+            survey,
+            own_io,
+            activity,
+            uses,
+            in_hdf5,
+            spilled,
+            notes,
+            streak,
+            sequence,
+            earlier,
+        }
     }
 
     #[inline(always)]
     pub fn add(&mut self, call: &Call, names: &Names) {
+        self.in_hdf5.add_if_request(call);
         let counts = self.settings.window.contains(&call.start()) && call.event.result >= 0;
         if !(counts && self.streak.as_ref().is_some_and(|streak| streak.like == likeness(call))) {
             self.add_other(call, names, counts);
@@ -203,10 +222,15 @@ impl Reducer {
         if tracks_passes && !self.dmtcp.is_in_pause(call) {
             self.passes.add(call, names, &self.settings);
         }
+        let is_hdf5 = event.op.layer() == Layer::Hdf5;
+        let requests = if is_hdf5 { self.in_hdf5.leave(call.thread) } else { Default::default() };
         let index = self.uses.follow(call, names)?;
         let (is_pipe, counts) = (self.uses.at(index).is_pipe(), self.counts(call, self.uses.at(index).class));
         if self.settings.window.contains(&call.start()) {
             self.uses.usage(index).add(call, &self.settings, is_pipe, counts.pattern);
+            if let Some(name) = (is_hdf5 || event.op == Op::Hdf5Property).then(|| names.get(event.aux)).flatten() {
+                self.uses.usage(index).dataset(name.path).add(call, requests);
+            }
             if counts.own_io {
                 self.own_io.add(call);
             }
@@ -258,6 +282,7 @@ impl Reducer {
         match event.op {
             Op::Exec => notes.exec = succeeded.then_some(event.file),
             Op::Spawn if succeeded => notes.spawns.push((event.result, event.file)),
+            Op::Hdf5Enter => self.in_hdf5.enter(call.thread),
             Op::MpiInit => notes.called_mpi = true,
             Op::Unseen => _ = notes.unseen.insert((event.aux, event.file)),
             op if op.layer() == Layer::Mark => self.dmtcp.mark(call),
@@ -294,6 +319,7 @@ impl Reducer {
             last_tick,
             dmtcp,
             own_io: Some(self.own_io),
+            account: None,
             exec,
             extras,
         }

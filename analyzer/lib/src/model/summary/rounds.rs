@@ -65,6 +65,10 @@ impl OpenFile {
         !self.write.pass.is_empty()
     }
 
+    pub fn read_pass(&mut self) -> &mut Pass {
+        &mut self.read
+    }
+
     /// Adds the passes that this call shows to have ended to `ended`.
     pub fn add(&mut self, call: &Call, sample_room: usize, ended: &mut Vec<Pass>) {
         let event = &call.event;

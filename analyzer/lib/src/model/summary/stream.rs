@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use thin_vec::ThinVec;
 
+use super::account::Account;
 use super::activity::Activity;
 use super::dmtcp::Dmtcp;
 use super::file_use::NameChange;
@@ -25,6 +26,8 @@ pub struct Summary {
     pub dmtcp: Dmtcp,
     /// The first shards lack it, and the counts of misaligned and repeated requests.
     pub own_io: Option<OwnIo>,
+    /// Older shards lack it.
+    pub account: Option<Box<Account>>,
     /// The program of a last `exec` that did not fail.
     pub exec: Option<Box<str>>,
     /// `None` if all of it is empty.

@@ -1,8 +1,9 @@
 //! What one process did with one file.
 
-use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op};
+use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op, mapped};
 use smallvec::SmallVec;
 
+use super::datasets::{DatasetUse, Datasets};
 use super::pattern::AccessPattern;
 use super::sequence::Sequence;
 use super::settings::Settings;
@@ -15,7 +16,7 @@ pub type Both<T> = [T; 2];
 pub const READ: usize = Direction::Read as usize;
 pub const WRITE: usize = Direction::Write as usize;
 
-/// Past this many bursts and samples, a usage is too slow to unpack for each open.
+/// Past this many bursts and samples, or datasets, a usage is too slow to unpack for each open.
 const LONG_LISTS: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +37,9 @@ pub struct Calls {
     pub maps: u64,
     /// The mappings that cannot change the file. Older shards do not tell.
     pub read_maps: u64,
+    /// The mappings that have an estimate, and the sum of those.
+    pub estimated_maps: u64,
+    pub mapped_bytes: u64,
     /// Renames and deletions.
     pub name_changes: u64,
     pub errors: u64,
@@ -77,6 +81,7 @@ pub struct LayerUse {
     pub collective: Both<u64>,
     pub nonblocking: u64,
     pub calls: Calls,
+    pub datasets: Datasets,
 }
 
 impl Usage {
@@ -97,6 +102,14 @@ impl Usage {
         }
     }
 
+    pub fn dataset(&mut self, name: &str) -> &mut DatasetUse {
+        let datasets = &mut self.layers.entry(UpperLayer::Hdf5).datasets;
+        if !datasets.contains_key(name) {
+            datasets.insert(name.into(), DatasetUse::default());
+        }
+        datasets.get_mut(name).expect("it was just put there")
+    }
+
     pub fn writes(&self) -> bool {
         self.data.as_ref().is_some_and(|data| data.tallies[WRITE].ops > 0)
     }
@@ -108,6 +121,7 @@ impl Usage {
 
     pub fn has_long_lists(&self) -> bool {
         self.data.as_ref().is_some_and(|data| data.bursts.len() + data.samples.kept.len() > LONG_LISTS)
+            || self.layers.iter().any(|(_, layer)| layer.datasets.len() > LONG_LISTS)
     }
 
     /// Whether it did more than to close or duplicate a descriptor.
@@ -127,6 +141,10 @@ impl Calls {
             Op::Stat => self.stats += 1,
             Op::Truncate | Op::Allocate => self.resizes += 1,
             Op::Map => (self.maps, self.read_maps) = (self.maps + 1, self.read_maps + u64::from(call.event.aux == 0)),
+            Op::Mapped => {
+                self.estimated_maps += u64::from(call.event.aux & mapped::LAST != 0);
+                self.mapped_bytes = self.mapped_bytes.saturating_add(call.event.size);
+            }
             Op::Rename | Op::Unlink => self.name_changes += 1,
             Op::Fsync | Op::Fdatasync | Op::SyncRange | Op::SyncAll | Op::StdioFlush | Op::MpiSync => {
                 self.syncs += 1;
@@ -145,6 +163,8 @@ impl Calls {
         self.resizes += other.resizes;
         self.maps += other.maps;
         self.read_maps += other.read_maps;
+        self.estimated_maps += other.estimated_maps;
+        self.mapped_bytes = self.mapped_bytes.saturating_add(other.mapped_bytes);
         self.name_changes += other.name_changes;
         self.errors += other.errors;
         self.sync_busy = self.sync_busy.saturating_add(other.sync_busy);
@@ -229,7 +249,8 @@ impl LayerUse {
             return tally.add_equal(event.moved().max(1), event.moved().min(1), 0);
         }
         tally.add(call);
-        self.collective[direction as usize] += u64::from(matches!(event.op, Op::MpiWriteAll | Op::MpiReadAll));
+        self.collective[direction as usize] +=
+            u64::from(matches!(event.op, Op::MpiWriteAll | Op::MpiReadAll | Op::Hdf5WriteAll | Op::Hdf5ReadAll));
         self.nonblocking += u64::from(event.aux == 1);
     }
 
@@ -240,6 +261,7 @@ impl LayerUse {
         }
         self.nonblocking += other.nonblocking;
         self.calls.merge(&other.calls);
+        other.datasets.iter().for_each(|(name, theirs)| self.datasets.entry(name.clone()).or_default().merge(theirs));
     }
 
     pub fn moves_data(&self) -> bool {

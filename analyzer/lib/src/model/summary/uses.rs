@@ -137,6 +137,7 @@ impl Uses {
         let Event { op, file, result, aux, .. } = call.event;
         match op {
             Op::Exec | Op::Spawn | Op::Fork => return false,
+            Op::Mapped | Op::Hdf5Property => {}
             _ if op.layer() == Layer::Mark => return false,
             _ if result < 0 => {}
             Op::Open | Op::Dup => _ = self.descriptors.insert(result as u64, file),

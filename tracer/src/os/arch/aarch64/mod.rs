@@ -7,6 +7,8 @@ pub mod stubs;
 /// What the kernel calls its clock source when that is the counter of [`super::counter_ticks`].
 pub const COUNTER_NAME: &[u8] = b"arch_sys_counter\n";
 pub const LARGEST_PAGE_BYTES: usize = 64 << 10;
+/// The number of a system call that the `libc` crate lacks.
+pub const IO_PGETEVENTS: i64 = 292;
 
 /// The unit in which memory is mapped and protected: 4, 16 or 64 KiB, as the kernel was built.
 pub fn page_bytes() -> usize {

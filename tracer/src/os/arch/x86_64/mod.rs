@@ -7,6 +7,8 @@ pub mod stubs;
 /// What the kernel calls its clock source when that is the counter of [`super::counter_ticks`].
 pub const COUNTER_NAME: &[u8] = b"tsc\n";
 pub const LARGEST_PAGE_BYTES: usize = 4 << 10;
+/// The number of a system call that the `libc` crate lacks.
+pub const IO_PGETEVENTS: i64 = 333;
 
 /// The unit in which memory is mapped and protected.
 pub fn page_bytes() -> usize {

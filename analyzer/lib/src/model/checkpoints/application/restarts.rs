@@ -192,6 +192,8 @@ fn image(job: &Job, path: &str, reads: &[(&Member, &Pass)]) -> RestartImage {
         bytes_read: whole.transfer.tally.bytes,
         logical_bytes: whole.transfer.tally.bytes,
         mapped_bytes: whole.mapped,
+        // Processes that map one file use the same pages, and its length counts once.
+        estimated_mapped_bytes: whole.touched.map(|bytes| bytes.min(whole.mapped)),
         start_s,
         end_s,
         duration_s: elapsed(start_s, end_s),

@@ -6,7 +6,7 @@ use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::mirror::{Mirror, mirror};
-use super::stored::{Calls, Data, Dmtcp, Effort, Fate, Identity, LayerUse, NameChange, Passes, Survey};
+use super::stored::{Account, Calls, Data, Dmtcp, Effort, Fate, Identity, LayerUse, NameChange, Passes, Survey};
 use crate::model::report::{ByLayer, UpperLayer};
 use crate::model::summary::file_use::{self, FileUse};
 use crate::model::summary::name_table::NameTable;
@@ -38,12 +38,25 @@ pub struct Line {
     effort: Option<Effort>,
     #[serde(default)]
     survey: Survey,
+    #[serde(default)]
+    account: Option<Box<Account>>,
 }
 
 impl Line {
     pub fn of(summary: &Summary, table: &NameTable) -> Self {
-        let Summary { identity, fate, uses, name_changes, called_mpi, last_tick, dmtcp, own_io, exec, extras: _ } =
-            summary;
+        let Summary {
+            identity,
+            fate,
+            uses,
+            name_changes,
+            called_mpi,
+            last_tick,
+            dmtcp,
+            own_io,
+            account,
+            exec,
+            extras: _,
+        } = summary;
         // Only a page shows a stream's activity, and shards do not keep it.
         let Extras { spilled, spawns, unseen, unseen_in, passes, survey, activity: _ } = summary.extras();
         Self {
@@ -62,6 +75,7 @@ impl Line {
             passes: Mirror::store(passes),
             effort: Mirror::store(own_io),
             survey: Mirror::store(survey),
+            account: Mirror::store(account),
         }
     }
 
@@ -93,6 +107,7 @@ impl Line {
             last_tick: self.last_tick,
             dmtcp: self.dmtcp.load(),
             own_io: self.effort.load(),
+            account: self.account.load(),
             exec: self.exec.map(Into::into),
             extras: extras.boxed_unless_empty(),
         })
@@ -136,23 +151,25 @@ struct SpelledUse {
     data: Option<Data>,
     stdio: Option<LayerUse>,
     mpi_io: Option<LayerUse>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hdf5: Option<LayerUse>,
 }
 
 impl From<Use> for SpelledUse {
     fn from(file: Use) -> Self {
         let Usage { calls, data, layers } = file.borrowed().usage();
         let Use { key, path, flags: [is_pipe, is_device, has_identity, opened], since, .. } = file;
-        let [stdio, mpi_io] = UpperLayer::ALL.map(|layer| layers.get(layer).map(Mirror::store));
+        let [stdio, mpi_io, hdf5] = UpperLayer::ALL.map(|layer| layers.get(layer).map(Mirror::store));
         let (calls, data) = (Mirror::store(&calls), Mirror::store(&data));
-        Self { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io }
+        Self { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io, hdf5 }
     }
 }
 
 impl From<SpelledUse> for Use {
     fn from(spelled: SpelledUse) -> Self {
-        let SpelledUse { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io } =
+        let SpelledUse { key, path, is_pipe, is_device, has_identity, since, opened, calls, data, stdio, mpi_io, hdf5 } =
             spelled;
-        let (layers, mut packed) = (ByLayer::from([stdio.load(), mpi_io.load()]), Vec::new());
+        let (layers, mut packed) = (ByLayer::from([stdio.load(), mpi_io.load(), hdf5.load()]), Vec::new());
         packing::pack(&Usage { calls: calls.load(), data: data.load(), layers }, since, &mut packed);
         Self { key, path, flags: [is_pipe, is_device, has_identity, opened], since, packed: packed.into() }
     }

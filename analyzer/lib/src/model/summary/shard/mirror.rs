@@ -1,6 +1,6 @@
 //! Copies between a type in memory and its mirror in a shard.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -166,6 +166,16 @@ impl<T: Ord, S: Mirror<T>> Mirror<BTreeSet<T>> for Vec<S> {
 
     fn load(self) -> BTreeSet<T> {
         self.into_iter().map(S::load).collect()
+    }
+}
+
+impl<T, S: Mirror<T>> Mirror<BTreeMap<String, T>> for Vec<(String, S)> {
+    fn store(map: &BTreeMap<String, T>) -> Self {
+        map.iter().map(|(key, value)| (key.clone(), S::store(value))).collect()
+    }
+
+    fn load(self) -> BTreeMap<String, T> {
+        self.into_iter().map(|(key, value)| (key, value.load())).collect()
     }
 }
 

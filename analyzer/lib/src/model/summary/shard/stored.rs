@@ -2,13 +2,13 @@
 //!
 //! A field that is added here needs a default, since earlier shards lack it.
 
-use ckptrace_shared::metadata;
+use ckptrace_shared::{metadata, witness};
 use serde::{Deserialize, Serialize};
 
 use super::header;
 use super::mirror::{Mirror, mirror, mirror_enum};
 use crate::model::report::{self, ByLayer, Record, UpperLayer};
-use crate::model::summary::{dmtcp, file_use, own_io, passes, pattern, survey, tally, usage};
+use crate::model::summary::{account, datasets, dmtcp, file_use, own_io, passes, pattern, survey, tally, usage};
 use crate::read;
 
 #[derive(Serialize, Deserialize)]
@@ -172,6 +172,10 @@ mirror! {
         maps: u64,
         #[serde(default)]
         read_maps: u64,
+        #[serde(default)]
+        estimated_maps: u64,
+        #[serde(default)]
+        mapped_bytes: u64,
         name_changes: u64,
         errors: u64,
         sync_busy: u64,
@@ -195,6 +199,57 @@ mirror! {
         collective: Both<u64>,
         nonblocking: u64,
         calls: Calls,
+        #[serde(default)]
+        datasets: Vec<(String, Dataset)>,
+    }
+
+    struct Dataset for datasets::DatasetUse {
+        calls: Both<Amount>,
+        collective: Both<u64>,
+        errors: u64,
+        flush_busy: u64,
+        requests: Both<Amount>,
+        read_back: u64,
+        storage: Storage,
+    }
+
+    struct Amount for datasets::Amount {
+        ops: u64,
+        bytes: u64,
+        busy: u64,
+    }
+
+    struct Storage for datasets::Storage {
+        time: i64,
+        element_bytes: Option<u64>,
+        cache_bytes: Option<u64>,
+        shape: Vec<u64>,
+        chunk: Vec<u64>,
+        selection: Vec<u64>,
+        filters: Vec<u64>,
+    }
+
+    struct Account for account::Account {
+        look: Option<KernelLook>,
+        until_look: Both<i64>,
+        in_all: Both<i64>,
+        in_files: Both<u64>,
+        later_trace_bytes: u64,
+        jumps: u64,
+        changes: u64,
+        mapped_for_writing: u64,
+    }
+
+    struct KernelLook for account::KernelLook {
+        time: i64,
+        now: Counters,
+        start: Counters,
+        parent: u32,
+    }
+
+    struct Counters for witness::Counters {
+        moved: Both<u64>,
+        stored: Both<u64>,
     }
 
     struct Span for usage::Span {
@@ -372,6 +427,8 @@ mirror! {
         #[serde(default)]
         mapped: u64,
         #[serde(default)]
+        touched: Option<u64>,
+        #[serde(default)]
         looks: [Option<Look>; 2],
     }
 
@@ -438,6 +495,6 @@ impl Mirror<ByLayer<Both<tally::Tally>>> for UnderMpi {
     }
 
     fn load(self) -> ByLayer<Both<tally::Tally>> {
-        ByLayer::from([None, self.0.load()])
+        ByLayer::from([None, self.0.load(), None])
     }
 }
