@@ -199,9 +199,18 @@ fn the_pandas_example_runs() {
     }
     synthetic::checkpoint(&mut ranks, 3, 30.0, true);
     ranks.into_iter().for_each(Actor::exit);
+    assert_eq!(sizes_from_pandas(&sandbox), [MIB + HEADER_BYTES, 5 * MIB + HEADER_BYTES, MIB / 4]);
+
+    let sandbox = Sandbox::new();
+    let saves =
+        "for size in 1000 3000; do head -c $size /dev/zero >new; mv new state; sleep 1.2; echo step >>log; done";
+    sandbox.ckptrace(&["run", "-o", "trace", "--checkpoint-files", "state", "--", "sh", "-c", saves]);
+    assert_eq!(sizes_from_pandas(&sandbox), [1000, 3000], "of a program's own checkpoints");
+}
+
+fn sizes_from_pandas(sandbox: &Sandbox) -> Vec<u64> {
     let page = read("docs/reference/export.md");
     sandbox.write("example.py", blocks(&page).find(|(language, _)| *language == "python").unwrap().1);
     let printed = sandbox.shell(&format!("{} >/dev/null; python3 example.py", commands(&page)[0])).stdout;
-    let sizes: Vec<u64> = printed.lines().filter_map(|line| line.split_whitespace().nth(1)?.parse().ok()).collect();
-    assert_eq!(sizes, [MIB + HEADER_BYTES, 5 * MIB + HEADER_BYTES, MIB / 4], "{printed}");
+    printed.lines().filter_map(|line| line.split_whitespace().nth(1)?.parse().ok()).collect()
 }

@@ -35,8 +35,12 @@ fn with_reader(format: &str, name: &str, test: impl FnOnce() + Send + 'static) -
 /// Exports `trace`, and returns the `rows` or the `totals` that Python finds in it.
 fn read_back(sandbox: &Sandbox, wanted: &str, format: &str) -> Value {
     sandbox.ckptrace(&["export", "trace", "--format", format, "-o", "export"]);
+    read(sandbox, wanted, format, "export")
+}
+
+fn read(sandbox: &Sandbox, wanted: &str, format: &str, file: &str) -> Value {
     let mut python = sandbox.command("python3");
-    python.arg(in_repository("tests/export/read.py")).args([wanted, format, "export"]);
+    python.arg(in_repository("tests/export/read.py")).args([wanted, format, file]);
     serde_json::from_str(&Outcome::of(&mut python).succeeded().stdout).unwrap()
 }
 

@@ -1,4 +1,4 @@
-"""Reads an export with a stock parser, and prints JSON. Usage: read.py rows|totals FORMAT FILE"""
+"""Reads an export with a stock parser, and prints JSON. Usage: read.py rows|totals|table FORMAT FILE"""
 
 import collections
 import csv
@@ -93,7 +93,18 @@ def totals(rows):
     return {"files": files, "lost_events": losses["lost"], "incomplete_processes": losses["incomplete"]}
 
 
+def report_table(file):
+    import pyarrow.parquet
+
+    table = pyarrow.parquet.read_table(file)
+    table.validate(full=True)
+    return {"types": {field.name: str(field.type) for field in table.schema}, "rows": table.to_pylist()}
+
+
 def main(wanted, form, file):
+    if wanted == "table":
+        json.dump(report_table(file), sys.stdout)
+        return
     rows = {"csv": read_csv, "piom": read_piom, "parquet": read_parquet, "perfetto": read_perfetto}[form](file)
     json.dump(list(rows) if wanted == "rows" else totals(as_table_row(form, row) for row in rows), sys.stdout)
 

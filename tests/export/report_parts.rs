@@ -5,19 +5,23 @@ use std::collections::BTreeMap;
 use ckptrace_shared::event::Op;
 use ckptrace_shared::metadata::Ending;
 use libtest_mimic::Trial;
+use serde_json::Value;
 
-use crate::support::Sandbox;
+use super::{read, with_reader};
 use crate::support::synthetic::{self, HEADER_BYTES, MIB, Node};
+use crate::support::{Sandbox, list};
 
 type Row = BTreeMap<String, String>;
 
 pub fn tests() -> Vec<Trial> {
-    trials![
+    let mut tests = trials![
         filters_keep_the_events_that_they_name,
         events_have_their_class_and_checkpoint,
         tables_hold_the_reports_figures,
         figures_are_svg_with_names_as_text: ["python3"],
-    ]
+    ];
+    tests.push(with_reader("parquet", "report_parts::tables_match_the_csv", tables_in_parquet_match_the_csv));
+    tests
 }
 
 /// Two ranks, with images of 1 and 2 MiB. Checkpoints at 10 s and 20 s, and a restart from the second at 30 s.
@@ -87,7 +91,32 @@ fn tables_hold_the_reports_figures() {
     assert_eq!(column(&images, "stored_bytes"), [small, large, small, large]);
     assert_eq!(column(&restarts, "bytes_read"), [small + large]);
     assert_eq!(column(&rows(&sandbox, &["--table", "images", "--rank", "1"]), "stored_bytes"), [large; 2]);
-    sandbox.try_ckptrace(&["export", "trace", "--table", "files", "-o", "a.parquet"]).failed_with("only CSV");
+    sandbox.try_ckptrace(&["export", "trace", "--table", "files", "-o", "a.pftrace"]).failed_with("only CSV and");
+}
+
+/// Every cell has the value of the CSV's and the type of the JSON report's, and a column keeps its type with no rows.
+fn tables_in_parquet_match_the_csv() {
+    let sandbox = job();
+    for table in ["files", "checkpoints", "images", "restarts"] {
+        let [all, none] = [&[][..], &["--until", "1ns", "--path", "/nothing"]].map(|filters| {
+            sandbox.ckptrace(&[&["export", "trace", "--table", table, "-o", "table.parquet"], filters].concat());
+            read(&sandbox, "table", "parquet", "table.parquet")
+        });
+        assert_eq!((&none["types"], list(&none["rows"])), (&all["types"], &[][..]), "{table}");
+        let texts = rows(&sandbox, &["--table", table]);
+        assert!(!texts.is_empty() && texts.len() == list(&all["rows"]).len(), "{table}");
+        for (text, row) in texts.iter().zip(list(&all["rows"])) {
+            assert_eq!(text.len(), row.as_object().unwrap().len());
+            for (key, field) in text {
+                let expected = match serde_json::from_str::<Value>(field) {
+                    _ if key == "ranks" => field.as_str().into(),
+                    _ if field.is_empty() => Value::Null,
+                    figure => figure.unwrap_or_else(|_| field.as_str().into()),
+                };
+                assert_eq!(row[key], expected, "{key} of {table}");
+            }
+        }
+    }
 }
 
 fn figures_are_svg_with_names_as_text() {

@@ -22,13 +22,13 @@ pub struct Args {
     /// Trace directories
     #[arg(required = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     traces: Vec<PathBuf>,
-    /// The format of the events; without it, the one that FILE's extension stands for, or else csv
+    /// The format of the events or the table; without it, the one that FILE's extension stands for, or else csv
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
     /// Write the export to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Write this table of the report as CSV, and no events
+    /// Write this table of the report as CSV or Parquet, and no events
     #[arg(long, value_enum, ignore_case = true)]
     table: Option<Table>,
     /// Write the report's figures as SVG into this folder, and no events
@@ -46,16 +46,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let to_terminal = file.is_none() && io::stdout().is_terminal();
     let options = args.filters.applied_to(Options { samples: args.figures.is_some(), ..args.globs.options()? })?;
     let analyze = || model::analyze(&args.traces, &options).and_then(|mut report| check(&mut report).map(|()| report));
+    let suits_a_table = matches!(format, Format::Csv | Format::Parquet);
+    ensure!(args.table.is_none() || suits_a_table, "--table writes only CSV and Parquet");
+    ensure!(!(to_terminal && format.is_binary()), "this format is not for a terminal; name a file with -o");
     if let Some(folder) = &args.figures {
         write_figures(&analyze()?, folder)?;
     } else if let Some(table) = args.table {
-        ensure!(format == Format::Csv, "--table writes only CSV");
         let report = analyze()?;
-        output::emit(file, |out| tables::write(&report, table, to_terminal, out))?;
+        output::emit(file, |out| match format {
+            Format::Parquet => tables::write_parquet(&report, table, out),
+            _ => tables::write_csv(&report, table, to_terminal, out),
+        })?;
     } else {
         let is_svg = file.and_then(Path::extension).is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
         ensure!(!is_svg, "there are several figures; name a folder for them with --figures");
-        ensure!(!(to_terminal && format.is_binary()), "this format is not for a terminal; name a file with -o");
         let mut trace = Trace::open(&args.traces, &options)?;
         check(trace.report_mut())?;
         output::emit(file, |out| export::write(&trace, format, to_terminal, out))?;
