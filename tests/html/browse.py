@@ -1,6 +1,7 @@
 """Opens a page in a headless browser, acts as a reader, and prints what it saw as JSON.
 
-Usage: browse.py chromium|firefox PAGE [ACTION...]. Fails on any network request and on any error in the page.
+Usage: browse.py chromium|firefox PAGE [ACTION...]. Fails on any network request, on any error in the page, and
+on a figure in a table that has no value to be sorted by.
 """
 
 import base64
@@ -15,6 +16,8 @@ import time
 import pdfplumber
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.actions.pointer_input import PointerInput
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.print_page_options import PrintOptions
 from selenium.webdriver.support.ui import Select, WebDriverWait
@@ -44,12 +47,16 @@ const garbled = shown(".chart svg").flatMap((svg) => {
   return texts(labels.filter((_, place) => isBad(boxes[place]) || boxes.slice(0, place).some((it) => clash(it, boxes[place]))));
 });
 const broken = shown("td:not(:last-child)").filter((cell) => cell.scrollWidth > cell.clientWidth + 1);
+const valueless = [...document.querySelectorAll("td.number:not([data-value])")].filter((cell) => /\\d/.test(cell.textContent));
+faults.push(...texts(valueless).map((text) => `${text} has no value`));
 return {
   text: document.body.innerText,
   address: location.hash,
   charts: byId(shown(".chart"), chart),
   tables: byId(shown("table[id]"), (table) => [...table.rows].map((row) => texts(row.cells))),
   chosen: byId(shown("select"), (select) => select.selectedOptions[0].text),
+  current: texts(shown("tr[aria-current] td:first-child")),
+  hint: getComputedStyle(document.activeElement, "::after").content,
   fields: byId(shown("input"), (input) => input.value),
   tooltip: texts(shown(".tooltip")).flatMap((text) => text.split("\\n")),
   foreign: document.querySelectorAll("body :is(a[*|href], img, iframe, marquee)").length,
@@ -65,6 +72,13 @@ const [{ chart }, name, place] = [document.getElementById(arguments[0]), argumen
 const series = chart.figure.series.find((series) => series.name === name);
 const [left, right, top, bottom] = chart.drawing.extent(series, series.marks[place]);
 return [(left + right - chart.canvas.clientWidth) / 2, (top + bottom - chart.canvas.clientHeight) / 2].map(Math.round);
+"""
+TYPE_AT_ONCE = """
+const [field, text] = arguments;
+field.value = text;
+field.dispatchEvent(new Event("input"));
+const { figure } = document.getElementById("efficiency").chart;
+return { answer: document.getElementById("interval-answer").textContent, title: figure?.title ?? null };
 """
 
 
@@ -122,6 +136,20 @@ class Reader:
         self._at_mark(*mark).click().perform()
         self._await(lambda: self.browser.current_url != before)
 
+    def tap(self, chart, series, place):
+        canvas = self._find(f"#{chart} .canvas")
+        offset = self.browser.execute_script(PLACE_OF_MARK, chart, series, int(place))
+        finger = ActionBuilder(self.browser, mouse=PointerInput("touch", "finger"), duration=0)
+        finger.pointer_action.move_to(canvas, *offset).pointer_down().pointer_up()
+        finger.perform()
+        time.sleep(1)
+
+    def click_row(self, table, place):
+        self._find(f"#{table} tbody tr:nth-child({int(place) + 1}) td").click()
+
+    def unfold(self):
+        self.browser.execute_script("document.querySelectorAll('details').forEach((node) => (node.open = true))")
+
     def double_click(self, *mark):
         self._at_mark(*mark).double_click().perform()
         time.sleep(1)
@@ -158,6 +186,11 @@ class Reader:
         typing = ActionChains(self.browser, duration=0).click(self._find(f"#{field}"))
         typing.key_down(Keys.CONTROL).send_keys("a").key_up(Keys.CONTROL).send_keys(text).perform()
 
+    def type_each(self, field, file):
+        """Gives the answer about the interval, and its chart's title, for each text of a JSON list."""
+        found, texts = self._find(f"#{field}"), json.loads(pathlib.Path(file).read_text())
+        return {"answers": [self.browser.execute_script(TYPE_AT_ONCE, found, text) for text in texts]}
+
     def leave_and_go_back(self):
         other = pathlib.Path("other.html")
         other.write_text("elsewhere")
@@ -178,20 +211,25 @@ class Reader:
         self._await(lambda: self.browser.execute_script(is_redrawn))
 
     def save(self, chart, kind):
+        def files():
+            return {file for file in DOWNLOADS.glob(f"*.{kind.lower()}") if file.stat().st_size}
+
+        before = files()
         self._find(f"#{chart} .tools").find_element(By.XPATH, f"button[text()='{kind}']").click()
-        (file,) = self._await(lambda: [it for it in DOWNLOADS.glob(f"*.{kind.lower()}") if it.stat().st_size])
+        (file,) = self._await(lambda: files() - before)
         return {"saved": file.name}
 
     def print(self):
-        """Gives the words on paper, and those that reach past its margins or lie over others."""
+        """Gives the words on paper, those that reach past its margins or lie over others, and the least letter."""
         options = PrintOptions()
         options.shrink_to_fit, options.background = False, True
         document = base64.b64decode(self.browser.print_page(options))
         pathlib.Path("page.pdf").write_bytes(document)
-        printed, misplaced = [], []
+        printed, misplaced, sizes = [], [], []
         for page in pdfplumber.open(io.BytesIO(document)).pages:
             words = page.dedupe_chars().extract_words(x_tolerance=1.5, use_text_flow=True)
             printed.append(" ".join(word["text"] for word in words))
+            sizes += [word["height"] for word in words if word["upright"] and word["text"].isalpha()]
             misplaced += [
                 word["text"] for word in words if word["x1"] > page.width - 25 or word["bottom"] > page.height - 25
             ]
@@ -200,7 +238,7 @@ class Reader:
                     min(a[end], b[end]) - max(a[start], b[start]) for start, end in (("x0", "x1"), ("top", "bottom"))
                 )
                 misplaced += [f"{a['text']} over {b['text']}"] * (across > 2 and down > 3)
-        return {"printed": printed, "misplaced": misplaced}
+        return {"printed": printed, "misplaced": misplaced, "least_points": min(sizes)}
 
     def photograph(self, file):
         height = self.browser.execute_script("return document.documentElement.scrollHeight")

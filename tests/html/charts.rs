@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Trial> {
         in_browser("charts::hover_click_zoom_and_sort", hover_click_zoom_and_sort),
         in_browser("charts::the_interval_follows_the_readers_failures", the_interval_follows_the_readers_failures),
         in_browser("charts::show_a_recorded_nas_job", show_a_recorded_nas_job),
+        in_browser("charts::a_rest_is_a_gap_in_the_offsets", a_rest_is_a_gap_in_the_offsets),
     ]
 }
 
@@ -118,8 +119,31 @@ fn the_interval_follows_the_readers_failures() {
     for (page, mtbf) in [(&first, "24h"), (&typed, "90min")] {
         assert_says(page, sandbox.json(&["interval", "--trace", "trace", "--mtbf", mtbf])["command"].as_str().unwrap());
     }
-    assert_says(&bare, "Give each time with its unit");
+    assert_says(&bare, "90 needs a unit");
     assert!(bare["charts"]["efficiency"].is_null() && !bare["text"].as_str().unwrap().contains("dmtcp_launch -i"));
+}
+
+/// A file is filled in three stretches, with rests of 0.5 s and 3 s between them. After 10 s it is written at random.
+fn a_rest_is_a_gap_in_the_offsets() {
+    let sandbox = Sandbox::new();
+    let mut rank = Node::new(&sandbox.path("trace"), "a").rank(0);
+    let (file, mut random) = (rank.create("/job/db"), fastrand::Rng::with_seed(1));
+    for (start_s, blocks) in [(1.0, 0..2000), (3.5, 2000..4000), (8.5, 4000..6000)] {
+        rank.at(start_s);
+        blocks.for_each(|block| rank.request(Op::Pwrite, file, block * 4096, 4096));
+    }
+    rank.at(20.5);
+    (0..2000).for_each(|_| rank.request(Op::Pwrite, file, random.u64(..6000) * 4096, 4096));
+    rank.exit();
+
+    let [page] = browse(&sandbox, &[]);
+    let [starts, ends] = [START, END].map(|figure| drawn(&page, "file-offsets-write", "requests left out", figure));
+    let covered = |from: f64, to: f64| -> f64 {
+        starts.iter().zip(&ends).map(|(start, end)| (end.min(to) - start.max(from)).max(0.0)).sum()
+    };
+    assert_eq!([covered(3.0, 3.5), covered(5.5, 8.5), covered(10.5, 20.5)], [0.0; 3]);
+    assert!([1.0, 3.5, 8.5].iter().all(|&start| covered(start, start + 2.0) > 1.5), "the line follows the filling");
+    assert!(covered(20.5, 22.5) < 0.1, "no line claims to know where the random writes went");
 }
 
 fn show_a_recorded_nas_job() {

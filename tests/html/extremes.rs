@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Trial> {
     tests.extend([
         in_browser("extremes::names_stay_text", names_stay_text),
         in_browser("extremes::what_is_missing_is_said", what_is_missing_is_said),
+        in_browser("extremes::every_list_that_is_cut_says_so", every_list_that_is_cut_says_so),
         in_browser(
             "extremes::a_trace_needs_neither_times_nor_checkpoints",
             a_trace_needs_neither_times_nor_checkpoints,
@@ -59,6 +60,28 @@ fn what_is_missing_is_said() {
     assert_eq!(drawn(&page, "timeline", "incomplete", START), [20.1]);
     assert!(column(&page, "checkpoints", "remarks")[1].starts_with("incomplete"));
     assert!(!list(&page["tables"]["images"][0]).contains(&"read".into()));
+}
+
+fn every_list_that_is_cut_says_so() {
+    let sandbox = Sandbox::new();
+    let mut ranks = [Node::new(&sandbox.path("trace"), "a").rank(0)];
+    for (count, folder, op) in [(772, "/usr/share", Op::Read), (45, "/job", Op::Write)] {
+        for number in 1..=count {
+            let file = ranks[0].open(format!("{folder}/{number}"), number, libc::O_RDWR);
+            ranks[0].request(op, file, 0, number);
+        }
+    }
+    (1..=503).for_each(|generation| _ = synthetic::checkpoint(&mut ranks, generation, 10.0 * generation as f64, false));
+    ranks.into_iter().for_each(Actor::exit);
+
+    let [_, page] = browse(&sandbox, &["unfold"]);
+    let read = column(&page, "system-files", "read");
+    assert_eq!((read.len(), read[0], read[499]), (500, "772 B", "273 B"));
+    assert_says(&page, "Only the 500 that moved the most bytes are shown");
+    assert_eq!(drawn(&page, "timeline", "written", START).len(), 500);
+    assert_says(&page, "and 3 before these");
+    assert_says(&page, "The charts have room for the 500 newest of 503 checkpoints.");
+    assert_says(&page, "room for the 40 busiest of 45 files");
 }
 
 fn a_trace_needs_neither_times_nor_checkpoints() {
@@ -116,6 +139,7 @@ fn a_long_history_stays_under_10_mb() {
     let page = sandbox.ckptrace(&["report", "trace", "--format", "html"]).stdout;
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
     assert_eq!(page.matches(r#""image_count":1000"#).count(), 41);
+    assert!(page.contains(" slowest of 41,000 images."));
 }
 
 fn one_rank_in_ten_thousand_stands_out() {

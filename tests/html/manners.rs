@@ -13,6 +13,8 @@ pub fn tests() -> Vec<Trial> {
         ("back_and_the_address_keep_the_view", back_and_the_address_keep_the_view),
         ("it_is_readable_at_400_px", it_is_readable_at_400_px),
         ("the_keyboard_zooms_and_selects", the_keyboard_zooms_and_selects),
+        ("charts_are_printed_at_full_size_from_any_window", charts_are_printed_at_full_size_from_any_window),
+        ("a_finger_and_the_keyboard_reach_the_figures", a_finger_and_the_keyboard_reach_the_figures),
         ("a_figure_is_saved_under_its_title", a_figure_is_saved_under_its_title),
     ];
     tests.into_iter().flat_map(|(name, test)| in_each_browser(&format!("manners::{name}"), test)).collect()
@@ -40,6 +42,37 @@ fn all_of_it_is_printed(browser: &str) {
     }
 }
 
+/// Nothing is set smaller than 8 px, which is 6 points, but a chart's 12 px are less when it shrinks to half.
+fn charts_are_printed_at_full_size_from_any_window(browser: &str) {
+    let actions = ["print", "resize:900", "print", "resize:400", "print"];
+    let [_, wide, _, medium, _, narrow] = browse_in(browser, &restarted_job(), &actions);
+    for paper in [&wide, &medium, &narrow] {
+        assert!(real(&paper["least_points"]) > 5.9, "{} at {} px", paper["least_points"], paper["width"]);
+        assert_eq!((&paper["printed"], &paper["misplaced"]), (&wide["printed"], &json!([])));
+    }
+}
+
+fn a_finger_and_the_keyboard_reach_the_figures(browser: &str) {
+    let actions = [
+        "press:[data-usual] .phase-key li",
+        "press:#storage .canvas:ARROW_DOWN:ENTER",
+        "press:#image-histogram .canvas:ARROW_DOWN",
+        "press:#image-histogram .canvas:ARROW_DOWN",
+        "press:#image-histogram .canvas:ESCAPE",
+        "resize:400",
+        "tap:image-histogram:writes:1",
+        "tap:timeline:read:0",
+    ];
+    let [_, phase, entered, first, second, escaped, _, tapped, chosen] = browse_in(browser, &restarted_job(), &actions);
+    assert!(["stopping the threads", "attr(title)"].iter().any(|it| phase["hint"].as_str().unwrap().contains(it)));
+    assert_eq!(entered["chosen"]["checkpoint-choice"], "checkpoint 1");
+    assert_eq!(first["tooltip"], json!(["writes of 4 KiB to under 8 KiB", "requests 2", "moved 8 KiB"]));
+    assert_eq!(second["tooltip"], json!(["writes of 1 MiB to under 2 MiB", "requests 3", "moved 3 MiB"]));
+    assert_eq!((&escaped["tooltip"], &tapped["tooltip"]), (&json!([]), &second["tooltip"]));
+    assert!(chosen["tooltip"][0].as_str().unwrap().ends_with("restart 1"), "{}", chosen["tooltip"]);
+    assert_eq!(chosen["chosen"]["checkpoint-choice"], "checkpoint 2 and restart 1");
+}
+
 fn back_and_the_address_keep_the_view(browser: &str) {
     let changes = [
         "choose:checkpoint-choice:0",
@@ -57,7 +90,7 @@ fn back_and_the_address_keep_the_view(browser: &str) {
         assert_ne!(changed[key], first[key], "{key}");
         assert_eq!([&back[key], &anew[key]], [&changed[key]; 2], "{key}");
     }
-    assert_eq!(back["charts"]["image-histogram"]["title"], "Requests by size, rank 1");
+    assert_eq!(back["charts"]["image-histogram"]["title"], "Requests by size, rank 1 in checkpoint 1");
 }
 
 fn it_is_readable_at_400_px(browser: &str) {
@@ -85,7 +118,14 @@ fn the_keyboard_zooms_and_selects(browser: &str) {
 
 fn a_figure_is_saved_under_its_title(browser: &str) {
     let sandbox = restarted_job();
-    let [_, vector, pixels] = browse_in(browser, &sandbox, &["save:storage:SVG", "save:storage:PNG"]);
+    let histogram = "save:image-histogram:SVG";
+    let actions = ["save:storage:SVG", "save:storage:PNG", histogram, "choose:checkpoint-choice:0", histogram];
+    let [_, vector, pixels, later, _, earlier] = browse_in(browser, &sandbox, &actions);
+    for (page, pass) in [(earlier, "checkpoint 1"), (later, "checkpoint 2 and restart 1")] {
+        let name = format!("trace-requests-by-size-launcher-in-{}.svg", pass.replace(' ', "-"));
+        assert_eq!(page["saved"], name);
+        assert!(sandbox.read(&format!("downloads/{name}")).contains(&format!(", launcher in {pass}</title>")));
+    }
     assert_eq!([&vector["saved"], &pixels["saved"]], ["trace-storage-by-role.svg", "trace-storage-by-role.png"]);
     assert!(sandbox.read("downloads/trace-storage-by-role.svg").contains(">Storage by role</text>"));
     let picture = std::fs::read(sandbox.path("downloads/trace-storage-by-role.png")).unwrap();

@@ -1,6 +1,7 @@
 //! The HTML report, in headless browsers. `browse.py` fails on any network request or script error.
 
 mod charts;
+mod choosing;
 mod extremes;
 mod manners;
 
@@ -13,7 +14,7 @@ use crate::support::needs::{self, Group, Needs};
 use crate::support::{Sandbox, in_repository, list, real, trial_if};
 
 pub fn tests() -> Vec<Trial> {
-    [charts::tests(), extremes::tests(), manners::tests()].into_iter().flatten().collect()
+    [charts::tests(), choosing::tests(), extremes::tests(), manners::tests()].into_iter().flatten().collect()
 }
 
 fn has_browser(programs: &[&str]) -> Needs {

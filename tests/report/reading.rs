@@ -10,6 +10,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     trials![
         the_headline_gives_the_shares_of_the_run,
         numbered_files_are_one_row,
+        a_row_gives_the_length_of_its_files,
         a_ranks_gzip_counts_for_it,
         gzips_writes_are_marked_as_overlapping,
         an_even_median_is_the_mean_of_the_middle_two,
@@ -48,6 +49,21 @@ fn numbered_files_are_one_row() {
     let rows: Vec<_> = text.lines().filter(|line| line.contains("  /")).collect();
     assert!(matches!(rows[..], [row] if row.ends_with("/job/step-*.dat (1,000 files of 1 KiB to 1000 KiB)")), "{text}");
     assert!(sandbox.ckptrace(&["report", "trace", "--system"]).stdout.contains("/job/never-used"));
+}
+
+fn a_row_gives_the_length_of_its_files() {
+    let (sandbox, node) = one_node();
+    let mut rank = node.rank(0);
+    for (name, again) in [("rewritten", Op::Write), ("read-back", Op::Read)] {
+        for number in 1..=5 {
+            let file = rank.create(format!("/job/{name}.{number}"));
+            [Op::Write, again].into_iter().for_each(|op| rank.sequence(op, file, &[MIB; 4]));
+        }
+    }
+    rank.exit();
+    let text = sandbox.ckptrace(&["report", "trace"]).stdout;
+    assert_eq!(text.matches(".* (5 files of 4 MiB)").count(), 2, "{text}");
+    assert_eq!(sandbox.report("trace")["groups"][0]["largest"], 8 * MIB, "the bytes moved on one");
 }
 
 fn a_ranks_gzip_counts_for_it() {

@@ -1,4 +1,5 @@
 //! Lengths of time as people type them: `90 min`, `1h30m`, `2.5H`, `01:30:00`.
+//! The HTML page has the same rules in `templates/timespan.js`.
 
 const MINUTE: f64 = 60.0;
 const HOUR: f64 = 60.0 * MINUTE;

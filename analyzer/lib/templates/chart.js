@@ -1,23 +1,19 @@
 // A figure on the page, which the reader can zoom, point at, choose from and save.
-/* global byId, address, drawFigure, element, COLORS */
+/* global byId, address, drawFigure, element, fileName, savePng, saveSvg, COLORS */
 /* exported Chart */
 "use strict";
 
-const SAVED_WIDTH = 900;
 const PRINTED_WIDTH = 700;
+/** Of each of two charts that are printed side by side. */
+const PRINTED_HALF = 340;
 /** A click waits this long to see whether it is half of a double one. */
 const DOUBLE_CLICK_MS = 350;
 const NEAR_PIXELS = 5;
-
-function download(name, blob) {
-  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(blob) });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-}
+const FINGER_PIXELS = 20;
 
 /**
  * Beside what `drawFigure` takes, a figure may have `tip(series, place)` for the lines of a tooltip, `pick(target)` for a
- * click, and `isChosen(target)`.
+ * click, `isChosen(target)`, a `remark` to follow its title, and `isTiled` if its marks lie side by side.
  */
 class Chart {
   static prefix = "";
@@ -38,14 +34,14 @@ class Chart {
       parent.appendChild(Object.assign(document.createElement(name), properties));
     this.node = node;
     this.canvas = part(node, "div", { className: "canvas", tabIndex: 0, role: "img" });
-    this.tooltip = part(node, "div", { className: "tooltip", hidden: true });
+    this.tooltip = part(node, "div", { className: "tooltip", hidden: true, role: "status" });
     const tools = part(node, "div", { className: "tools screen" });
     const actions = {
       "Zoom in": () => this.move(0.25, 0.75),
       "Zoom out": () => this.move(-0.5, 1.5),
       Reset: () => this.zoom(null),
-      SVG: () => this.saveSvg(),
-      PNG: () => this.savePng(),
+      SVG: () => this.save(saveSvg),
+      PNG: () => this.save(savePng),
     };
     for (const [textContent, onclick] of Object.entries(actions)) part(tools, "button", { textContent, onclick });
     this.listen();
@@ -57,27 +53,38 @@ class Chart {
   listen() {
     const on = (name, listener) => this.canvas.addEventListener(name, listener);
     const keys = {
-      "+": [0.25, 0.75],
-      "=": [0.25, 0.75],
-      "-": [-0.5, 1.5],
-      ArrowLeft: [-0.25, 0.75],
-      ArrowRight: [0.25, 1.25],
+      "+": () => this.move(0.25, 0.75),
+      "=": () => this.move(0.25, 0.75),
+      "-": () => this.move(-0.5, 1.5),
+      0: () => this.zoom(null),
+      ArrowLeft: () => this.move(-0.25, 0.75),
+      ArrowRight: () => this.move(0.25, 1.25),
+      ArrowDown: () => this.step(1),
+      ArrowUp: () => this.step(-1),
+      Enter: () => this.targetOf(this.visited()) && this.figure.pick(this.targetOf(this.visited())),
+      Escape: () => this.leave(),
     };
     on("keydown", (event) => {
-      if (event.ctrlKey || event.altKey || event.metaKey || !(event.key in keys || event.key === "0")) return;
+      if (event.ctrlKey || event.altKey || event.metaKey || !(event.key in keys)) return;
       event.preventDefault();
-      if (event.key === "0") this.zoom(null);
-      else this.move(...keys[event.key]);
+      keys[event.key]();
     });
     on("pointerdown", (event) => {
       clearTimeout(this.click);
       this.pressed = event.button === 0 ? this.pointOf(event) : undefined;
       this.canvas.setPointerCapture(event.pointerId);
     });
+    const isTouch = (event) => event.pointerType === "touch";
     on("pointermove", (event) => (this.pressed ? this.drag(this.pointOf(event)) : this.hover(this.pointOf(event))));
-    on("pointerup", (event) => this.pressed && this.release(this.pointOf(event)));
+    on(
+      "pointerup",
+      (event) => this.pressed && this.release(this.pointOf(event), isTouch(event) ? FINGER_PIXELS : NEAR_PIXELS),
+    );
     on("pointercancel", () => this.draw());
-    on("pointerleave", () => (this.tooltip.hidden = true));
+    // A finger leaves as soon as it lifts, so what it tapped stays until the next tap.
+    on("pointerleave", (event) => isTouch(event) || this.leave());
+    addEventListener("pointerdown", () => this.leave());
+    on("blur", () => this.leave());
     on("dblclick", () => {
       clearTimeout(this.click);
       this.zoom(null);
@@ -94,8 +101,9 @@ class Chart {
   }
 
   width() {
-    const share = this.node.clientWidth / this.node.parentElement.clientWidth;
-    return Math.max(Chart.isPrinting ? PRINTED_WIDTH * (share < 0.6 ? 0.6 : 1) : this.node.clientWidth, 240);
+    if (!Chart.isPrinting) return Math.max(this.node.clientWidth, 240);
+    const beside = this.node.closest(".beside")?.querySelectorAll(".chart:not([hidden])");
+    return beside?.length > 1 ? PRINTED_HALF : PRINTED_WIDTH;
   }
 
   /** As the reader has zoomed it. */
@@ -103,7 +111,12 @@ class Chart {
     const zoom = (address.get(`zoom-${this.node.id}`) ?? "").split("_").map(Number);
     const [low, high] = this.figure.x.range;
     const range = [Math.max(zoom[0], low), Math.min(zoom[1], high)];
-    return range[0] < range[1] ? { ...this.figure, x: { ...this.figure.x, range } } : this.figure;
+    const { title, remark, x } = this.figure;
+    return {
+      ...this.figure,
+      title: remark ? `${title} (${remark})` : title,
+      x: range[0] < range[1] ? { ...x, range } : x,
+    };
   }
 
   draw() {
@@ -112,25 +125,35 @@ class Chart {
     this.drawnWidth = this.width();
     this.drawing = drawFigure(this.shown(), this.drawnWidth, this.node.id);
     for (const series of this.figure.isChosen ? this.figure.series : []) {
-      for (const mark of series.marks.filter(
-        (_, place) => series.targets[place] && this.figure.isChosen(series.targets[place]),
-      )) {
-        const [left, right, top, bottom] = this.drawing.extent(series, mark);
-        const frame = { x: left - 1, y: top - 1, width: right - left + 2, height: bottom - top + 2 };
-        element(this.drawing.marks, "rect", {
-          class: "chosen",
-          fill: "none",
-          stroke: COLORS.ink,
-          "stroke-width": 2,
-          ...frame,
-        });
-      }
+      series.targets.forEach(
+        (target, place) => this.figure.isChosen(target) && this.outline(series, place, { class: "chosen" }),
+      );
     }
     this.canvas.ariaLabel = this.figure.title;
     this.canvas.replaceChildren(this.drawing.svg);
   }
 
+  /** Draws a frame around a mark. */
+  outline(series, place, look) {
+    const [left, right, top, bottom] = this.drawing.extent(series, series.marks[place]);
+    const margin = series.shape === "boxes" ? 1 : 4;
+    const frame = {
+      x: left - margin,
+      y: top - margin,
+      width: right - left + 2 * margin,
+      height: bottom - top + 2 * margin,
+    };
+    return element(this.drawing.marks, "rect", {
+      fill: "none",
+      stroke: COLORS.ink,
+      "stroke-width": 2,
+      ...frame,
+      ...look,
+    });
+  }
+
   zoom(range) {
+    this.leave();
     const [low, high] = this.figure.x.range;
     const isWhole = !range || (range[0] <= low && range[1] >= high);
     const words = isWhole
@@ -158,28 +181,80 @@ class Chart {
     };
   }
 
-  /** The nearest mark of the topmost series that has one near. */
-  markAt({ x, y }) {
-    if (x < this.drawing.area.left - NEAR_PIXELS || x > this.drawing.area.right + NEAR_PIXELS) return;
-    for (const series of this.figure.series.toReversed()) {
-      let nearest = { distance: NEAR_PIXELS };
+  /** The series whose marks have something to tell. */
+  telling() {
+    return this.figure.series.filter((series) => series.marks.length > 0 && this.figure.tip?.(series, 0)?.length);
+  }
+
+  targetOf(found) {
+    return this.figure.pick && found?.series.targets[found.place];
+  }
+
+  /** The nearest mark of the topmost series that has one near; or else the nearest of all within `reach`. */
+  markAt({ x, y }, reach) {
+    if (x < this.drawing.area.left - reach || x > this.drawing.area.right + reach) return;
+    const nearestOf = (series) => {
+      let nearest = { distance: Infinity };
       series.marks.forEach((mark, place) => {
         const [left, right, top, bottom] = this.drawing.extent(series, mark);
         const distance = Math.hypot(Math.max(left - x, x - right, 0), Math.max(top - y, y - bottom, 0));
         if (distance < nearest.distance) nearest = { distance, series, place };
       });
-      if (nearest.series && (nearest.distance === 0 || !this.figure.isTiled)) return nearest;
-    }
+      return nearest;
+    };
+    const nearest = this.telling().toReversed().map(nearestOf);
+    const within = (most) => nearest.filter(({ distance }) => distance <= most);
+    return within(this.figure.isTiled ? 0 : NEAR_PIXELS)[0] ?? within(reach).sort((a, b) => a.distance - b.distance)[0];
   }
 
   hover(point) {
-    const found = this.markAt(point);
-    const lines = (found && this.figure.tip?.(found.series, found.place)) ?? [];
-    this.canvas.style.cursor = this.figure.pick && found?.series.targets[found.place] ? "pointer" : "";
-    this.tooltip.hidden = lines.length === 0;
-    this.tooltip.textContent = lines.join("\n");
-    this.tooltip.style.left = `${Math.max(Math.min(point.x + 12, this.drawnWidth - this.tooltip.offsetWidth), 0)}px`;
-    this.tooltip.style.top = `${point.y + 16}px`;
+    const found = this.markAt(point, NEAR_PIXELS);
+    this.canvas.style.cursor = this.targetOf(found) ? "pointer" : "";
+    this.tell(found, point);
+  }
+
+  /** Shows the tooltip of a mark, or none. */
+  tell(found, { x, y }) {
+    this.leave();
+    if (!found) return;
+    this.tooltip.hidden = false;
+    this.tooltip.textContent = this.figure.tip(found.series, found.place).join("\n");
+    this.tooltip.style.left = `${Math.max(Math.min(x + 12, this.drawnWidth - this.tooltip.offsetWidth), 0)}px`;
+    this.tooltip.style.top = `${y + 16}px`;
+  }
+
+  leave() {
+    this.tooltip.hidden = true;
+    this.cursor?.frame.remove();
+    this.cursor = undefined;
+  }
+
+  /** The marks in view, from left to right. */
+  stops() {
+    const { area, extent } = this.drawing;
+    const stops = this.telling().flatMap((series) =>
+      series.marks.map((mark, place) => ({ series, place, box: extent(series, mark) })),
+    );
+    const inView = stops.filter(({ box }) => box[1] >= area.left && box[0] <= area.right);
+    return inView.sort((a, b) => a.box[0] - b.box[0] || a.box[2] - b.box[2]);
+  }
+
+  /** The mark that the keyboard is at. */
+  visited() {
+    return this.stops()[this.cursor?.stop];
+  }
+
+  /** Goes to the next mark or the one before, and from either end to the other. */
+  step(by) {
+    const stops = this.stops();
+    if (stops.length === 0) return;
+    const stop = ((this.cursor?.stop ?? (by > 0 ? -1 : 0)) + by + stops.length) % stops.length;
+    const { series, place, box } = stops[stop];
+    this.tell(stops[stop], {
+      x: Math.max(box[0], this.drawing.area.left),
+      y: Math.min(box[3], this.drawing.area.bottom),
+    });
+    this.cursor = { stop, frame: this.outline(series, place, { "stroke-dasharray": "3 2" }) };
   }
 
   drag({ x }) {
@@ -194,41 +269,19 @@ class Chart {
     this.band = element(marks, "rect", { fill: COLORS.ink, opacity: 0.15, ...frame });
   }
 
-  release(point) {
+  /** A finger cannot hover, so a tap also tells of its mark. */
+  release(point, reach) {
     const ends = [this.pressed.x, point.x].sort((a, b) => a - b);
     this.pressed = undefined;
     this.band?.remove();
     if (ends[1] - ends[0] > NEAR_PIXELS) return this.zoom(ends.map(this.drawing.x.valueAt));
-    const found = this.figure.pick && this.markAt(point);
-    const target = found?.series.targets[found.place];
+    const found = this.markAt(point, reach);
+    this.tell(found, point);
+    const target = this.targetOf(found);
     if (target) this.click = setTimeout(() => this.figure.pick(target), DOUBLE_CLICK_MS);
   }
 
-  fileName(ending) {
-    const words = `${Chart.prefix} ${this.figure.title.replace(/\(.*\)$/, "")}`.toLowerCase().match(/[\p{L}\p{N}]+/gu);
-    return `${words.join("-").slice(0, 100)}.${ending}`;
-  }
-
-  asFile() {
-    const { svg } = drawFigure(this.shown(), SAVED_WIDTH, "figure");
-    svg.prepend(element(null, "title", {}, this.figure.title));
-    return new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });
-  }
-
-  saveSvg() {
-    download(this.fileName("svg"), this.asFile());
-  }
-
-  /** At three times the size, which is sharp in print. */
-  async savePng() {
-    const image = Object.assign(new Image(), { src: URL.createObjectURL(this.asFile()) });
-    await image.decode();
-    const canvas = Object.assign(document.createElement("canvas"), {
-      width: 3 * image.width,
-      height: 3 * image.height,
-    });
-    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-    URL.revokeObjectURL(image.src);
-    canvas.toBlob((blob) => download(this.fileName("png"), blob));
+  save(saveAs) {
+    saveAs(this.shown(), fileName(`${Chart.prefix} ${this.figure.title}`));
   }
 }

@@ -1,5 +1,5 @@
 // The close look at one checkpoint with its restart, and at one of their images.
-/* global address, byId, Chart, format, fillTable, showCloseUp, showRequests, showTimeline */
+/* global address, byId, Chart, format, fillTable, showCloseUp, showRequests, showStorage, showTimeline */
 /* exported CheckpointView */
 "use strict";
 
@@ -57,6 +57,12 @@ function pairImages(passes, lanes) {
 const titleOf = (pair) => Object.values(pair).map(format.pass).join(" and ");
 const keyOf = (pair) => titleOf(pair).replaceAll(" ", "-");
 
+/** Of the sections that describe a checkpoint, or a restart, shows those of `pass`. With no pass, the usual ones. */
+function showSubject(noun, pass) {
+  for (const section of document.querySelectorAll(`[data-${noun}]`))
+    section.hidden = pass ? section.dataset[noun] !== String(pass.number) : !("usual" in section.dataset);
+}
+
 class CheckpointView {
   constructor(data) {
     this.data = data;
@@ -65,6 +71,11 @@ class CheckpointView {
     byId("checkpoint-choice").replaceChildren(...this.pairs.map((pair) => new Option(titleOf(pair), keyOf(pair))));
     byId("checkpoint-choice").addEventListener("change", ({ target }) => this.choose(target.value, null));
     byId("image-choice").addEventListener("change", ({ target }) => this.choose(keyOf(this.passes), target.value));
+    this.rows = data.passes.map((pass, place) => {
+      const table = byId(pass.is_restart ? "restarts" : "checkpoints");
+      const row = table.querySelector(`td:first-child[data-value="${pass.number}"]`).parentElement;
+      return Object.assign(row, { className: "choice", onclick: () => this.pick([place, null]) });
+    });
   }
 
   choose(look, image) {
@@ -93,6 +104,10 @@ class CheckpointView {
       return Object.values(passes).includes(pass) && (number === null || pass.images[number].name === pair.name);
     };
     const choice = { key: `${keyOf(passes)} ${pair?.name}`, pick: (target) => this.pick(target), isChosen };
+    this.rows.forEach((row, place) => (row.ariaCurrent = isChosen([place, null]) ? "true" : null));
+    showSubject("checkpoint", passes.write);
+    showSubject("restart", passes.read);
+    showStorage(this.data, choice);
     showTimeline(this.data, choice);
     byId("timeline-choice").hidden = byId("timeline").hidden;
     const jump = Object.assign(document.createElement("button"), {
@@ -138,9 +153,11 @@ class CheckpointView {
     );
 
     const kinds = ["write", "read"].filter((kind) => pair[kind]);
+    const isAlone = this.bySlowness.every((other) => other === pair || other.label !== pair.label);
+    const whose = isAlone ? pair.label : `${pair.label} (${pair.name})`;
     const side = (kind) => ({
       kind,
-      title: `${kind}s of ${pair.label} in ${format.pass(this.passes[kind])}`,
+      title: `${kind}s of ${whose} in ${format.pass(this.passes[kind])}`,
       ...pair[kind].detail,
     });
     const notes = [
@@ -150,6 +167,7 @@ class CheckpointView {
         "The page has no room for these requests; report with --rank to see them.",
     ];
     const sides = kinds.filter((kind) => pair[kind].detail).map(side);
-    showRequests("image", sides, pair.label, "time since it was opened", notes.filter(Boolean).join(" "), pair.name);
+    const subject = `${whose} in ${titleOf(sides.map(({ kind }) => this.passes[kind]))}`;
+    showRequests("image", sides, subject, "time since it was opened", notes.filter(Boolean).join(" "), pair.name);
   }
 }

@@ -7,7 +7,9 @@ const COLORS = { write: "#1f6fb5", read: "#d9730d", faint: "#b9c2cc", ink: "#1d2
 /** The width of a label's character at most, and the height of its line. */
 const CHARACTER = 6.8;
 const LINE = 18;
-const ROUND_TIMES = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 60, 600, 3600, 36000, 86400, 864000];
+const ROUND_TIMES = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 60, 600, 3600, 36000].concat(
+  Array.from({ length: 9 }, (_, power) => 86400 * 10 ** power),
+);
 const ROUND_SIZES = Array.from({ length: 21 }, (_, power) => 4 ** power);
 
 function element(parent, name, attributes, text = "") {

@@ -1,5 +1,5 @@
 // Figures in words, in the units of the text report.
-/* exported format, byteUnit, timeUnit, parseTime, parseFigure, byId, largest */
+/* exported format, byteUnit, timeUnit, byId, largest */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -18,18 +18,6 @@ const TIME_UNITS = [
   { name: "ns", size: 1e-9, from: 0 },
 ];
 
-const TYPED_UNITS = [
-  [/^ns$/, 1e-9],
-  [/^[uµ]s$/, 1e-6],
-  [/^ms$/, 1e-3],
-  [/^s(ec(ond)?s?)?$/, 1],
-  [/^m(in(ute)?s?)?$/, 60],
-  [/^h((ou)?rs?)?$/, 3600],
-  [/^d(ays?)?$/, 86400],
-  [/^w(eeks?)?$/, 7 * 86400],
-  [/^y((ea)?rs?)?$/, 365.25 * 86400],
-];
-
 function byteUnit(bytes) {
   const power = Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
   return { name: BYTE_UNITS[power], size: 1024 ** power };
@@ -39,17 +27,30 @@ function timeUnit(seconds) {
   return TIME_UNITS.find((unit) => Math.abs(seconds) >= unit.from);
 }
 
+/** As `toFixed`, but an exact half goes to the even digit, as it does in the text report. */
+function fixed(value, decimals) {
+  const isHalf = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  return (isHalf ? (2 * Math.round((value * 10 ** decimals) / 2)) / 10 ** decimals : value).toFixed(decimals);
+}
+
 const format = {
   bytes(bytes) {
     const unit = byteUnit(bytes);
-    return `${(bytes / unit.size).toFixed(bytes % unit.size === 0 ? 0 : 1)} ${unit.name}`;
+    return `${fixed(bytes / unit.size, bytes % unit.size === 0 ? 0 : 1)} ${unit.name}`;
   },
   seconds(seconds) {
     const unit = timeUnit(seconds);
-    return seconds === 0 ? "0 s" : `${(seconds / unit.size).toPrecision(3).replace("1.00e+3", "1000")} ${unit.name}`;
+    const value = unit.size < 1 ? seconds * Math.round(1 / unit.size) : seconds / unit.size;
+    const decimals = Math.abs(value) < 9.995 ? 2 : Math.abs(value) < 99.95 ? 1 : 0;
+    return seconds === 0 ? "0 s" : `${fixed(value, decimals)} ${unit.name}`;
+  },
+  /** A multiple, to about three digits. */
+  factor(factor) {
+    if (factor >= 100) return format.count(Math.round(factor));
+    return fixed(factor, factor >= 10 ? 1 : factor >= 0.1 ? 2 : Math.min(1 - Math.floor(Math.log10(factor)), 12));
   },
   count: (count) => count.toLocaleString("en-US"),
-  percent: (share) => `${(share * 100).toFixed(2)}%`,
+  percent: (share) => `${fixed(share * 100, 2)}%`,
   pass: (pass) => `${pass.is_restart ? "restart" : "checkpoint"} ${pass.number}`,
   /** Lines of a tooltip. Each is a text, or `[name, value, how to show it]`; empty and unknown ones drop out. */
   tooltip(...lines) {
@@ -57,21 +58,3 @@ const format = {
     return lines.map((line) => (Array.isArray(line) ? words(line) : line)).filter(Boolean);
   },
 };
-
-/** Seconds, from a time such as "90 min", "1h30m" or "01:30:00". NaN if it is none, or lacks its unit. */
-function parseTime(typed) {
-  const text = typed.trim().toLowerCase();
-  const clock = text.match(/^(\d+):(\d\d):(\d\d)$/);
-  if (clock) return clock[1] * 3600 + clock[2] * 60 + Number(clock[3]);
-  const size = (word) => TYPED_UNITS.find(([names]) => names.test(word))?.[1] ?? NaN;
-  const parts = [...text.matchAll(/(\d+\.?\d*|\.\d+)\s*([a-zµ]+)\s*/gy)];
-  if (parts.map(([all]) => all).join("") !== text || parts.length === 0) return text === "0" ? 0 : NaN;
-  return parts.reduce((sum, [, count, word]) => sum + count * size(word), 0);
-}
-
-/** The value of a figure that `format` or the report wrote, to sort by. */
-function parseFigure(text) {
-  const [, digits, unit] = text.replaceAll(",", "").match(/^(-?[\d.]+) ?([a-zµ]*)/i) ?? [];
-  const size = BYTE_UNITS.includes(unit) ? 1024 ** BYTE_UNITS.indexOf(unit) : 1;
-  return digits * (TIME_UNITS.find(({ name }) => name === unit)?.size ?? size);
-}

@@ -40,7 +40,7 @@ function efficiencyFigure(model, present) {
     present === null ? 100 : 100 - 110 * (1 - efficiencyAt(present, model)),
   );
   return {
-    title: "Estimated efficiency by interval",
+    title: `Estimated efficiency by interval, with a failure every ${format.seconds(model.mtbf)}`,
     x: { title: "compute time between checkpoints", kind: "time", log: true, range },
     y: { title: "useful work", kind: "percent", range: [Math.max(lowest, 0), 100] },
     series: [
@@ -65,24 +65,29 @@ class IntervalView {
     }
   }
 
-  /** The field's time. The measured restart has more digits than its field shows. */
+  /** `{ seconds }` or `{ fault }`. The measured restart has more digits than its field shows. */
   read(id, usual) {
     const typed = address.get(id) ?? this.defaults[id];
     if (byId(id).value !== typed) byId(id).value = typed;
-    const seconds = address.get(id) === null ? usual : parseTime(typed);
-    byId(id).ariaInvalid = String(!(seconds >= (id === "mtbf" ? 1 : 0) && seconds < 1e12));
-    return byId(id).ariaInvalid === "true" ? NaN : seconds;
+    byId(id).ariaInvalid = "false";
+    try {
+      return { seconds: address.get(id) === null ? usual : parseTime(typed, { mayBeZero: id !== "mtbf" }) };
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      byId(id).ariaInvalid = "true";
+      return { fault: `Cannot take “${typed}”: ${error.message}.` };
+    }
   }
 
   show() {
     const { cost, restart, present, shortest, command } = this.costs;
-    const model = { cost, mtbf: this.read("mtbf", 86400), restart: this.read("restart-cost", restart) };
-    const isValid = !Number.isNaN(model.mtbf + model.restart);
-    byId("interval-command").hidden = !isValid || !command;
-    Chart.of("efficiency").show(isValid && efficiencyFigure(model, present), JSON.stringify(model));
-    if (!isValid) {
-      byId("interval-answer").textContent =
-        "Give each time with its unit, as in 36 h, 90 min or 1h30m. Failures must be a second or more apart.";
+    const fields = [this.read("mtbf", 86400), this.read("restart-cost", restart)];
+    const model = { cost, mtbf: fields[0].seconds, restart: fields[1].seconds };
+    const fault = fields.find((field) => field.fault)?.fault;
+    byId("interval-command").hidden = Boolean(fault) || !command;
+    Chart.of("efficiency").show(!fault && efficiencyFigure(model, present), JSON.stringify(model));
+    if (fault) {
+      byId("interval-answer").textContent = fault;
       return;
     }
     const best = bestInterval(model);
@@ -90,7 +95,7 @@ class IntervalView {
     const now =
       present === null
         ? ""
-        : ` That is ${+(best / present).toPrecision(3)} times the present ${format.seconds(present)}, which gives ${share(present)}.`;
+        : ` That is ${format.factor(best / present)} times the present ${format.seconds(present)}, which gives ${share(present)}.`;
     byId("interval-answer").textContent =
       `Checkpoint after every ${format.seconds(best)} of computing, for an estimated ${share(best)} of useful work.${now}`;
     const [below, above] = [Math.floor, Math.ceil].map((round) => round(Math.min(Math.max(best, 1), 2 ** 31 - 1)));

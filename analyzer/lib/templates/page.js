@@ -1,5 +1,5 @@
 // Draws the page, and again whenever the reader chooses something.
-/* global address, byId, sortByClickedHeading, showOverviews, showRequests, Chart, CheckpointView, IntervalView */
+/* global address, byId, sortByClickedHeading, showHeatMap, showRequests, Chart, CheckpointView, IntervalView */
 "use strict";
 
 class FileView {
@@ -12,9 +12,16 @@ class FileView {
     );
   }
 
+  /** As many parts from the end of its path as tell it from the other files. */
+  nameOf(file) {
+    const ends = file.path.split("/").map((_, place, parts) => parts.slice(place).join("/"));
+    const isOwn = (end) => this.files.every((other) => other === file || !other.path.endsWith(`/${end}`));
+    return ends.findLast(isOwn) ?? file.path;
+  }
+
   show() {
     const file = this.files.find(({ path }) => path === address.get("file")) ?? this.files[0];
-    const name = file.path.split("/").at(-1);
+    const name = this.nameOf(file);
     byId("file-choice").value = file.path;
     const side = (kind) => ({ kind, title: `${kind}s of ${name}`, ...file[kind] });
     showRequests("file", ["write", "read"].map(side), name, "time since the trace began", "", file.path);
@@ -36,7 +43,7 @@ function drawPage() {
   ];
   Chart.prefix = data.name;
   address.follow(() => {
-    showOverviews(data);
+    showHeatMap(data);
     views.filter(Boolean).forEach((view) => view.show());
   });
   byId("chart-help").hidden = byId("timeline").hidden && byId("heat-map").hidden;

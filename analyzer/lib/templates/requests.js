@@ -1,4 +1,4 @@
-// The requests on one image or file, write beside read. A side is `{ kind, title, histogram, samples }`.
+// The requests on one image or file, write beside read. A side is `{ kind, title, histogram, samples, bridges }`.
 /* global COLORS, Chart, largest, format, byId */
 /* exported showRequests */
 "use strict";
@@ -7,9 +7,6 @@ const requestsIn = (side) => side.histogram.reduce((sum, [, requests]) => sum + 
 const isThinned = (side) => side.samples.length < requestsIn(side);
 
 function overTime(side, what, timeTitle, y, series) {
-  const thinned = isThinned(side)
-    ? ` (thinned to ${format.count(side.samples.length)} of ${format.count(requestsIn(side))})`
-    : "";
   const end = largest(side.samples.map(([time, duration]) => time + duration)) || 1e-6;
   const tip = ({ samples }, place) => {
     if (!samples) return [];
@@ -22,7 +19,8 @@ function overTime(side, what, timeTitle, y, series) {
     );
   };
   return {
-    title: `${what} of the ${side.title}${thinned}`,
+    title: `${what} of the ${side.title}`,
+    remark: isThinned(side) && `thinned to ${format.count(side.samples.length)} of ${format.count(requestsIn(side))}`,
     x: { title: timeTitle, kind: "time", range: [0, end] },
     y,
     series,
@@ -49,14 +47,20 @@ function offsetsFigure(side, sides, timeTitle) {
   };
   const samples = placed(side);
   const marks = samples.map(([time, duration, offset, size]) => [time, time + duration, offset, offset + size]);
-  // Where requests were left out, the line rises. In a stall it is level.
-  const ends = marks.flatMap(([start, end, first, last]) => [
-    [start, 0, first, 0],
-    [end, 0, last, 0],
-  ]);
-  const bridge = { name: "requests left out", shape: "line", width: 1, color: COLORS.faint, marks: ends };
+  const bridge = (place) => {
+    const [[time, duration, offset, size], [nextTime, , nextOffset]] = side.samples.slice(place, place + 2);
+    return [time + duration, nextTime, offset + size, nextOffset];
+  };
+  const leftOut = {
+    name: "requests left out",
+    shape: "strokes",
+    width: 1,
+    color: COLORS.faint,
+    marks: side.bridges.map(bridge),
+  };
   const strokes = { shape: "strokes", color: COLORS[side.kind], marks, samples };
-  return samples.length > 0 && overTime(side, "Offsets", timeTitle, y, isThinned(side) ? [bridge, strokes] : [strokes]);
+  const series = [leftOut, strokes].filter(({ marks }) => marks.length > 0);
+  return samples.length > 0 && overTime(side, "Offsets", timeTitle, y, series);
 }
 
 /** `column` of a bucket is 1 for its requests, or 2 for their bytes. */
@@ -85,6 +89,7 @@ function histogramFigure(sides, subject, column) {
       range: [0, largest(buckets.map((bucket) => bucket[column])) * 1.05 || 1],
     },
     series: sides.map(bars),
+    isTiled: true,
     tip,
   };
 }
@@ -94,7 +99,7 @@ function showRequests(prefix, allSides, subject, timeTitle, note, key) {
   const sides = allSides.filter((side) => side.histogram.length > 0);
   const timed = sides.filter((side) => side.samples.length > 0);
   const thinning = timed.some(isThinned)
-    ? "A thinned chart keeps the largest of each few neighbours, so its gaps need not be stalls."
+    ? "A thinned chart keeps the largest of each few neighbours, so a short gap need not be a stall."
     : "";
   byId(`${prefix}-note`).textContent = `${note} ${thinning}`.trim();
   const show = (id, figure) => Chart.of(`${prefix}-${id}`).show(figure, sides.map((side) => side.title).join() + key);

@@ -1,25 +1,25 @@
 // Tables that sort by a click on a heading.
-/* global byId, parseFigure */
+/* global byId */
 /* exported sortByClickedHeading, fillTable */
 "use strict";
 
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
-/** Numbers start with the largest, words with the first, and empty cells always come last. */
+/** A column sorts by the values behind its cells, largest first, or else by its words. Empty cells always come last. */
 function sortByClickedHeading(event) {
   const heading = event.target.closest("th");
   if (!heading) return;
   const table = heading.closest("table");
-  const isNumeric = heading.classList.contains("number");
+  const cells = Array.from(table.tBodies[0].rows, (row) => row.cells[heading.cellIndex]);
+  const isNumeric = cells.some((cell) => "value" in cell.dataset);
   const descends = heading.ariaSort ? heading.ariaSort === "ascending" : isNumeric;
   for (const other of table.tHead.rows[0].cells) other.ariaSort = null;
   heading.ariaSort = descends ? "descending" : "ascending";
 
-  const value = (cell) => Number(cell.dataset.value ?? parseFigure(cell.textContent));
-  const isEmpty = (cell) => !cell.textContent || (isNumeric && Number.isNaN(value(cell)));
-  const rising = (a, b) => (isNumeric ? value(a) - value(b) : COLLATOR.compare(a.textContent, b.textContent));
-  const compare = (a, b) => isEmpty(a) - isEmpty(b) || (descends ? rising(b, a) : rising(a, b)) || 0;
-  const cells = Array.from(table.tBodies[0].rows, (row) => row.cells[heading.cellIndex]);
+  const isEmpty = (cell) => (isNumeric ? !("value" in cell.dataset) : !cell.textContent);
+  const byWords = (a, b) => COLLATOR.compare(a.textContent, b.textContent);
+  const rising = isNumeric ? (a, b) => a.dataset.value - b.dataset.value : byWords;
+  const compare = (a, b) => isEmpty(a) - isEmpty(b) || (descends ? rising(b, a) : rising(a, b)) || byWords(a, b);
   table.tBodies[0].replaceChildren(...cells.sort(compare).map((cell) => cell.parentElement));
 }
 

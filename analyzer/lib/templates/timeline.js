@@ -1,6 +1,6 @@
 // The figures that come with the page: the timeline and its close-ups, the heat map, and the storage.
 /* global Chart, largest, format */
-/* exported showTimeline, showCloseUp, showOverviews */
+/* exported showTimeline, showCloseUp, showStorage, showHeatMap */
 "use strict";
 
 const figureNamed = (data, name) => data.figures.find((figure) => figure.name === name);
@@ -51,7 +51,8 @@ function showCloseUp(id, data, pass, choice) {
   const figure = {
     ...choice,
     isChosen: (target) => target[1] !== null && choice.isChosen(target),
-    title: `A close look at ${format.pass(pass)}${pass.remark && ` (${pass.remark})`}`,
+    title: `A close look at ${format.pass(pass)}`,
+    remark: pass.remark,
     x: { title: "time since it began", kind: "time", range: [0, end] },
     y: whole.y,
     series,
@@ -60,16 +61,20 @@ function showCloseUp(id, data, pass, choice) {
   Chart.of(id).show(figure, choice.key);
 }
 
-function showOverviews(data) {
-  const [heat, storage] = ["heat-map", "storage"].map((name) => figureNamed(data, name));
-  const cell = ({ name, marks }, place) => {
-    const [start, end, row] = marks[place];
-    return [heat.y.labels[Math.round(row + 0.5)], `${format.seconds(start)} to ${format.seconds(end)}`, name];
-  };
-  const role = ({ name, marks, targets }, place) => {
+function showStorage(data, choice) {
+  const figure = figureNamed(data, "storage");
+  const tip = ({ name, marks, targets }, place) => {
     const pass = data.passes[targets[place][0]];
     return format.tooltip(format.pass(pass), pass.remark, [name, marks[place][3] - marks[place][2], format.bytes]);
   };
-  Chart.of("heat-map").show(heat && { ...heat, tip: cell, isTiled: true });
-  if (storage) Chart.of("storage").show({ ...storage, tip: role, isTiled: true });
+  if (figure) Chart.of("storage").show({ ...figure, ...choice, tip, isTiled: true }, choice.key);
+}
+
+function showHeatMap(data) {
+  const figure = figureNamed(data, "heat-map");
+  const tip = ({ name, marks }, place) => {
+    const [start, end, row] = marks[place];
+    return [figure.y.labels[Math.round(row + 0.5)], `${format.seconds(start)} to ${format.seconds(end)}`, name];
+  };
+  Chart.of("heat-map").show(figure && { ...figure, tip, isTiled: true });
 }

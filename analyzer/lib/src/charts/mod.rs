@@ -21,7 +21,7 @@ use self::lanes::Lanes;
 use self::passes::ChartedPass;
 use self::requests::Requests;
 pub use self::room::Room;
-use crate::model::{File, FileClass, Outline, Report, Sizes};
+use crate::model::{Burst, File, FileClass, Outline, Report, Sizes};
 use crate::text;
 
 #[derive(Serialize)]
@@ -37,6 +37,11 @@ pub struct Charts {
     /// Those that no choice of the reader's changes.
     figures: Vec<Figure>,
     files: Vec<FileRequests>,
+    /// What the timeline, and the choice of files, have no room for.
+    #[serde(skip)]
+    pub timeline_note: Option<String>,
+    #[serde(skip)]
+    pub files_note: Option<String>,
     pub efficiency: Option<Efficiency>,
 }
 
@@ -67,6 +72,8 @@ impl Charts {
             ),
             figures: figures.flatten().collect(),
             files: files(report, room),
+            timeline_note: timeline_note(report, &passes),
+            files_note: files_note(report, room),
             efficiency: Efficiency::of(report),
             lanes: labels,
             passes,
@@ -90,14 +97,42 @@ fn featured(report: &Report) -> Option<u32> {
     restored.or(report.checkpoints.iter().rfind(|checkpoint| checkpoint.complete).map(|last| last.generation))
 }
 
+fn timeline_note(report: &Report, passes: &[ChartedPass]) -> Option<String> {
+    let restarts = passes.iter().filter(|pass| pass.summary.is_restart).count();
+    let images = passes.iter().map(|pass| (pass.images.len(), pass.summary.image_count));
+    let parts = [
+        ("newest", (passes.len() - restarts, report.checkpoints.len()), "checkpoints"),
+        ("newest", (restarts, report.restarts.len()), "restarts"),
+        ("slowest", images.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1)), "images"),
+    ];
+    let cut = parts.into_iter().filter(|(_, (drawn, all), _)| drawn < all).map(|(which, (drawn, all), noun)| {
+        format!("the {} {which} of {} {noun}", text::count(drawn as u64), text::count(all as u64))
+    });
+    let cut = cut.reduce(|first, second| format!("{first}, and {second}"))?;
+    Some(format!("The charts have room for {cut}. For others, report with --rank, or --from and --until."))
+}
+
+fn is_charted(file: &Outline) -> bool {
+    file.class == FileClass::Data && file.requests > 0
+}
+
+fn files_note(report: &Report, room: Room) -> Option<String> {
+    let all = report.files.outlines().filter(is_charted).count();
+    (all > room.charted_files).then(|| {
+        let (charted, all) = (text::count(room.charted_files as u64), text::count(all as u64));
+        format!("The page has room for the {charted} busiest of {all} files. For others, report with --path.")
+    })
+}
+
 fn files(report: &Report, room: Room) -> Vec<FileRequests> {
-    let is_charted = |file: &Outline| file.class == FileClass::Data && file.requests > 0;
     let busiest: Vec<_> = report.files.matching(is_charted).take(room.charted_files).collect();
     let points = room.points / 4 / (2 * busiest.len()).max(1);
     let describe = |file: &File| {
+        let between = |bursts: &[Burst]| Some(bursts[0].end_s?.midpoint(bursts[1].start_s?));
+        let rests: Vec<_> = file.bursts.windows(2).filter_map(between).collect();
         let one_way = |is_write, sizes: &Sizes| {
             let samples: Vec<_> = file.samples.iter().filter(|sample| sample.is_write == is_write).copied().collect();
-            Requests::new([sizes], &samples, 0.0, points)
+            Requests::new([sizes], &samples, &rests, 0.0, points)
         };
         let (write, read) = (one_way(true, &file.write_sizes), one_way(false, &file.read_sizes));
         FileRequests { path: text::printable(&file.path), write, read }

@@ -1,6 +1,6 @@
 //! Checkpoints and restarts in one shape: each is a pass over the job's images.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::lanes::{Lanes, Owner};
@@ -34,7 +34,7 @@ pub struct Overview {
     #[serde(skip)]
     pub roles: Vec<(&'static str, u64)>,
     /// Including those that the page has no room for.
-    image_count: usize,
+    pub image_count: usize,
 }
 
 #[derive(Serialize)]
@@ -79,6 +79,7 @@ pub struct Chosen<'a> {
 
 struct Candidate<'a> {
     owner: Owner<'a>,
+    path: &'a str,
     figures: Figures,
     bursts: &'a [ImageBurst],
     samples: &'a [Sample],
@@ -123,7 +124,7 @@ impl<'a> Chosen<'a> {
         };
         let mut images: Vec<_> = checkpoint.images.iter().collect();
         images.sort_by(|a, b| slowness(b).total_cmp(&slowness(a)));
-        Self { summary, images: images.into_iter().map(Candidate::written).collect() }
+        Self::new(summary, images.into_iter().map(Candidate::written).collect())
     }
 
     fn restart(restart: &'a Restart, report: &Report) -> Self {
@@ -148,7 +149,16 @@ impl<'a> Chosen<'a> {
         };
         let mut images: Vec<_> = restart.images.iter().collect();
         images.sort_by(|a, b| slowness(b).total_cmp(&slowness(a)));
-        Self { summary, images: images.into_iter().map(Candidate::read).collect() }
+        Self::new(summary, images.into_iter().map(Candidate::read).collect())
+    }
+
+    /// The page tells images apart by name, and a program's own files may have one name in several folders.
+    fn new(summary: Overview, mut images: Vec<Candidate<'a>>) -> Self {
+        let names: FxHashSet<_> = images.iter().map(|image| &image.figures.name).collect();
+        if names.len() < images.len() {
+            images.iter_mut().for_each(|image| image.figures.name = text::printable(image.path));
+        }
+        Self { summary, images }
     }
 
     pub fn owners(&self) -> impl Iterator<Item = Owner<'a>> {
@@ -184,7 +194,7 @@ impl<'a> Candidate<'a> {
             fsync: image.fsync_s.filter(|&fsync_s| fsync_s > 0.0).map(rounded),
         };
         let owner = Owner::new(image.role, image.rank, &image.path);
-        Self { owner, figures, bursts: &image.bursts, samples: &image.samples, points: None }
+        Self { owner, path: &image.path, figures, bursts: &image.bursts, samples: &image.samples, points: None }
     }
 
     fn read(image: &'a RestartImage) -> Self {
@@ -205,15 +215,18 @@ impl<'a> Candidate<'a> {
             fsync: None,
         };
         let owner = Owner::new(image.role, image.rank, &image.path);
-        Self { owner, figures, bursts: &image.bursts, samples: &image.samples, points: None }
+        Self { owner, path: &image.path, figures, bursts: &image.bursts, samples: &image.samples, points: None }
     }
 
     fn detail(&self, points: usize) -> Detail {
         let burst = |burst: &ImageBurst| (burst.name, burst.ops, burst.bytes, burst.stalled_s.map(rounded));
         let (sizes, origin_s) = (self.bursts.iter().map(|burst| &burst.sizes), self.figures.start.unwrap_or(0.0));
+        let stalls = self.bursts.iter().flat_map(|burst| &burst.stalls);
+        let mut rests: Vec<_> = stalls.map(|stall| stall.start_s + stall.duration_s / 2.0).collect();
+        rests.sort_by(f64::total_cmp);
         Detail {
             bursts: self.bursts.iter().map(burst).collect(),
-            requests: Requests::new(sizes, self.samples, origin_s, points),
+            requests: Requests::new(sizes, self.samples, &rests, origin_s, points),
         }
     }
 }

@@ -11,10 +11,12 @@ use crate::view::{self, Block, Detail, Part, Section};
 
 const MAX_PAGE_BYTES: usize = 9_500_000;
 const STYLE: &str = include_str!("../../templates/report.css");
-const SCRIPTS: [&str; 10] = [
+const SCRIPTS: [&str; 12] = [
     include_str!("../../templates/format.js"),
+    include_str!("../../templates/timespan.js"),
     include_str!("../../templates/address.js"),
     include_str!("../../templates/drawing.js"),
+    include_str!("../../templates/saving.js"),
     include_str!("../../templates/chart.js"),
     include_str!("../../templates/tables.js"),
     include_str!("../../templates/timeline.js"),
@@ -30,6 +32,8 @@ struct Page<'a> {
     title: String,
     view: view::Page,
     efficiency: Option<&'a Efficiency>,
+    timeline_note: Option<&'a str>,
+    files_note: Option<&'a str>,
     /// JSON with no `<` in it, so that no name can end its script element.
     charts: String,
 }
@@ -59,6 +63,8 @@ pub fn page(report: &Report, findings: &[Finding]) -> Result<String> {
             title: text::printable(&report.sources.join(" ")),
             view: view::of(report, findings, findings.len(), &Detail { rows: Some(room.rows), ..Detail::default() }),
             efficiency: charts.efficiency.as_ref(),
+            timeline_note: charts.timeline_note.as_deref(),
+            files_note: charts.files_note.as_deref(),
             charts: serde_json::to_string(&charts)?.replace('<', "\\u003c"),
         };
         let page = page.render()?;

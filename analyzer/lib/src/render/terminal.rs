@@ -25,7 +25,8 @@ fn block(block: &Block) -> String {
         // Never wrapped, so that it can be pasted.
         Block::Command(command) => format!("    $ {command}\n"),
         Block::Table(table) => {
-            text::table(&Vec::from_iter(table.headings.iter().map(String::as_str)), table.rows.iter().cloned())
+            let rows = table.rows.iter().map(|row| row.iter().map(|cell| cell.text.clone()).collect());
+            text::table(&Vec::from_iter(table.headings.iter().map(String::as_str)), rows)
         }
         Block::Bar(phases) => bar(phases),
     }

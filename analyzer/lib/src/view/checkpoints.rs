@@ -1,6 +1,6 @@
 //! The checkpoints: a row for each, and one of them in full.
 
-use super::page::{Page, cell_if, few, last, moment, time};
+use super::page::{Cell, Page, Subject, cell_if, few, last, time};
 use super::requests::{self, owner_of as owner, role_name};
 use super::{Bar, Block, Detail, Part};
 use crate::advice::Costs;
@@ -47,8 +47,12 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
     // The one with which a job stopped has no pause to show.
     let with_pause = all.iter().rfind(|it| it.complete && it.pause_s.is_some()).filter(|_| last_complete.is_of_stop());
     let chosen = detail.checkpoint.or((!detail.history).then_some(with_pause.unwrap_or(last_complete).generation));
-    for checkpoint in all.iter().filter(|checkpoint| chosen.is_none_or(|chosen| chosen == checkpoint.generation)) {
-        describe(page, checkpoint, detail);
+    for (place, checkpoint) in (0..).zip(all) {
+        let is_usual = chosen.is_none_or(|chosen| chosen == checkpoint.generation);
+        // On a page, the reader can choose any that has a row.
+        if is_usual || detail.rows.is_some() && place >= hidden {
+            describe(page, checkpoint, Subject { noun: "checkpoint", number: checkpoint.generation, is_usual }, detail);
+        }
     }
 }
 
@@ -61,11 +65,11 @@ pub fn recognised(page: &mut Page, recognition: &Recognition) {
 fn both_kinds(page: &mut Page, report: &Report) {
     let row = |part: &Report| {
         let (last, costs) = (part.last_complete()?, Costs::of(part));
-        let figure = |of: fn(&Costs) -> Option<f64>| time(costs.as_ref().and_then(of));
+        let figure = |of: fn(&Costs) -> Option<f64>| Cell::time(costs.as_ref().and_then(of));
         Some(vec![
             last.source.traits().words.source.into(),
-            text::count(part.checkpoints.len() as u64),
-            text::bytes(last.stored_bytes),
+            Cell::count(part.checkpoints.len() as u64),
+            Cell::bytes(last.stored_bytes),
             figure(|costs| Some(costs.checkpoint.mean_s)),
             figure(|costs| Some(costs.interval?.median_s)),
             figure(|costs| Some(costs.restart?.mean_s)),
@@ -76,24 +80,24 @@ fn both_kinds(page: &mut Page, report: &Report) {
     page.table(&headings, report.by_source().iter().filter_map(|part| row(part)));
 }
 
-fn row(checkpoint: &Checkpoint, has_both: bool) -> Vec<String> {
-    let slowest =
-        checkpoint.slowest.as_ref().filter(|_| !checkpoint.mapped).map(|slowest| {
-            format!("{}, {}", owner(&checkpoint.images[slowest.image]), text::seconds(slowest.duration_s))
-        });
+fn row(checkpoint: &Checkpoint, has_both: bool) -> Vec<Cell> {
+    let slowest = checkpoint.slowest.as_ref().filter(|_| !checkpoint.mapped).map(|slowest| {
+        let owner = owner(&checkpoint.images[slowest.image]);
+        Cell::figure(slowest.duration_s, |duration| format!("{owner}, {}", text::seconds(duration)))
+    });
     vec![
-        checkpoint.generation.to_string(),
-        cell_if(has_both, checkpoint.source.traits().words.source.into()),
-        moment(checkpoint.pause_start_s.or(checkpoint.start_s)),
-        time(checkpoint.pause_s),
-        cell_if(!checkpoint.source.traits().has_images(), time(checkpoint.in_calls_s)),
-        time(checkpoint.duration_s.filter(|_| !checkpoint.mapped)),
-        text::bytes(checkpoint.stored_bytes),
-        cell_if(checkpoint.compressed, text::known(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x"))),
-        text::known(checkpoint.bandwidth, text::rate),
+        Cell::number(checkpoint.generation),
+        Cell::from(checkpoint.source.traits().words.source).only_if(has_both),
+        Cell::moment(checkpoint.pause_start_s.or(checkpoint.start_s)),
+        Cell::time(checkpoint.pause_s),
+        Cell::time(checkpoint.in_calls_s).only_if(!checkpoint.source.traits().has_images()),
+        Cell::time(checkpoint.duration_s.filter(|_| !checkpoint.mapped)),
+        Cell::bytes(checkpoint.stored_bytes),
+        Cell::figure(checkpoint.compression_ratio, |ratio| format!("{ratio:.2}x")).only_if(checkpoint.compressed),
+        Cell::figure(checkpoint.bandwidth, text::rate),
         slowest.unwrap_or_default(),
         checkpoint.on_disk.name().into(),
-        remarks(checkpoint),
+        remarks(checkpoint).into(),
     ]
 }
 
@@ -112,12 +116,13 @@ pub fn remarks(checkpoint: &Checkpoint) -> String {
     remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect::<Vec<_>>().join(", ")
 }
 
-fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
+fn describe(page: &mut Page, checkpoint: &Checkpoint, subject: Subject, detail: &Detail) {
     let files = text::counted(checkpoint.roles.iter().map(|role| role.files).sum(), "file");
     let peak = format!("; {} at the peak, with the old images", text::bytes(checkpoint.peak_bytes));
     let (total, peak) =
         (text::bytes(checkpoint.total_bytes), cell_if(checkpoint.peak_bytes > checkpoint.total_bytes, peak));
-    page.begin(Part::OneCheckpoint, &format!("Checkpoint {}: {total} in {files}{peak}", checkpoint.generation));
+    let heading = format!("Checkpoint {}: {total} in {files}{peak}", checkpoint.generation);
+    page.begin_about(Part::OneCheckpoint, Some(subject), &heading);
     if !checkpoint.complete {
         let state = if checkpoint.in_progress { "In progress" } else { "Incomplete" };
         page.line(&format!("{state}: {}.", checkpoint.problems.join("; ")));
@@ -126,7 +131,8 @@ fn describe(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
         faults(page, checkpoint);
     }
     let headings = ["role", ">files", ">each", ">stored", ">before gzip", ""];
-    page.named_table("roles", &headings, checkpoint.roles.iter().map(|role| role_row(checkpoint, role)));
+    let roles = checkpoint.roles.iter().map(|role| role_row(checkpoint, role));
+    page.named_table(&format!("roles-{}", checkpoint.generation), &headings, roles);
     Bar::of_checkpoint(checkpoint).into_iter().for_each(|bar| page.push(Block::Bar(bar)));
     if let Some(slowest) = checkpoint.slowest.as_ref().filter(|_| !checkpoint.mapped) {
         let image = &checkpoint.images[slowest.image];
@@ -171,19 +177,23 @@ fn faults(page: &mut Page, checkpoint: &Checkpoint) {
     }
 }
 
-fn role_row(checkpoint: &Checkpoint, role: &RoleFiles) -> Vec<String> {
+fn role_row(checkpoint: &Checkpoint, role: &RoleFiles) -> Vec<Cell> {
     let is_from_disk = checkpoint.restart_script.as_ref().is_some_and(|script| script.from_disk);
     let of_role = checkpoint.images.iter().filter(|image| image.role.name() == role.role);
     let mut programs: Vec<_> = of_role.map(|image| paths::base(&image.program).to_owned()).collect();
     programs.sort();
     programs.dedup();
     vec![
-        role_name(role.role),
-        text::count(role.files),
-        requests::span(role.smallest, role.largest),
-        text::bytes(role.stored_bytes),
-        cell_if(checkpoint.compressed && !programs.is_empty(), text::bytes(role.logical_bytes)),
-        if role.role == "restart_script" && is_from_disk { "its size on disk now".into() } else { few(&programs) },
+        role_name(role.role).into(),
+        Cell::count(role.files),
+        Cell::figure(role.largest as f64, |_| requests::span(role.smallest, role.largest)),
+        Cell::bytes(role.stored_bytes),
+        Cell::bytes(role.logical_bytes).only_if(checkpoint.compressed && !programs.is_empty()),
+        if role.role == "restart_script" && is_from_disk {
+            "its size on disk now".into()
+        } else {
+            few(&programs).into()
+        },
     ]
 }
 
@@ -239,13 +249,14 @@ fn caveats(page: &mut Page, checkpoint: &Checkpoint, detail: &Detail) {
     }
 }
 
-fn node_row(node: &Node) -> Vec<String> {
+fn node_row(node: &Node) -> Vec<Cell> {
+    let roles: Vec<_> = node.roles.iter().map(|role| format!("{} {}", role.files, role_name(role.role))).collect();
     vec![
-        node.host.clone(),
-        node.roles.iter().map(|role| format!("{} {}", role.files, role_name(role.role))).collect::<Vec<_>>().join(", "),
-        text::bytes(node.stored_bytes),
-        text::known(node.memory_available, text::bytes),
-        text::known(node.fits_in_memory, |fits| if fits { "yes" } else { "no" }.into()),
+        node.host.as_str().into(),
+        Cell::figure(node.roles.iter().map(|role| role.files as f64).sum::<f64>(), |_| roles.join(", ")),
+        Cell::bytes(node.stored_bytes),
+        Cell::bytes(node.memory_available),
+        text::known(node.fits_in_memory, |fits| if fits { "yes" } else { "no" }.into()).into(),
     ]
 }
 

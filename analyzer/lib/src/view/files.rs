@@ -1,6 +1,6 @@
 //! The files: the user's data first, in groups, and the rest apart from it.
 
-use super::page::{Page, cell_if, time};
+use super::page::{Cell, Page, cell_if};
 use super::{Detail, Part, one_file, requests};
 use crate::model::{FileClass, FileGroup, Outline, Report, Totals};
 use crate::text;
@@ -56,7 +56,12 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
             Part::Aside,
             &format!("System files and names with no I/O: {}, which moved {moved}", text::count(apart)),
         );
-        let shown = || report.files.matching(is_apart).take(detail.rows.unwrap_or(usize::MAX));
+        let room = detail.rows.unwrap_or(usize::MAX);
+        if apart > room as u64 {
+            let (listed, hint) = (text::count(room as u64), detail.hint("--system"));
+            page.line(&format!("Only the {listed} that moved the most bytes are shown ({hint})."));
+        }
+        let shown = || report.files.matching(is_apart).take(room);
         page.named_table("system-files", &HEADINGS, shown().map(|file| row(report, &FileGroup::of(&file))));
         if detail.files {
             shown().for_each(|file| one_file::describe(page, report, &file));
@@ -67,7 +72,7 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         let rows = report
             .pipes
             .iter()
-            .map(|pipe| [&amounts(&pipe.totals)[..], &[pipe.host.clone(), pipe.name.clone()]].concat());
+            .map(|pipe| [&amounts(&pipe.totals)[..], &[pipe.host.as_str().into(), pipe.name.as_str().into()]].concat());
         page.table(&[">written", ">writes", ">read", ">reads", ">time", "node", "name"], rows);
     }
 }
@@ -94,31 +99,32 @@ fn is_background(file: &Outline) -> bool {
     file.system || !file.moves_data
 }
 
-fn amounts(totals: &Totals) -> [String; 5] {
+fn amounts(totals: &Totals) -> [Cell; 5] {
     [
-        cell_if(totals.writes > 0, text::bytes(totals.bytes_written)),
-        cell_if(totals.writes > 0, text::count(totals.writes)),
-        cell_if(totals.reads > 0, text::bytes(totals.bytes_read)),
-        cell_if(totals.reads > 0, text::count(totals.reads)),
-        time(totals.read_s.zip(totals.write_s).map(|(reading, writing)| reading + writing)),
+        Cell::bytes(totals.bytes_written).only_if(totals.writes > 0),
+        Cell::count(totals.writes).only_if(totals.writes > 0),
+        Cell::bytes(totals.bytes_read).only_if(totals.reads > 0),
+        Cell::count(totals.reads).only_if(totals.reads > 0),
+        Cell::time(totals.read_s.zip(totals.write_s).map(|(reading, writing)| reading + writing)),
     ]
 }
 
-fn row(report: &Report, group: &FileGroup) -> Vec<String> {
+fn row(report: &Report, group: &FileGroup) -> Vec<Cell> {
     let remark = match group.files {
         1 => cell_if(group.deleted > 0, " (deleted)".into()),
-        files => format!(" ({} files of {})", text::count(files), requests::span(group.smallest, group.largest)),
+        files => format!(" ({} files of {})", text::count(files), requests::span(group.shortest, group.longest)),
     };
+    let ranks = Vec::from_iter(group.ranks.iter().copied());
     let rest = [
         group.pattern.map(|pattern| pattern.name().into()).unwrap_or_default(),
-        cell_if(group.files == 1, text::count(group.bursts)),
-        requests::ranks_in_words(&Vec::from_iter(group.ranks.iter().copied()), RANKS_WIDTH),
-        match group.hosts.first() {
-            _ if report.hosts.len() == 1 => String::new(),
+        Cell::count(group.bursts).only_if(group.files == 1),
+        Cell::figure(ranks.len() as f64, |_| requests::ranks_in_words(&ranks, RANKS_WIDTH)).only_if(!ranks.is_empty()),
+        Cell::figure(group.hosts.len() as f64, |_| match group.hosts.first() {
             Some(host) if group.hosts.len() == 1 => host.clone(),
             _ => text::counted(group.hosts.len() as u64, "node"),
-        },
-        format!("{}{remark}", group.name),
+        })
+        .only_if(report.hosts.len() != 1),
+        format!("{}{remark}", group.name).into(),
     ];
     amounts(&group.totals).into_iter().chain(rest).collect()
 }

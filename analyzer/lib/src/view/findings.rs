@@ -13,8 +13,10 @@ pub fn section(page: &mut Page, findings: &[Finding], told: usize) {
         let title = format!("{}{}", finding.title, stake.unwrap_or_default());
         if place < told {
             page.push(Block::Title(text::printable(&title)));
-            page.subline(&format!("{} {}", finding.evidence, finding.advice));
-            page.command(&finding.command);
+            page.subline(format!("{} {}", finding.evidence, finding.advice).trim_end());
+            if !finding.command.is_empty() {
+                page.command(&finding.command);
+            }
         } else {
             page.line(&format!("{title}; --all has more"));
         }

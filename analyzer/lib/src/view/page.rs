@@ -1,5 +1,8 @@
 //! The sections and blocks of a view. All text passes through here, so no name can steer a terminal.
 
+mod cell;
+
+pub use self::cell::Cell;
 use super::Bar;
 use crate::text;
 
@@ -12,6 +15,17 @@ pub struct Section {
     pub part: Part,
     pub heading: String,
     pub blocks: Vec<Block>,
+    pub subject: Option<Subject>,
+}
+
+/// The checkpoint or restart that a section describes. The HTML page shows only the one that the reader has chosen.
+#[derive(Clone, Copy)]
+pub struct Subject {
+    /// "checkpoint" or "restart".
+    pub noun: &'static str,
+    pub number: u32,
+    /// It is shown for as long as no other is chosen.
+    pub is_usual: bool,
 }
 
 /// What a section belongs to, by which the HTML page puts its charts among them.
@@ -44,20 +58,25 @@ pub enum Block {
 
 pub struct Table {
     /// Empty, or a name for scripts to find it by.
-    pub id: &'static str,
+    pub id: String,
     /// One that starts with `>` is over figures.
     pub headings: Vec<String>,
-    pub rows: Vec<Vec<String>>,
+    pub rows: Vec<Vec<Cell>>,
 }
 
 impl Page {
     pub fn begin(&mut self, part: Part, heading: &str) {
-        self.sections.push(Section { part, heading: text::printable(heading), blocks: Vec::new() });
+        self.begin_about(part, None, heading);
     }
 
-    /// Begins another section of the same part.
+    pub fn begin_about(&mut self, part: Part, subject: Option<Subject>, heading: &str) {
+        self.sections.push(Section { part, heading: text::printable(heading), blocks: Vec::new(), subject });
+    }
+
+    /// Begins another section of the same part and subject.
     pub fn heading(&mut self, heading: &str) {
-        self.begin(self.sections.last().map(|last| last.part).unwrap_or_default(), heading);
+        let (part, subject) = self.sections.last().map(|last| (last.part, last.subject)).unwrap_or_default();
+        self.begin_about(part, subject, heading);
     }
 
     pub fn push(&mut self, block: Block) {
@@ -76,17 +95,19 @@ impl Page {
         self.push(Block::Command(text::printable(command)));
     }
 
-    pub fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    pub fn table<C: Into<Cell>>(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<C>>) {
         self.named_table("", headings, rows);
     }
 
     /// Leaves out the columns in which every cell is empty.
-    pub fn named_table(&mut self, id: &'static str, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-        let rows: Vec<_> = rows.into_iter().collect();
-        let used: Vec<_> = (0..headings.len()).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect();
+    pub fn named_table<C: Into<Cell>>(&mut self, id: &str, headings: &[&str], rows: impl IntoIterator<Item = Vec<C>>) {
+        let rows: Vec<Vec<Cell>> = rows.into_iter().map(|row| row.into_iter().map(C::into).collect()).collect();
+        let used: Vec<_> = (0..headings.len()).filter(|&at| rows.iter().any(|row| !row[at].text.is_empty())).collect();
         if !used.is_empty() {
-            let rows = rows.into_iter().map(|row| used.iter().map(|&at| text::printable(&row[at])).collect()).collect();
-            self.push(Block::Table(Table { id, headings: used.iter().map(|&at| headings[at].into()).collect(), rows }));
+            let printable = |cell: &Cell| Cell { text: text::printable(&cell.text), value: cell.value };
+            let rows = rows.into_iter().map(|row| used.iter().map(|&at| printable(&row[at])).collect()).collect();
+            let headings = used.iter().map(|&at| headings[at].into()).collect();
+            self.push(Block::Table(Table { id: id.into(), headings, rows }));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The tables of hosts and of processes.
 
-use super::page::{Page, cell_if, moment, time};
+use super::page::{Cell, Page, cell_if, moment, time};
 use super::requests::role_name;
 use super::{Detail, Part};
 use crate::model::{Host, Process, Report, State};
@@ -49,19 +49,19 @@ fn host_row(host: &Host) -> Vec<String> {
     ]
 }
 
-fn process_row(report: &Report, process: &Process) -> Vec<String> {
+fn process_row(report: &Report, process: &Process) -> Vec<Cell> {
     vec![
-        process.pid.to_string(),
-        cell_if(report.hosts.len() > 1, process.host.clone()),
-        role_name(process.role.name()),
-        process.rank.map(|rank| rank.to_string()).unwrap_or_default(),
-        moment(process.start_s),
-        moment(process.end_s),
-        text::count(process.files),
-        text::bytes(process.bytes_written),
-        text::bytes(process.bytes_read),
-        cell_if(process.lost_events > 0, text::count(process.lost_events)),
-        state(process),
+        Cell::number(process.pid),
+        Cell::from(process.host.as_str()).only_if(report.hosts.len() > 1),
+        role_name(process.role.name()).into(),
+        process.rank.map(Cell::number).unwrap_or_default(),
+        Cell::moment(process.start_s),
+        Cell::moment(process.end_s),
+        Cell::count(process.files),
+        Cell::bytes(process.bytes_written),
+        Cell::bytes(process.bytes_read),
+        Cell::count(process.lost_events).only_if(process.lost_events > 0),
+        state(process).into(),
         paths::base(&process.program).into(),
     ]
 }

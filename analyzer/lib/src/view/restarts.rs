@@ -1,6 +1,6 @@
 //! The restarts: a row for each, and their images on request.
 
-use super::page::{Page, cell_if, few, last, moment, time};
+use super::page::{Cell, Page, Subject, cell_if, few, last, time};
 use super::{Bar, Block, Detail, Part, requests};
 use crate::model::{EarlyExit, Report, Restart, RestartImage, RestartStatus, Role};
 use crate::{paths, text};
@@ -49,7 +49,13 @@ pub fn section(page: &mut Page, report: &Report, detail: &Detail) {
         Some(generation) => restart.generation == Some(generation),
         None => detail.history || restart.number == shown[shown.len() - 1].number,
     };
-    for restart in report.restarts.iter().filter(is_chosen) {
+    // On a page, the reader can choose any that has a row.
+    let described = if detail.rows.is_some() { shown } else { &report.restarts };
+    for restart in described.iter().filter(|restart| detail.rows.is_some() || is_chosen(restart)) {
+        if detail.rows.is_some() {
+            let subject = Subject { noun: "restart", number: restart.number, is_usual: is_chosen(&restart) };
+            page.begin_about(Part::Restarts, Some(subject), "");
+        }
         Bar::of_restart(restart).into_iter().for_each(|bar| page.push(Block::Bar(bar)));
         if detail.images && !restart.images.is_empty() {
             images(page, restart);
@@ -72,18 +78,18 @@ fn owner(image: &RestartImage) -> String {
     }
 }
 
-fn row(restart: &Restart) -> Vec<String> {
+fn row(restart: &Restart) -> Vec<Cell> {
     vec![
-        restart.number.to_string(),
-        moment(restart.start_s),
-        text::known(restart.generation, |generation| generation.to_string()),
-        time(restart.duration_s.filter(|_| !restart.is_mapped())),
-        restart.until_running_s.map(text::seconds).unwrap_or_default(),
-        text::known(restart.bytes_written, text::bytes),
-        text::known(restart.measured.then_some(restart.bytes_read), text::bytes),
-        restart.bytes_on_disk.map(text::bytes).unwrap_or_default(),
-        text::known(restart.bandwidth, text::rate),
-        outcome(restart),
+        Cell::number(restart.number),
+        Cell::moment(restart.start_s),
+        Cell::number(restart.generation),
+        Cell::time(restart.duration_s.filter(|_| !restart.is_mapped())),
+        restart.until_running_s.map(Cell::time).unwrap_or_default(),
+        Cell::bytes(restart.bytes_written),
+        Cell::bytes(restart.measured.then_some(restart.bytes_read)),
+        restart.bytes_on_disk.map(Cell::bytes).unwrap_or_default(),
+        Cell::figure(restart.bandwidth, text::rate),
+        outcome(restart).into(),
     ]
 }
 

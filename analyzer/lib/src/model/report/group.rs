@@ -29,6 +29,11 @@ pub struct FileGroup {
     pub smallest: u64,
     pub largest: u64,
     pub pattern: Option<Pattern>,
+    /// The length of one file as far as its requests show it, however often they went over it.
+    #[serde(skip)]
+    pub shortest: u64,
+    #[serde(skip)]
+    pub longest: u64,
     /// The path of its first file.
     #[serde(skip)]
     pub example: String,
@@ -107,6 +112,7 @@ impl FileGroup {
     fn figures_of(file: &File) -> Self {
         let Totals { reads, writes, bytes_read, bytes_written, .. } = file.totals;
         let moved = bytes_read + bytes_written;
+        let length = file.extent.unwrap_or(bytes_read.max(bytes_written));
         let mpi_io = file.layers.get(UpperLayer::MpiIo);
         let collective = mpi_io.map_or([0, 0], |mpi| [mpi.collective_reads, mpi.collective_writes]);
         let with = |habits, misaligned: Option<u64>, repeated: Option<u64>| Habits {
@@ -125,6 +131,8 @@ impl FileGroup {
             sync_s: file.sync_s,
             smallest: moved,
             largest: moved,
+            shortest: length,
+            longest: length,
             pattern: file.pattern,
             bursts: file.bursts.len() as u64,
             processes: file.processes,
@@ -148,6 +156,8 @@ impl FileGroup {
         (self.metadata_s, self.sync_s) = (sum(self.metadata_s, other.metadata_s), sum(self.sync_s, other.sync_s));
         self.smallest = if is_first { other.smallest } else { self.smallest.min(other.smallest) };
         self.largest = self.largest.max(other.largest);
+        self.shortest = if is_first { other.shortest } else { self.shortest.min(other.shortest) };
+        self.longest = self.longest.max(other.longest);
         self.files += other.files;
         self.bursts = self.bursts.max(other.bursts);
         self.processes = self.processes.max(other.processes);
