@@ -144,21 +144,11 @@ pub fn is_saved_files(folder: impl AsRef<[u8]>) -> bool {
     name.starts_with(IMAGE_PREFIX.as_bytes()) && name.ends_with(b"_files")
 }
 
-/// The name of the image of `program`, for the process that DMTCP knows as `HOST-PID-TIME`.
-pub fn name_image(program: &str, process: &str) -> String {
-    format!("{IMAGE_PREFIX}{program}_{process}{IMAGE_SUFFIX}")
-}
-
 /// The path of an image, with `*` for DMTCP's name of its process.
 pub fn with_any_process(path: &str) -> std::borrow::Cow<'_, str> {
     process_of_image(path)
         .filter(|process| !process.is_empty())
         .map_or(path.into(), |process| path.replace(process, "*").into())
-}
-
-/// The path under which the image at `path` is written.
-pub fn draft_path(path: &str) -> String {
-    format!("{path}{DRAFT_SUFFIX}")
 }
 
 /// The path that an image will have, if `path` is that of one being written.

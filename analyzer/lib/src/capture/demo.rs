@@ -13,14 +13,14 @@ use ckptrace_shared::settings;
 
 use super::environment::{Setup, traceable_self};
 use super::supervise::Supervisor;
-use crate::dmtcp;
 
 pub const DESCRIPTION: &str = "\
-This is a built-in workload, traced as any job would be. No MPI or DMTCP is involved, and nothing is really
-checkpointed: four processes play ranks 0-3, and twice write imitation images under DMTCP's file names, of
-8 MiB each but 24 MiB for rank 2. In between they fill one shared grid file in stripes, rank 0 writes a log in
-small pieces, and rank 1 updates an index at random. The figures are measured, on this machine.
+This is a built-in workload, traced as any job would be. No MPI or DMTCP is involved: four processes play
+ranks 0-3 of a program that writes its own checkpoints. Twice they save their state, which is 8 MiB each but
+24 MiB for rank 2. In between they fill one shared grid file in stripes, rank 0 writes a log in small pieces,
+and rank 1 updates an index at random. The figures are measured, on this machine.
 ";
+pub const CHECKPOINT_FILES: &str = "state-*.ckpt";
 
 const RANKS: u64 = 4;
 const ROUNDS: u64 = 2;
@@ -62,8 +62,8 @@ pub fn conduct(supervisor: &Supervisor, setup: &Setup, folder: &Path) -> Result<
 pub fn play(rank: u64) -> io::Result<()> {
     let mut link = UnixStream::from(std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned()?);
     let mut barrier = || link.write_all(&[0]).and_then(|()| link.read_exact(&mut [0]));
-    let image = dmtcp::name_image("imitation", &format!("demo-{}-0", 40_000 + 1000 * rank));
-    let draft = dmtcp::draft_path(&image);
+    let state = CHECKPOINT_FILES.replace('*', &rank.to_string());
+    let draft = format!("{state}.tmp");
     let mut output = Output::open(rank)?;
     for round in 0..ROUNDS {
         if round > 0 {
@@ -71,18 +71,18 @@ pub fn play(rank: u64) -> io::Result<()> {
         }
         output.write(round)?;
         barrier()?;
-        write_image(&draft, if rank == LARGE_RANK { 24 } else { 8 })?;
+        save(&draft, if rank == LARGE_RANK { 24 } else { 8 })?;
         barrier()?;
-        fs::rename(&draft, &image)?;
+        fs::rename(&draft, &state)?;
     }
     Ok(())
 }
 
-fn write_image(name: &str, mebibytes: usize) -> io::Result<()> {
+fn save(name: &str, mebibytes: usize) -> io::Result<()> {
     let memory = vec![1; MEBIBYTE];
-    let mut image = File::create(name)?;
-    image.write_all(&memory[..HEADER_BYTES])?;
-    (0..mebibytes).try_for_each(|_| image.write_all(&memory))
+    let mut file = File::create(name)?;
+    file.write_all(&memory[..HEADER_BYTES])?;
+    (0..mebibytes).try_for_each(|_| file.write_all(&memory))
 }
 
 /// The files that a rank writes between checkpoints.

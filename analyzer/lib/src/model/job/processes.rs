@@ -141,7 +141,12 @@ fn workers(job: &Job) -> impl Iterator<Item = &Member> {
 /// What the user started.
 pub fn command(job: &Job) -> Vec<String> {
     let of_job = job.supervision.as_ref().map(|supervision| supervision.job_words());
-    of_job.or_else(|| workers(job).next().map(|first| first.identity.command.to_vec())).unwrap_or_default()
+    let of_first = workers(job).next().map(|first| match &first.identity.command[..] {
+        // `ckptrace demo` is not traced itself, and starts its ranks under a name that nobody can type.
+        [name, ..] if name == "ckptrace-demo" => vec!["ckptrace".into(), "demo".into()],
+        command => command.to_vec(),
+    });
+    of_job.or(of_first).unwrap_or_default()
 }
 
 /// The time in which some process lived, which leaves out the waits between runs.
