@@ -9,6 +9,7 @@ mod support;
 #[macro_use]
 mod dmtcp;
 
+mod accounts;
 mod advice;
 mod capture;
 mod cluster;
@@ -41,6 +42,7 @@ fn main() -> std::process::ExitCode {
         return std::process::ExitCode::from(2);
     }
     let suites = [
+        accounts::tests(),
         advice::tests(),
         capture::tests(),
         cluster::tests(),

@@ -170,6 +170,8 @@ pub mod hdf5_property {
     /// It comes first whenever a dataset is described anew.
     pub const ELEMENT_BYTES: u64 = 0;
     pub const CACHE_BYTES: u64 = 1;
+    /// The key of the name that its calls so far were recorded under.
+    pub const FORMER_NAME: u64 = 2;
     pub const SHAPE: u64 = 32;
     pub const CHUNK: u64 = 64;
     /// The box around what the first call selected.

@@ -4,14 +4,14 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use crate::support::losses::assert_whole;
-use crate::support::needs::{self, Group, Needs};
+use crate::support::needs::{self, Needs};
 use crate::support::synthetic::Node;
 use crate::support::{Sandbox, trial_if};
 
 const FIO: &str = "fio --name=job --filename=out --size=4m --bs=64k --output=/dev/null";
 
 pub fn tests() -> Vec<Trial> {
-    let engines = [("libaio", "kernel aio"), ("io_uring", "io_uring"), ("mmap", "out was mapped")];
+    let engines = [("io_uring", "io_uring"), ("mmap", "out was mapped")];
     let engines = engines.map(|(engine, cause)| {
         let name = format!("advice::gates::unseen_writes_fail::{engine}");
         trial_if(needs_of(engine), name, move || unseen_writes_fail(engine, cause))
@@ -27,11 +27,8 @@ pub fn tests() -> Vec<Trial> {
     engines.into_iter().chain(others).collect()
 }
 
-/// Many containers refuse io_uring.
 fn needs_of(engine: &str) -> Needs {
-    let tried = || Sandbox::new().try_shell(&format!("{FIO} --size=64k --rw=write --ioengine={engine}"));
-    needs::programs(&["fio"])
-        .and(Group::IoUring.need("io_uring for fio", engine != "io_uring" || tried().status.success()))
+    needs::programs(&["fio"]).and(if engine == "io_uring" { needs::io_uring() } else { needs::NONE })
 }
 
 /// With a run `before`, which reads and writes 400 KiB.

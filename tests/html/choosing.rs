@@ -6,9 +6,9 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use super::charts::restarted_job;
-use super::{assert_says, browse, column, in_browser};
+use super::{assert_says, browse, column, has_browser, in_browser};
 use crate::support::synthetic::{MIB, Node};
-use crate::support::{Sandbox, list};
+use crate::support::{Sandbox, in_repository, list, needs, trial_if};
 
 pub fn tests() -> Vec<Trial> {
     vec![
@@ -16,6 +16,11 @@ pub fn tests() -> Vec<Trial> {
         in_browser("choosing::columns_sort_by_value", columns_sort_by_value),
         in_browser("choosing::times_are_those_of_the_command_line", times_are_those_of_the_command_line),
         in_browser("choosing::files_of_one_name_stay_apart", files_of_one_name_stay_apart),
+        trial_if(
+            has_browser(&["chromium", "chromedriver"]).and(needs::python("h5py")),
+            "html::choosing::datasets_and_coverage_are_shown".into(),
+            datasets_and_coverage_are_shown,
+        ),
     ]
 }
 
@@ -128,4 +133,12 @@ fn files_of_one_name_stay_apart() {
         assert!(titles.iter().any(|it| it.contains("a/")) && titles.iter().any(|it| it.contains("b/")), "{titles:?}");
         assert_ne!(titles[0], titles[1]);
     }
+}
+
+fn datasets_and_coverage_are_shown() {
+    let (sandbox, program) = (Sandbox::new(), in_repository("tests/programs/hdf5/datasets.py"));
+    sandbox.trace(&["python3", "-B", program.to_str().unwrap(), "h5py_slices", "1"]);
+    let [page] = browse(&sandbox, &[]);
+    assert_says(&page, "The trace explains 100% of the I/O.");
+    assert_eq!(column(&page, "datasets", "dataset"), ["/fields/u", "/fields/é <b>", "/log", "/step"].map(Value::from));
 }

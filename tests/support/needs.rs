@@ -4,6 +4,7 @@
 //! its group: then the test fails, and says what is missing.
 
 use std::fmt::Display;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use clap::ValueEnum;
@@ -134,6 +135,23 @@ pub fn programs(names: &[&str]) -> Needs {
 
 pub fn python(package: &str) -> Needs {
     Group::Python.need(format!("the Python package {package}"), python::has(package))
+}
+
+/// A C header, and with it the library.
+pub fn header(name: &str) -> Needs {
+    let found = Command::new("gcc").args(["-E", "-include", name, "-xc", "/dev/null"]).output();
+    Group::Programs.need(name, found.is_ok_and(|output| output.status.success()))
+}
+
+/// Many containers refuse it.
+pub fn io_uring() -> Needs {
+    let mut parameters = [0u64; 15];
+    // SAFETY: the kernel writes no more than `struct io_uring_params`, and the descriptor is this function's own.
+    let works = unsafe {
+        let ring = libc::syscall(libc::SYS_io_uring_setup, 4, parameters.as_mut_ptr());
+        ring >= 0 && libc::close(ring as i32) == 0
+    };
+    Group::IoUring.need("io_uring", works)
 }
 
 pub fn namespaces() -> Needs {

@@ -7,6 +7,7 @@ mod metadata;
 mod platforms;
 mod ring;
 mod settings;
+mod witness;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -2,7 +2,9 @@
 // changes to the surroundings. The player finds them by name.
 #include <aio.h>
 #include <dlfcn.h>
+#include <linux/aio_abi.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #define FUNCTION(type, name) ((type(*)())dlsym(RTLD_DEFAULT, name))
@@ -29,6 +31,34 @@ long aio_round(const char *suffix, int writes, int list_mode, int fd, void *byte
     // What glibc leaves there depends on whether it had to wait.
     errno = 0;
     return moved;
+}
+
+// It submits a list of its own if `given` is 1.
+long kernel_aio_round(int code, int fd, void *bytes, size_t size, off_t offset, long given) {
+    long (*call)() = FUNCTION(long, "syscall");
+    aio_context_t context = 0;
+    struct iocb request = {.aio_lio_opcode = code, .aio_fildes = fd, .aio_buf = (long)bytes, .aio_nbytes = size};
+    struct iocb *list[] = {&request};
+    struct io_event event = {0};
+    request.aio_offset = offset;
+    if (call((long)SYS_io_setup, 4L, &context) != 0) return -1;
+    long submitted = call((long)SYS_io_submit, context, 1L, given == 1 ? (long)list : given);
+    note("  io_submit: %ld, errno %d\n", submitted, errno);
+    if (submitted == 1) call((long)SYS_io_getevents, context, 1L, 1L, &event, NULL);
+    call((long)SYS_io_destroy, context);
+    return event.res;
+}
+
+// It moves a mapping, and ends it in two parts.
+long mapping_round(size_t size, int protection, int flags, int fd, off_t offset, size_t new_size) {
+    char *start = FUNCTION(char *, "mmap")(NULL, size, protection, flags, fd, offset);
+    if (start == MAP_FAILED) return -1;
+    char *moved = FUNCTION(char *, "mremap")(start, size, new_size, MREMAP_MAYMOVE);
+    note("  mremap: %d, errno %d\n", moved != MAP_FAILED, errno);
+    if (moved != MAP_FAILED) start = moved, size = new_size;
+    note("  munmap: %d\n", FUNCTION(int, "munmap")(start + 1, size));
+    if (size > PAGE) note("  munmap: %d\n", FUNCTION(int, "munmap")(start + PAGE, size - PAGE));
+    return FUNCTION(int, "munmap")(start, (size_t)1);
 }
 
 long popen_round(const char *command, const char *mode) {

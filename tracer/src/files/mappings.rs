@@ -27,11 +27,18 @@ const FREE: usize = 0;
 const BUSY: usize = 1;
 const TAKEN: usize = 2;
 
-#[unsafe(link_section = ".sbss.tables")]
+/// Enough for DMTCP and MPI themselves, so that most processes never touch the rest.
 // SAFETY: zeros are a free place.
-static PLACES: [Place; 1024] = unsafe { core::mem::zeroed() };
-/// Places past these were never used. Even reading them would put their pages into a checkpoint.
+static FIRST_PLACES: [Place; 12] = unsafe { core::mem::zeroed() };
+#[unsafe(link_section = ".sbss.tables")]
+// SAFETY: as above.
+static FURTHER_PLACES: [Place; 1012] = unsafe { core::mem::zeroed() };
+/// Places past these were never used.
 static USED: Count = Count::new();
+
+fn place(index: usize) -> Option<&'static Place> {
+    FIRST_PLACES.get(index).or(FURTHER_PLACES.get(index.wrapping_sub(FIRST_PLACES.len())))
+}
 
 #[inline(always)]
 pub fn are_any() -> bool {
@@ -43,7 +50,9 @@ pub fn are_any() -> bool {
 pub fn add(file: &File, addresses: Range<usize>, can_write: bool) {
     // Whatever lay there is gone, by a call that passed no hook.
     for_each_in(&addresses, &|_| FREE);
-    if let Some((index, place)) = PLACES.iter().enumerate().find(|(_, place)| place.state.hand_over(FREE, BUSY)) {
+    if let Some((index, place)) =
+        (0..).map_while(place).enumerate().find(|(_, place)| place.state.hand_over(FREE, BUSY))
+    {
         USED.raise_to(index as u32 + 1);
         place.start.set(addresses.start);
         place.end.set(addresses.end);
@@ -56,7 +65,7 @@ pub fn add(file: &File, addresses: Range<usize>, can_write: bool) {
 /// `visit` returns the new state of the place.
 #[inline(never)]
 fn for_each_in(addresses: &Range<usize>, visit: &dyn Fn(&Place) -> usize) {
-    for place in PLACES.iter().take(USED.get() as usize) {
+    for place in (0..USED.get() as usize).map_while(place) {
         let overlaps = || place.start.get() < addresses.end && addresses.start < place.end.get();
         if overlaps() && place.state.hand_over(TAKEN, BUSY) {
             // This stream has not named the file of a mapping from before a fork or a restart.

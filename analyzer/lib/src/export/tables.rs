@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::csv::{push_text, unwrapped};
 use super::parquet::{self, Kind};
-use crate::model::{Phase, PhaseName, Report};
+use crate::model::{File, Phase, PhaseName, Report};
 use crate::text;
 
 use Kind::{Flag, Real, Text, Whole};
@@ -19,6 +19,7 @@ pub enum Table {
     Checkpoints,
     Images,
     Restarts,
+    Datasets,
 }
 
 /// A table's columns, and a JSON object for each row. New columns go last, so that released ones keep their places.
@@ -34,6 +35,7 @@ impl Table {
             Self::Checkpoints => checkpoints(report),
             Self::Images => images(report),
             Self::Restarts => restarts(report),
+            Self::Datasets => datasets(report),
         }
     }
 }
@@ -48,6 +50,7 @@ fn files(report: &Report) -> Contents<'_> {
         (Whole, "opens"),
         (Real, "metadata_s sync_s"),
         (Text, "pattern"),
+        (Whole, "estimated_mapped_bytes"),
     ]);
     Contents { columns, rows: Box::new(report.files.matching(|_| true).map(|file| json!(file))) }
 }
@@ -106,6 +109,29 @@ fn restarts(report: &Report) -> Contents<'_> {
         (Real, &keys_of(&PhaseName::OF_RESTART)),
     ]);
     Contents { columns, rows: Box::new(report.restarts.iter().map(|it| with_phases(it, &it.phases))) }
+}
+
+fn datasets(report: &Report) -> Contents<'_> {
+    const OF_REQUESTS: [&str; 4] = ["reads", "writes", "bytes_read", "bytes_written"];
+    let columns = columns(&[
+        (Text, "path name"),
+        (Whole, "reads writes bytes_read bytes_written"),
+        (Real, "seconds"),
+        (Whole, "collective_reads collective_writes errors element_bytes"),
+        (Text, "shape chunks filters"),
+        (Whole, "chunk_cache_bytes read_back_bytes"),
+        (Whole, &OF_REQUESTS.map(|key| format!("posix_{key}")).join(" ")),
+    ]);
+    let of_file = |file: File| {
+        let row = |dataset| {
+            let mut row = json!(dataset);
+            row["path"] = file.path.as_str().into();
+            OF_REQUESTS.iter().for_each(|key| row[format!("posix_{key}")] = row["posix"][key].clone());
+            row
+        };
+        Vec::from_iter(file.datasets().iter().map(row))
+    };
+    Contents { columns, rows: Box::new(report.files.matching(|file| file.has_datasets).flat_map(of_file)) }
 }
 
 /// From runs of keys that are of one kind. The kinds are stated, so that a column of nulls has its type too.

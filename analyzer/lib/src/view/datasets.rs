@@ -1,7 +1,7 @@
 //! The HDF5 datasets.
 
-use super::page::{Page, cell_if, time};
-use super::{Detail, Part};
+use super::page::{Cell, Page};
+use super::{Detail, Part, files};
 use crate::model::{Dataset, DatasetGroup, File, Report};
 use crate::text;
 
@@ -13,7 +13,7 @@ const HEADINGS: [&str; 12] = [
     ">read",
     ">reads",
     ">time",
-    ">in requests",
+    ">at POSIX",
     ">collective",
     "shape",
     "chunks",
@@ -44,20 +44,12 @@ pub fn of_file(page: &mut Page, file: &File) {
     page.table(&HEADINGS, file.datasets().iter().map(|dataset| row(dataset, String::new())));
 }
 
-fn row(dataset: &Dataset, place: String) -> Vec<String> {
-    let (totals, collective) = (&dataset.totals, dataset.collective_reads + dataset.collective_writes);
-    vec![
-        cell_if(totals.writes > 0, text::bytes(totals.bytes_written)),
-        cell_if(totals.writes > 0, text::count(totals.writes)),
-        cell_if(totals.reads > 0, text::bytes(totals.bytes_read)),
-        cell_if(totals.reads > 0, text::count(totals.reads)),
-        time(dataset.seconds),
-        text::bytes(dataset.posix_bytes()),
-        cell_if(collective > 0, text::count(collective)),
-        dataset.shape.as_deref().map(text::shape).unwrap_or_default(),
-        dataset.chunks.as_deref().map(text::shape).unwrap_or_default(),
-        dataset.filters.join(", "),
-        dataset.name.clone(),
-        place,
-    ]
+fn row(dataset: &Dataset, place: String) -> Vec<Cell> {
+    let collective = dataset.collective_reads + dataset.collective_writes;
+    let [written, writes, read, reads, _] = files::amounts(&dataset.totals);
+    let figures = [written, writes, read, reads, Cell::time(dataset.seconds), Cell::bytes(dataset.posix_bytes())];
+    let [shape, chunks] =
+        [&dataset.shape, &dataset.chunks].map(|it| it.as_deref().map(text::shape).unwrap_or_default());
+    let words = [shape, chunks, dataset.filters.join(", "), dataset.name.clone(), place].map(Cell::from);
+    figures.into_iter().chain([Cell::count(collective).only_if(collective > 0)]).chain(words).collect()
 }

@@ -99,7 +99,7 @@ fn is_background(file: &Outline) -> bool {
     file.system || !file.moves_data
 }
 
-fn amounts(totals: &Totals) -> [Cell; 5] {
+pub(super) fn amounts(totals: &Totals) -> [Cell; 5] {
     [
         Cell::bytes(totals.bytes_written).only_if(totals.writes > 0),
         Cell::count(totals.writes).only_if(totals.writes > 0),

@@ -15,7 +15,7 @@ use self::pending::Pending;
 pub use self::pending::Submitted;
 use super::file::File;
 use crate::os::cells::{Address, Count};
-use crate::os::memory::Mapping;
+use crate::os::memory::{self, Mapping};
 use crate::os::{clock, task};
 use crate::recorder::record::{self, Terms};
 use crate::recorder::{LIVE, Thread, count_lost};
@@ -89,18 +89,12 @@ impl Place {
 
     #[inline(never)]
     fn visit(&self, thread: &Thread, handle: usize, visit: &mut dyn FnMut(&mut Queue)) -> bool {
-        let has_run = self.lock.run(thread, &mut || {
+        self.lock.run(thread, &mut || {
             if self.holds(handle) {
                 // SAFETY: the place holds a queue, which the lock makes this thread's alone.
                 visit(unsafe { &mut *self.queue.get() });
             }
-        });
-        if !has_run {
-            // What it holds can be trusted no longer.
-            self.handle.set(0);
-            count_lost(1);
-        }
-        has_run
+        })
     }
 }
 
@@ -112,10 +106,16 @@ fn places() -> impl Iterator<Item = &'static Place> {
 #[inline(never)]
 pub fn catch_up(thread: &Thread, handle: usize, visit: &mut dyn FnMut(&mut Queue)) -> bool {
     places().find(|place| place.holds(handle)).is_some_and(|place| {
-        place.visit(thread, handle, &mut |queue| {
+        let has_run = place.visit(thread, handle, &mut |queue| {
             queue.drain(thread);
             visit(queue);
-        })
+        });
+        if !has_run {
+            // It has missed this call, and can be trusted no longer.
+            place.handle.set(0);
+            count_lost(1);
+        }
+        has_run
     })
 }
 
@@ -150,13 +150,17 @@ pub fn adopt(thread: &Thread, handle: usize, way: u64, found: Option<(Completion
 #[inline(never)]
 pub fn forget(thread: &Thread, handle: usize) {
     if let Some(place) = places().find(|place| place.holds(handle)) {
-        place.visit(thread, handle, &mut |queue| {
+        let has_run = place.visit(thread, handle, &mut |queue| {
             queue.drain_if_there(thread);
             count_lost(queue.pending.abandon());
             place.handle.set(0);
             // SAFETY: no place leads to it any more.
-            unsafe { crate::os::memory::unmap(queue as *mut Queue as usize, size_of::<Queue>()) };
+            unsafe { memory::unmap(queue as *mut Queue as usize, size_of::<Queue>()) };
         });
+        if !has_run {
+            place.handle.set(0);
+            count_lost(1);
+        }
     }
 }
 

@@ -44,19 +44,18 @@ impl Submitted {
         self.key == other.key && (self.op == other.op || self.key == NO_FILE)
     }
 
-    /// What it should return, as far as its file tells now.
-    fn expected(&self, thread: &Thread) -> i64 {
-        let Some(direction) = self.op.direction() else { return 0 };
-        // A registered file needs no descriptor.
+    /// What it should return, as far as its file tells now. A registered file may have no descriptor to ask by.
+    fn expected(&self, thread: &Thread) -> Option<i64> {
+        let Some(direction) = self.op.direction() else { return Some(0) };
         if File::find(thread, self.fd).key != self.key {
-            return self.size as i64;
+            return None;
         }
         let refused = if direction == Direction::Read { libc::O_WRONLY } else { libc::O_RDONLY };
         if self.key == NO_FILE || file::status_flags(self.fd) & libc::O_ACCMODE == refused {
-            return -i64::from(libc::EBADF);
+            return Some(-i64::from(libc::EBADF));
         }
         let length = (direction == Direction::Read && self.offset != NO_OFFSET).then(|| file::length_and_time(self.fd));
-        length.flatten().map_or(self.size, |(length, _)| self.size.min(length.saturating_sub(self.offset))) as i64
+        Some(length.flatten().map_or(self.size, |(length, _)| self.size.min(length.saturating_sub(self.offset))) as i64)
     }
 }
 
@@ -151,9 +150,12 @@ impl Pending {
         let may_return = |request: &Submitted| result <= request.size as i64 || request.op == Op::Unseen;
         let Some(first) = self.find(tag, &mut |_, request| may_return(request)) else { return (None, false) };
         let has_rival = self.find(tag, &mut |_, it| may_return(it) && !it.counts_as(self.at(first.1))).is_some();
-        let fits = |it: &Submitted| result == if has_rival { it.expected(thread) } else { it.size as i64 };
-        let fitting = self.find(tag, &mut |_, request| may_return(request) && fits(request));
-        (fitting.or(Some(first)), fitting.is_some() || !has_rival)
+        let mut expected = None;
+        let fitting = self.find(tag, &mut |_, request| {
+            expected = if has_rival { request.expected(thread) } else { Some(request.size as i64) };
+            may_return(request) && expected.is_none_or(|expected| expected == result)
+        });
+        (fitting.or(Some(first)), !has_rival || fitting.is_some() && expected.is_some())
     }
 
     pub fn take_newest(&mut self, tag: u64) -> Option<Submitted> {

@@ -11,7 +11,7 @@ use super::library::Library;
 use crate::files::{File, by_name};
 use crate::os::cells::Address;
 use crate::os::clock;
-use crate::os::memory::Scratch;
+use crate::os::text::Text;
 use crate::recorder::call::Subject;
 use crate::recorder::{LIVE, Thread, record};
 
@@ -29,7 +29,7 @@ pub struct Dataset {
     resizes: u32,
     doubt: u32,
     /// It was not opened by a path.
-    is_nameless: bool,
+    pub is_nameless: bool,
     pub file: File,
     /// The key of its name.
     pub key: u64,
@@ -99,10 +99,10 @@ impl Dataset {
     /// Finds and records the names of the dataset and of its file.
     #[inline(never)]
     pub fn name(&mut self, thread: &Thread, library: &Library) {
-        let Ok(mut scratch) = Scratch::new(MAX_PATH_BYTES) else { return };
+        // Not scratch memory: HDF5 may wait for its lock, and no checkpoint could stop a thread that blocks signals.
+        let mut buffer = [0u8; MAX_PATH_BYTES];
         self.doubt = LIVE.doubt.get();
         let mut name_by = |function| {
-            let buffer = scratch.bytes();
             let length = library.ask(function, &[self.id, buffer.as_mut_ptr() as usize, buffer.len()]);
             // SAFETY: HDF5 ends the name with a zero byte, and each is used up before the next is asked for.
             (length > 0).then(|| unsafe { CStr::from_ptr(buffer.as_ptr().cast()) })
@@ -118,9 +118,23 @@ impl Dataset {
         if may_search && clock::ticks().saturating_sub(start) > clock::MOMENT {
             library.slow_searches.increment();
         }
-        let name = name.unwrap_or(c"(no name)").to_bytes();
+        let mut room = [0; 32];
+        let mut stand_in = Text::new(&mut room);
+        stand_in.push(b"(unnamed ").decimal(u64::from(self.id as u32)).push(b")");
+        let name = name.map_or(stand_in.bytes(), CStr::to_bytes);
         self.key = file_key(name, self.file.key);
         record::name(thread, self.file.is_vital(), self.key, FileKind::Unknown, name);
+    }
+
+    /// A link has given it a path. h5py writes a new dataset first, and links it then.
+    pub fn rename(mut self, thread: &Thread, library: &Library) {
+        let before = self;
+        self.is_nameless = false;
+        if self.is_named() && !self.file.is_ignored() {
+            library.in_silence(&mut || self.name(thread, library));
+            self.tell(thread, property::FORMER_NAME, &[before.key], 1);
+        }
+        self.remember(library);
     }
 
     pub fn count_elements(&mut self, library: &Library) {

@@ -33,6 +33,7 @@ pub static FAMILY: Family = Family {
         resize, Unseen, 0 => H5Dset_extent H5Dextend H5Drefresh H5Orefresh;
         open_without_path, Unseen, 0 =>
             H5Dcreate_anon H5Gcreate_anon H5Oopen_by_addr H5Oopen_by_token H5Rdereference1 H5Rdereference2 H5Ropen_object;
+        link, Unseen, 0 => H5Olink;
         unlink, Unseen, 0 => H5Ldelete H5Gunlink;
         share_metadata, Unseen, 0 => H5Pset_all_coll_metadata_ops;
         close_library, Unseen, 0 => H5close;
@@ -180,6 +181,18 @@ extern "C" fn open_without_path(request: &Request) -> isize {
         });
     }
     id
+}
+
+extern "C" fn link(request: &Request) -> isize {
+    let (library, returned) = (library_of(request), request.forward());
+    if let Some(dataset) =
+        Dataset::recall(library, request.argument(0)).filter(|it| it.is_nameless && returned as i32 >= 0)
+    {
+        let errno = foreign::errno();
+        process::enter().inspect(|thread| library.keeping_errors(&mut || dataset.rename(thread, library)));
+        foreign::set_errno(errno);
+    }
+    returned
 }
 
 /// An open dataset loses its path with its link.

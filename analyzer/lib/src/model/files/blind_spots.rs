@@ -111,8 +111,8 @@ fn add_unseen(spots: &mut Spots, program: &str, way: u64, library: Option<&str>)
     let named = library.unwrap_or("a library");
     let loaded = |how| format!("loaded {named} with {how}, so the calls that it makes itself are not counted");
     let (kind, what) = match way {
-        unseen::IO_URING => (Kind::IoUring, "made requests by io_uring that are not counted"),
-        unseen::KERNEL_AIO => (Kind::KernelAio, "made requests by kernel aio that are not counted"),
+        unseen::IO_URING => (Kind::IoUring, "made requests by io_uring that could not be followed"),
+        unseen::KERNEL_AIO => (Kind::KernelAio, "made requests by kernel aio that could not be followed"),
         unseen::STDIO => (Kind::Stdio, "has a C library in which the requests under stdio cannot be seen"),
         unseen::CLONE => (Kind::ClonedFile, "cloned a file, which copies it with no read or write"),
         unseen::DEEPBIND => (Kind::Deepbind, &*loaded("RTLD_DEEPBIND")),

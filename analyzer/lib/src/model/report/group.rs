@@ -147,12 +147,13 @@ impl FileGroup {
     }
 
     fn add_figures(&mut self, other: &Self) {
-        let (ours, theirs, is_first) = (&mut self.totals, other.totals, self.files == 0);
+        let is_first = self.files == 0;
         let sum = |ours: Option<f64>, theirs: Option<f64>| if is_first { theirs } else { Some(ours? + theirs?) };
-        (ours.reads, ours.writes) = (ours.reads + theirs.reads, ours.writes + theirs.writes);
-        ours.bytes_read += theirs.bytes_read;
-        ours.bytes_written += theirs.bytes_written;
-        (ours.read_s, ours.write_s) = (sum(ours.read_s, theirs.read_s), sum(ours.write_s, theirs.write_s));
+        if is_first {
+            self.totals = other.totals
+        } else {
+            self.totals.add(&other.totals)
+        }
         (self.metadata_s, self.sync_s) = (sum(self.metadata_s, other.metadata_s), sum(self.sync_s, other.sync_s));
         self.smallest = if is_first { other.smallest } else { self.smallest.min(other.smallest) };
         self.largest = self.largest.max(other.largest);

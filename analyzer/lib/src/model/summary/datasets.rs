@@ -59,7 +59,6 @@ impl Amount {
 }
 
 impl DatasetUse {
-    /// Takes a call of HDF5's with the `requests` inside it, or a mark that tells a property.
     pub fn add(&mut self, call: &Call, requests: Both<Amount>) {
         let event = &call.event;
         match event.op.direction() {

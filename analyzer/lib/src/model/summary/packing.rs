@@ -329,16 +329,17 @@ pub fn take_varint(input: &mut &[u8]) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use ckptrace_shared::event::{Event, Layer, MpiContext, NO_OFFSET, Op};
+    use ckptrace_shared::event::{Event, FileKind, Layer, MpiContext, NO_OFFSET, Op};
 
     use super::*;
     use crate::model::options::Options;
     use crate::model::summary::settings::Settings;
-    use crate::read::Call;
+    use crate::read::{Call, Names};
 
     #[test]
     fn any_usage_comes_back_as_it_was() {
-        let mut random = fastrand::Rng::with_seed(1);
+        let (mut random, mut names) = (fastrand::Rng::with_seed(1), Names::default());
+        (1..4).for_each(|key| names.learn(key, FileKind::Unknown, format!("/é{key}").as_bytes()));
         for _ in 0..3000 {
             let mut number = |most_bits: u32| random.u64(..) >> random.u32(64 - most_bits..64);
             let settings =
@@ -352,7 +353,7 @@ mod tests {
                 let context = MpiContext { tick: number(63), within_io: number(4) > 4 };
                 usage.add(&Call { event, thread: 0, context }, &settings, number(8) > 100, number(8) < 100);
                 if op.layer() == Layer::Hdf5 || op == Op::Hdf5Property {
-                    usage.dataset(&format!("/{aux}")).add(&Call { event, thread: 0, context }, Default::default());
+                    usage.add_to_dataset(&Call { event, thread: 0, context }, &names, Default::default());
                 }
             }
             let mut packed = Vec::new();

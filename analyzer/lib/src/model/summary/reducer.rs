@@ -228,8 +228,8 @@ impl Reducer {
         let (is_pipe, counts) = (self.uses.at(index).is_pipe(), self.counts(call, self.uses.at(index).class));
         if self.settings.window.contains(&call.start()) {
             self.uses.usage(index).add(call, &self.settings, is_pipe, counts.pattern);
-            if let Some(name) = (is_hdf5 || event.op == Op::Hdf5Property).then(|| names.get(event.aux)).flatten() {
-                self.uses.usage(index).dataset(name.path).add(call, requests);
+            if is_hdf5 || event.op == Op::Hdf5Property {
+                self.uses.usage(index).add_to_dataset(call, names, requests);
             }
             if counts.own_io {
                 self.own_io.add(call);

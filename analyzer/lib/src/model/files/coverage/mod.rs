@@ -222,9 +222,8 @@ impl<'a> Books<'a> {
                 let is_restart = |first: &&&Member| first.identity.origin == Origin::Restart && remainder[WRITE] == 0;
                 let program =
                     life.streams.first().filter(is_restart).map_or(&*looker.identity.program, |_| dmtcp::LOADER);
-                let mut suspects = [&own.asynchronous[..], &own.untraced].concat();
-                suspects =
-                    [suspects, own.unended, vec![program]].into_iter().find(|it| !it.is_empty()).unwrap_or_default();
+                let mut suspects = [&own.asynchronous[..], &own.untraced, &own.unended].concat();
+                suspects.extend(suspects.is_empty().then_some(program));
                 suspects.sort_unstable();
                 suspects.dedup();
                 let sum = self.remainders.entry(suspects).or_default();
