@@ -1,15 +1,18 @@
 //! A file has one name, however the program reached it.
 
+use ckptrace_analyzer::internals::{Options, Trace};
+use ckptrace_shared::event::Op;
 use libtest_mimic::Trial;
 
 use crate::support::cases::Case;
-use crate::support::list;
+use crate::support::{Sandbox, list, seeds};
 
 pub fn tests() -> Vec<Trial> {
     trials![
         links_renames_and_odd_bytes_give_the_final_path: ["gcc"],
         a_path_past_the_limit_is_counted_as_lost: ["gcc"],
         five_thousand_files_are_all_there: ["gcc"],
+        opens_have_the_kernels_names_while_another_process_moves_files: ["gcc"],
     ]
 }
 
@@ -34,5 +37,24 @@ fn five_thousand_files_are_all_there() {
     assert_eq!(written.len(), 5000);
     for file in written {
         assert_eq!(file["bytes_written"], case.sandbox.size(file["path"].as_str().unwrap()));
+    }
+}
+
+fn opens_have_the_kernels_names_while_another_process_moves_files() {
+    for seed in seeds(3) {
+        let sandbox = Sandbox::new();
+        sandbox.compile("shifting_names.c", &[]);
+        let printed =
+            sandbox.ckptrace(&["run", "-q", "-o", "trace", "--", "./shifting_names", &seed.to_string()]).stdout;
+        let (trace, mut traced) = (Trace::open(&[sandbox.path("trace")], &Options::default()).unwrap(), Vec::new());
+        let visited = trace.for_each_event(|_, event| {
+            if event.op == Op::Open && event.size == libc::O_RDONLY as u64 && event.result >= 0 {
+                traced.push(event.original_path.unwrap().to_owned());
+            }
+            Ok(())
+        });
+        visited.unwrap();
+        assert!(traced.len() > 10_000 && traced.len() == printed.lines().count(), "seed {seed}: {}", traced.len());
+        assert_eq!(traced.iter().zip(printed.lines()).find(|(ours, kernels)| ours != kernels), None, "seed {seed}");
     }
 }

@@ -110,10 +110,10 @@ impl Table {
         self.entry((holder as usize).checked_sub(1)?)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn point(self, descriptor: &Entry, holder: u32) {
         // Release: pairs with `description`.
-        if let Some(released) = self.held_by(descriptor.holder.swap(holder, Release)) {
+        if let Some(released) = self.entry((descriptor.holder.swap(holder, Release) as usize).wrapping_sub(1)) {
             released.references.fetch_sub(1, Relaxed);
         }
     }
@@ -121,8 +121,10 @@ impl Table {
     /// Gives `fd` a description of its own, at position 0.
     #[inline(never)]
     pub fn insert(self, fd: i32, key: u64, state: u8, doubt: u32) -> Option<&'static Entry> {
-        let descriptor = self.entry_or_new(fd as usize)?;
-        self.forget(fd);
+        let descriptor = self.entry(fd as usize).or_else(|| self.entry_or_new(fd as usize))?;
+        if descriptor.holder.load(Relaxed) != 0 {
+            self.forget(fd);
+        }
         let (mut index, mut free) = (fd as usize, descriptor);
         while free.references.compare_exchange(0, 1, Relaxed, Relaxed).is_err() {
             index += 1;

@@ -76,7 +76,7 @@ impl File {
     }
 
     /// The file that was just opened as `fd`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn opened(thread: &Thread, fd: i32, flags: i32, opening: Option<&Opening>) -> Self {
         // Read first: a restart may come between naming a file and noting that it is named.
         let doubt = LIVE.doubt.get();
@@ -87,6 +87,12 @@ impl File {
         name.state |= if flags & libc::O_APPEND != 0 { APPENDS } else { 0 };
         let description = (!thread.in_vfork_child.get()).then(|| TABLE.insert(fd, name.key, name.state, doubt));
         Self { description: description.flatten(), ..name.into() }
+    }
+
+    /// [`File::opened`], for a file without a path or flags.
+    #[inline(never)]
+    pub fn opened_bare(thread: &Thread, fd: i32) -> Self {
+        Self::opened(thread, fd, 0, None)
     }
 
     #[inline(always)]
@@ -129,6 +135,11 @@ impl File {
     pub fn appending(self) -> Self {
         self.description.inspect(|description| description.doubt.set(0));
         Self { state: self.state & !SHARED | APPENDS, ..self }
+    }
+
+    /// The key of the path that it has now as `fd`, if that is another.
+    pub fn new_name(&self, thread: &Thread, fd: i32) -> Option<u64> {
+        names::if_renamed(thread, fd, Name { key: self.key, state: self.state })
     }
 
     /// What its close must look into.

@@ -31,6 +31,8 @@ pub(super) mod state {
     pub const UNNAMED: u8 = 1 << 5;
     /// Part of a checkpoint.
     pub const VITAL: u8 = 1 << 6;
+    /// No state, so whoever stores one may use it.
+    pub const UNUSED: u8 = 1 << 7;
 }
 
 /// A file whose path the stream has been told, or the reason why not.
@@ -69,6 +71,9 @@ impl Filter {
     }
 }
 
+/// Most paths fit in little, and a thread's stack may have no more.
+const SHORT_PATH_BYTES: usize = 320;
+
 type Builder<'a> = &'a dyn Fn(&mut Text) -> Option<()>;
 
 /// Names the file whose path `build` makes, which may take it several tries.
@@ -82,21 +87,32 @@ fn name(thread: &Thread, kind: FileKind, identity: u64, state: u8, build: Builde
         }
         // A path that starts from a bad descriptor or a deleted directory names no file at all.
         let nameless = if kind == FileKind::Unknown { Name::NONE } else { Name::UNNAMED };
+        let state = state | if belongs_to_checkpoint(path.bytes()) { VITAL } else { 0 };
         Some(if is_built { admit(thread, kind, identity, state, path.bytes()) } else { nameless })
     };
-    // Most paths fit in little, and a thread's stack may have no more.
-    attempt(&mut [0; 320]).or_else(|| attempt(Scratch::new(MAX_PATH_BYTES).ok()?.bytes())).unwrap_or(Name::UNNAMED)
+    attempt(&mut [0; SHORT_PATH_BYTES])
+        .or_else(|| attempt(Scratch::new(MAX_PATH_BYTES).ok()?.bytes()))
+        .unwrap_or(Name::UNNAMED)
 }
 
 #[inline(never)]
 fn admit(thread: &Thread, kind: FileKind, identity: u64, state: u8, path: &[u8]) -> Name {
-    let is_vital = belongs_to_checkpoint(path);
+    let is_vital = state & VITAL != 0;
     if !FILTER.get().keeps(path) && !is_vital && !record::all_is_vital() {
         return Name::UNRECORDED;
     }
     let key = file_key(path, identity);
     record::name(thread, is_vital, key, kind, path);
-    Name { key, state: state | if is_vital { VITAL } else { 0 } }
+    Name { key, state }
+}
+
+/// A regular file on this node that is known to be no part of a checkpoint. `None` if its path is not short.
+#[inline(always)]
+pub(super) fn of_ordinary(thread: &Thread, status: &Status, folder: &[u8], entry: &[u8]) -> Option<Name> {
+    let mut buffer = [0; SHORT_PATH_BYTES];
+    let mut path = Text::new(&mut buffer);
+    let fits = !path.push(folder).push(entry).has_overflowed();
+    fits.then(|| admit(thread, FileKind::Regular, identity(status), LOCAL, path.bytes()))
 }
 
 #[inline(never)]
@@ -118,9 +134,14 @@ pub(super) fn identity(status: &Status) -> u64 {
     file_identity(status.inode, if status.is_local { status.birth } else { 0 })
 }
 
+/// The identity of `fd`, whose file is taken to have this `state`. That spares asking whether it is local.
+pub(super) fn identity_again(fd: i32, state: u8) -> Option<u64> {
+    Some(identity(&file::status(fd, if state & LOCAL != 0 { libc::STATX_BTIME } else { 0 }).ok()?))
+}
+
 /// The status of `fd`, with its birth where that is cheap to know. Every process gets the same for one file.
 #[inline(never)]
-pub(super) fn status_of(fd: i32) -> Result<Status, Errno> {
+fn status_of(fd: i32) -> Result<Status, Errno> {
     let status = file::status(fd, 0)?;
     if status.is_local { file::status(fd, libc::STATX_BTIME) } else { Ok(status) }
 }
@@ -166,10 +187,10 @@ pub(super) fn of_open(thread: &Thread, fd: i32, status: &Status) -> Name {
     name.unwrap_or(Name::UNRECORDED)
 }
 
-/// The path that `fd` has now, unless that is still the one in its `key`.
+/// The key of the path that `fd` has now, unless that is still the one in its name.
 #[inline(never)]
-pub fn if_renamed(thread: &Thread, fd: i32, key: u64) -> Option<u64> {
-    let identity = identity(&status_of(fd).ok()?);
+pub(super) fn if_renamed(thread: &Thread, fd: i32, Name { key, state }: Name) -> Option<u64> {
+    let identity = identity_again(fd, state)?;
     let renamed = name(thread, FileKind::Unknown, 0, 0, &|path| {
         push_path_of(path, fd)?;
         (!path.bytes().ends_with(b" (deleted)") && file_key(path.bytes(), identity) != key).then_some(())

@@ -5,7 +5,7 @@ use core::mem::ManuallyDrop;
 use ckptrace_shared::event::{Event, unseen};
 
 use super::libraries::mark_unseen;
-use super::request::{Request, form, int_outcome, outcome};
+use super::request::{Request, Slot, form, int_outcome, outcome};
 use super::{journal, writers};
 use crate::files::stdio::StdioRequests;
 use crate::files::{self, File};
@@ -18,6 +18,14 @@ pub const PORTABLE: u8 = form::FIRST_CHOICE;
 pub const TO_THE_END: u8 = form::FIRST_CHOICE;
 
 pub extern "C" fn close(request: &Request) -> isize {
+    let [a, b, c, d, e, _] = request.arguments;
+    close_directly(a, b, c, d, e, request.slot)
+}
+
+/// [`close`], for a stub that builds no request.
+#[inline(never)]
+pub extern "C" fn close_directly(a: usize, b: usize, c: usize, d: usize, e: usize, slot: &Slot) -> isize {
+    let request = &Request { slot, arguments: [a, b, c, d, e, 0] };
     let image = if checkpoint::is_under_way() { images::keep_through_close(request.descriptor()) } else { None };
     // No frame may have a destructor while the program's call is made.
     let image = ManuallyDrop::new(image);
@@ -37,7 +45,7 @@ fn record_close(request: &Request) -> isize {
     }
     let Some(file) = File::closing(thread, fd) else { return request.forward() };
     writers::closing(thread, &file, fd);
-    let (call, returned) = request.timed(thread);
+    let (call, returned) = request.timed_inline(thread, false);
     call.finish(&file, &request.event(fd, int_outcome(returned)));
     returned
 }

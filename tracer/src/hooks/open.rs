@@ -4,7 +4,7 @@ use core::ffi::CStr;
 
 use ckptrace_shared::event::{Event, Op};
 
-use super::request::{Request, form, int_outcome, outcome};
+use super::request::{Request, Slot, form, int_outcome, outcome};
 use super::{journal, writers};
 use crate::files::stdio::StdioStream;
 use crate::files::{self, File, Opening, names};
@@ -21,14 +21,22 @@ pub const REOPENS: u8 = form::FIRST_CHOICE;
 pub const TEMPORARY: u8 = form::SECOND_CHOICE;
 
 pub extern "C" fn by_path(request: &Request) -> isize {
+    let [a, b, c, d, e, _] = request.arguments;
+    directly(a, b, c, d, e, request.slot)
+}
+
+/// [`by_path`], for a stub that builds no request.
+#[inline(never)]
+pub extern "C" fn directly(a: usize, b: usize, c: usize, d: usize, e: usize, slot: &Slot) -> isize {
+    let request = &Request { slot, arguments: [a, b, c, d, e, 0] };
     let flags = match request.slot.has(CREATES) {
         true => libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC,
         false => request.indexed(1 + usize::from(request.slot.has(form::AT))) as i32,
     };
     let _guard = journal::before_open(request.path(), || flags);
     let Some(thread) = process::enter() else { return request.forward() };
-    let (call, returned) = request.timed(thread);
-    finish(&call, request.path(), flags, int_outcome(returned));
+    let (call, returned) = request.timed_inline(thread, true);
+    finish_inline(&call, request.path(), flags, outcome(returned as i32 as isize));
     returned
 }
 
@@ -104,7 +112,12 @@ fn read_mode(address: usize, was_read: bool) -> (i32, bool) {
 }
 
 #[inline(never)]
-fn finish(call: &TimedCall, (directory, path): (i32, usize), flags: i32, result: i64) -> File {
+fn finish(call: &TimedCall, path: (i32, usize), flags: i32, result: i64) -> File {
+    finish_inline(call, path, flags, result)
+}
+
+#[inline(always)]
+fn finish_inline(call: &TimedCall, (directory, path): (i32, usize), flags: i32, result: i64) -> File {
     let path = Reader::trusting_if(result >= 0).string(path);
     let file = match path {
         _ if result >= 0 => {
@@ -122,6 +135,7 @@ fn finish(call: &TimedCall, (directory, path): (i32, usize), flags: i32, result:
 }
 
 /// `None` if the path does not lead to the file: a temporary one has none, and those under `/proc` come and go.
+#[inline(always)]
 fn opening<'a>(call: &TimedCall, directory: i32, path: &'a CStr, flags: i32) -> Option<Opening<'a>> {
     // DMTCP opens `/proc/self/pagemap` for each area that it saves, while nothing else runs.
     let is_fleeting = path.to_bytes().starts_with(b"/proc/") && !checkpoint::is_under_way();
@@ -131,7 +145,7 @@ fn opening<'a>(call: &TimedCall, directory: i32, path: &'a CStr, flags: i32) -> 
     let is_from_directory = directory != libc::AT_FDCWD && !path.to_bytes().starts_with(b"/");
     let seed =
         if is_from_directory { Some(File::find(call.thread, directory).key).filter(|&key| key != 0)? } else { 0 };
-    Some(Opening { directory, path, seed, is_exclusive: flags & libc::O_EXCL != 0, time: call.end() })
+    Some(Opening { directory, path, seed, flags, time: call.end() })
 }
 
 pub extern "C" fn pipe(request: &Request) -> isize {
@@ -141,7 +155,7 @@ pub extern "C" fn pipe(request: &Request) -> isize {
     match Reader::trusting_if(result == 0).word(request.argument(0)).filter(|_| result == 0) {
         Some(ends) => {
             let (reading, writing) = (ends as i32, (ends >> 32) as i32);
-            let [file, _] = [reading, writing].map(|fd| File::opened(thread, fd, 0, None));
+            let [file, _] = [reading, writing].map(|fd| File::opened_bare(thread, fd));
             call.finish(&file, &request.event(writing, reading.into()));
         }
         None => call.finish(&File::NONE, &request.event(0, result)),

@@ -164,6 +164,11 @@ impl Request<'_> {
     /// Makes the program's call.
     #[inline(never)]
     pub fn forward(&self) -> isize {
+        self.forward_inline()
+    }
+
+    #[inline(always)]
+    fn forward_inline(&self) -> isize {
         let ([a, b, c, d, e, f], function) = (self.arguments, self.slot.function());
         // SAFETY: these are the program's own arguments; a function ignores the registers that it has no use for.
         unsafe {
@@ -184,8 +189,14 @@ impl Request<'_> {
     /// As [`Self::timed`], for a call whose target is known to keep data or not to.
     #[inline(never)]
     pub fn timed_on(&self, thread: &'static Thread, keeps_data: bool) -> (TimedCall, isize) {
-        let mut call = TimedCall::begin(thread, keeps_data && changes_a_file(self.slot.op));
-        let returned = self.forward();
+        self.timed_inline(thread, keeps_data && changes_a_file(self.slot.op))
+    }
+
+    /// For the hooks whose speed matters most: the CPU mispredicts the return from each frame that a system call outlasts.
+    #[inline(always)]
+    pub fn timed_inline(&self, thread: &'static Thread, changes_a_file: bool) -> (TimedCall, isize) {
+        let mut call = TimedCall::begin(thread, changes_a_file);
+        let returned = self.forward_inline();
         call.stop();
         (call, returned)
     }

@@ -64,9 +64,9 @@ hooks! {
     around aio::list, AioRead, 0 => aio_suspend aio_suspend64;
     around aio::list, AioRead, 1 | aio::SUBMITS => lio_listio lio_listio64;
 
-    around open::by_path, Open, 0 => open open64 __open __open64 __open_2 __open64_2;
-    around open::by_path, Open, AT => openat openat64 __openat_2 __openat64_2;
-    around open::by_path, Open, open::CREATES => creat creat64;
+    direct open::directly, Open, 0 => open open64 __open __open64 __open_2 __open64_2;
+    direct open::directly, Open, AT => openat openat64 __openat_2 __openat64_2;
+    direct open::directly, Open, open::CREATES => creat creat64;
     around journal::make_temporary, Open, 0 =>
         mkstemp mkstemp64 mkostemp mkostemp64 mkstemps mkstemps64 mkostemps mkostemps64;
     around journal::shared_memory, Open, 0 => shm_open;
@@ -78,7 +78,7 @@ hooks! {
     around open::stream_on_descriptor, Map, 0 => fdopen;
     around open::pipe, Pipe, 0 => pipe pipe2 __pipe;
 
-    around descriptor::close, Close, 0 => close __close;
+    direct descriptor::close_directly, Close, 0 => close __close;
     around descriptor::close_range, Close, 0 => close_range;
     around descriptor::close_range, Close, descriptor::TO_THE_END => closefrom;
     around descriptor::close_directory, Close, 0 => closedir;

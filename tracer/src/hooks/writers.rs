@@ -4,7 +4,7 @@
 
 use ckptrace_shared::event::{Event, Op, cpu_time};
 
-use crate::files::{File, names};
+use crate::files::File;
 use crate::os::cells::Number;
 use crate::os::signals::SignalsBlocked;
 use crate::os::text::Text;
@@ -41,7 +41,7 @@ pub fn closing(thread: &Thread, file: &File, fd: i32) {
 
 #[inline(never)]
 fn mark_new_name(thread: &Thread, file: &File, fd: i32) {
-    if let Some(aux) = names::if_renamed(thread, fd, file.key) {
+    if let Some(aux) = file.new_name(thread, fd) {
         record::mark_on(thread, file, Event { aux, ..Event::new(Op::Renamed) });
     }
 }

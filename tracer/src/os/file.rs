@@ -105,8 +105,38 @@ pub struct Status {
     pub is_local: bool,
     /// The rest is only what was asked for. This is 0 if it is not known.
     pub birth: u64,
+    /// The last change of the inode, in nanoseconds since the Unix epoch, or 0 likewise.
+    pub change: u64,
     pub size: u64,
     pub links: u32,
+}
+
+/// One file between two of its changes.
+#[derive(Clone, Copy)]
+pub struct Stamp {
+    pub inode: u64,
+    pub device: u32,
+    pub change: u64,
+}
+
+impl Status {
+    pub fn stamp(&self) -> Stamp {
+        Stamp { inode: self.inode, device: self.device, change: self.change }
+    }
+}
+
+fn nanoseconds(seconds: i64, rest: i64) -> i64 {
+    seconds.wrapping_mul(1_000_000_000).wrapping_add(rest)
+}
+
+/// The cheapest question that tells files apart. It is only for a local file.
+#[inline(always)]
+pub fn stamp(fd: i32) -> Option<Stamp> {
+    let mut status = MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the kernel fills all of the buffer when it succeeds.
+    let status = unsafe { raw!(SYS_fstat, fd, status.as_mut_ptr()).map(|_| status.assume_init_ref()) }.ok()?;
+    let change = nanoseconds(status.st_ctime, status.st_ctime_nsec) as u64;
+    Some(Stamp { inode: status.st_ino, device: libc::minor(status.st_dev), change })
 }
 
 pub fn status(fd: i32, also: u32) -> Result<Status> {
@@ -117,6 +147,12 @@ pub fn status(fd: i32, also: u32) -> Result<Status> {
 /// so ask for those only where [`Status::is_local`].
 #[inline(never)]
 pub fn status_at(directory: i32, path: &CStr, also: u32) -> Result<Status> {
+    status_inline(directory, path, also)
+}
+
+/// [`status_at`], without the frame whose return the CPU would mispredict.
+#[inline(always)]
+pub fn status_inline(directory: i32, path: &CStr, also: u32) -> Result<Status> {
     const FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT;
     let (mask, flags) = (libc::STATX_TYPE | libc::STATX_INO | also, FLAGS | libc::AT_STATX_DONT_SYNC);
     let (mut new, mut old) = (MaybeUninit::<libc::statx>::uninit(), MaybeUninit::<libc::stat>::uninit());
@@ -130,10 +166,11 @@ pub fn status_at(directory: i32, path: &CStr, also: u32) -> Result<Status> {
             raw!(SYS_newfstatat, directory, path.as_ptr(), old.as_mut_ptr(), FLAGS)?;
             let libc::stat { st_mode, st_ino: inode, st_dev, st_nlink, .. } = *old.as_ptr();
             let (kind, device, links) = (st_mode & libc::S_IFMT, st_dev as u32, (st_nlink > 0).into());
-            return Ok(Status { kind, inode, device, is_local: false, birth: 0, size: 0, links });
+            return Ok(Status { kind, inode, device, is_local: false, birth: 0, change: 0, size: 0, links });
         }
         let found = new.assume_init_ref();
         let has_birth = found.stx_mask & also & libc::STATX_BTIME != 0;
+        let has_change = found.stx_mask & also & libc::STATX_CTIME != 0;
         Ok(Status {
             kind: u32::from(found.stx_mode) & libc::S_IFMT,
             inode: found.stx_ino,
@@ -141,6 +178,11 @@ pub fn status_at(directory: i32, path: &CStr, also: u32) -> Result<Status> {
             // Local file systems offer this attribute and network ones do not; `statfs` would itself ask the server.
             is_local: found.stx_attributes_mask & libc::STATX_ATTR_NODUMP as u64 != 0,
             birth: if has_birth { birth(found.stx_btime.tv_sec as u64, found.stx_btime.tv_nsec) } else { 0 },
+            change: if has_change {
+                nanoseconds(found.stx_ctime.tv_sec, found.stx_ctime.tv_nsec.into()) as u64
+            } else {
+                0
+            },
             size: found.stx_size,
             links: found.stx_nlink,
         })
@@ -152,7 +194,7 @@ pub fn length_and_time(fd: i32) -> Option<(u64, i64)> {
     let mut status = MaybeUninit::<libc::stat>::uninit();
     // SAFETY: the kernel fills all of the buffer when it succeeds.
     let status = unsafe { raw!(SYS_fstat, fd, status.as_mut_ptr()).map(|_| status.assume_init_ref()) }.ok()?;
-    let time = status.st_mtime.wrapping_mul(1_000_000_000).wrapping_add(status.st_mtime_nsec);
+    let time = nanoseconds(status.st_mtime, status.st_mtime_nsec);
     (status.st_mode & libc::S_IFMT == libc::S_IFREG).then_some((status.st_size as u64, time))
 }
 

@@ -95,7 +95,7 @@ fn the_short_cuts_give_the_kernels_name_through_seeded_renames_and_deletions() {
             1 if !is_link(&path) && !is_link(&other) => _ = fs::rename(&path, other).inspect(|()| paths_changed()),
             _ => {
                 let (file, path) = (File::create(&path).unwrap(), &*c_string(&path));
-                let opening = Opening { directory: -1, path, seed: 0, is_exclusive: false, time: clock::ticks() };
+                let opening = Opening { directory: -1, path, seed: 0, flags: libc::O_WRONLY, time: clock::ticks() };
                 assert_eq!(recent::name(thread(), file.as_raw_fd(), &opening).key, name_of(&file).key, "step {step}");
             }
         }

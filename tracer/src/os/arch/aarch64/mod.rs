@@ -20,6 +20,13 @@ pub fn capabilities() -> u64 {
     unsafe { libc::getauxval(libc::AT_HWCAP) }
 }
 
+/// Starts to bring `value` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    // SAFETY: it is only a hint, and changes nothing.
+    unsafe { asm!("prfm pldl1keep, [{}]", in(reg) value, options(nostack, readonly, preserves_flags)) };
+}
+
 /// This CPU has none of these system calls, so they get numbers that no call has.
 #[allow(non_upper_case_globals)]
 pub mod legacy {

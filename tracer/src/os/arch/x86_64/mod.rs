@@ -18,6 +18,13 @@ pub fn capabilities() -> u64 {
     0
 }
 
+/// Starts to bring `value` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    // SAFETY: it is only a hint, and changes nothing.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)) };
+}
+
 /// System calls that newer CPUs do without.
 pub mod legacy {
     pub use libc::{
