@@ -119,55 +119,71 @@ pub fn name(thread: &Thread, fd: i32, opening: &Opening) -> Name {
     name
 }
 
-#[inline(never)]
+/// An open whose path the process does not remember.
+struct Unknown<'a> {
+    fd: i32,
+    opening: &'a Opening<'a>,
+    now: Sighting,
+    /// The last part of the path, and the sighting of all before it.
+    entry: &'a [u8],
+    parent: Sighting,
+    folder: &'a Folder,
+}
+
+/// Its two steps have a frame each, since a thread's stack may be small.
+#[inline(always)]
 fn name_anew(thread: &Thread, fd: i32, opening: &Opening, now: Sighting, folder: &Folder) -> Name {
     let path = opening.path.to_bytes();
     let entry = base_name(path);
     let parent = path.strip_suffix(entry).unwrap_or_default();
-    let sighting = Sighting::of(parent, opening);
-    let is_entry = !matches!(entry, b"" | b"." | b"..");
-    let is_in_folder = folder.covers(sighting);
-
+    let unknown = Unknown { fd, opening, now, entry, parent: Sighting::of(parent, opening), folder };
     // A file that is written changes, so nothing that is kept of it would hold.
     let only_reads = opening.flags & (libc::O_ACCMODE | libc::O_TRUNC) == libc::O_RDONLY;
-    let may_be_kept = is_entry && is_in_folder && only_reads && Plain::is_worthwhile();
+    let may_be_kept = only_reads && folder.covers(unknown.parent) && Plain::is_worthwhile();
     let place = may_be_kept.then(|| folder.identity(opening.directory, parent)).flatten();
     let place = place.map(|folder| Plain::at(folder, entry));
-    if let Some(status) = place.as_ref().and_then(|place| place.recall(fd))
-        && let Some(name) = names::of_ordinary(thread, &status, folder.path(), entry)
-    {
-        // A path that is opened often soon gets there, and a sweep over many does not drive all others out.
-        if stamp::mix(now.time) >> 60 == 0 {
-            Known::at(now).keep(name, &status, Some(status.stamp()));
+    place.as_ref().and_then(|place| unknown.recall(thread, place)).unwrap_or_else(|| unknown.look_up(thread, place))
+}
+
+impl Unknown<'_> {
+    #[inline(never)]
+    fn recall(&self, thread: &Thread, place: &Plain) -> Option<Name> {
+        let status = place.recall(self.fd)?;
+        let name = names::of_ordinary(thread, &status, self.folder.path(), self.entry)?;
+        // One time in 16: a path that is opened often soon gets there, and a sweep does not drive all others out.
+        if stamp::mix(self.now.time) >> 60 == 0 {
+            Known::at(self.now).keep(name, &status, Some(status.stamp()));
         }
-        return name;
+        Some(name)
     }
 
-    let by_folder = |status: &Status| {
-        names::of_status(thread, status, &|path| folder.push_entry(path, fd, entry, sighting))
-            .filter(|name| name.is_known())
-    };
-    let before = Moment::now();
-    // Looking a remote path up again could ask the server, so only a local folder is ever remembered.
-    let glance = (!is_in_folder).then(|| file::status(fd, 0).ok()).flatten();
-    let is_local = is_in_folder || glance.as_ref().is_some_and(|status| status.is_local);
-    let of_entry = (is_entry && is_local).then(|| opening.status_of_entry(fd)).flatten();
-    let (name, status) = match of_entry.and_then(|status| Some((by_folder(&status)?, status))) {
-        Some((name, status)) => {
+    #[inline(never)]
+    fn look_up(&self, thread: &Thread, place: Option<Plain>) -> Name {
+        let (&Self { fd, entry, parent, folder, .. }, before) = (self, Moment::now());
+        // Looking a remote path up again could ask the server, so only a local folder is ever remembered.
+        let is_in_folder = folder.covers(parent);
+        let glance = (!is_in_folder).then(|| file::status(fd, 0).ok()).flatten();
+        let is_local = is_in_folder || glance.as_ref().is_some_and(|status| status.is_local);
+        let by_folder = || {
+            let status = self.opening.status_of_entry(fd)?;
+            let name = names::of_status(thread, &status, &|path| folder.push_entry(path, fd, entry, parent));
+            let name = name.filter(|name| name.is_known())?;
             place.filter(|_| name.state & VITAL == 0).inspect(|place| place.keep(&status, before));
-            (name, status)
+            Some((name, status))
+        };
+        let by_kernel = || {
+            let glance = glance.or_else(|| file::status(fd, 0).ok())?;
+            let status = if glance.is_local { file::status(fd, TIMES).ok()? } else { glance };
+            Some((names::of_open(thread, fd, &status), status))
+        };
+        let is_entry = !matches!(entry, b"" | b"." | b"..");
+        let found = (is_local && is_entry).then(by_folder).flatten().or_else(by_kernel);
+        let Some((name, status)) = found else { return Name::UNNAMED };
+        if name.is_known() {
+            Known::at(self.now).keep(name, &status, stamp::if_settled(&status, before));
         }
-        None => {
-            let glance = glance.or_else(|| file::status(fd, 0).ok());
-            let status = glance.and_then(|it| if it.is_local { file::status(fd, TIMES).ok() } else { Some(it) });
-            let Some(status) = status else { return Name::UNNAMED };
-            (names::of_open(thread, fd, &status), status)
-        }
-    };
-    if name.is_known() {
-        Known::at(now).keep(name, &status, stamp::if_settled(&status, before));
+        name
     }
-    name
 }
 
 #[cfg(test)]
