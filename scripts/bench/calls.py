@@ -29,6 +29,12 @@ class Load:
     rounds_factor: int = 1
     # Tools that record nothing of it, or that make too few calls to outweigh its setting up.
     without: tuple[str, ...] = ()
+    compiler: tuple[str, ...] = ("cc",)
+    libraries: tuple[str, ...] = ()
+
+
+def of_library(title: str, compiler: str, libraries: str = "") -> Load:
+    return Load(title, 250_000, 1, ("Darshan", "strace"), tuple(compiler.split()), tuple(libraries.split()))
 
 
 LOADS = {
@@ -39,7 +45,12 @@ LOADS = {
     "open-distinct": Load("open and close, 10,000 paths in 10 folders", 250_000, without=("DXT", "strace")),
     "threads": Load("write from 8 threads", 500_000),
     "fwrite": Load("10-byte fwrite", 5_000_000, without=("DXT", "strace")),
-    "mpi": Load("MPI_Barrier, one rank", 10_000_000, without=("Darshan", "strace")),
+    "mpi": Load("MPI_Barrier, one rank", 10_000_000, without=("Darshan", "strace"), compiler=("mpicc", "-DWITH_MPI")),
+    "hdf5": of_library("64-byte H5Dwrite", "h5cc -shlib -DWITH_HDF5"),
+    "uring": of_library("liburing, one request at a time", "cc -DWITH_QUEUES", "-luring -laio"),
+    "uring-batch": of_library("liburing, 16 at a time", "cc -DWITH_QUEUES", "-luring -laio"),
+    "aio": of_library("libaio, one request at a time", "cc -DWITH_QUEUES", "-luring -laio"),
+    "aio-batch": of_library("libaio, 16 at a time", "cc -DWITH_QUEUES", "-luring -laio"),
     "start": Load("start and exit", 1, rounds_factor=5),
 }
 
@@ -116,12 +127,11 @@ def print_results(load: Load, samples: dict[str, dict[int, Sample]]) -> None:
         print(f"  {name:18}{middle:10,.0f}{f'{low:,.0f} to {high:,.0f}':>20}{size:14.1f}{memory:11.1f}", flush=True)
 
 
-def build(folder: Path, load: str) -> Path | None:
-    compiler = ["mpicc", "-DWITH_MPI"] if load == "mpi" else ["cc"]
-    if not shutil.which(compiler[0]):
+def build(folder: Path, load: Load) -> Path | None:
+    if not shutil.which(load.compiler[0]):
         return None
-    subprocess.run([*compiler, "-O2", "-pthread", SOURCE, "-o", folder / "loads"], check=True)
-    return folder / "loads"
+    command = [*load.compiler, "-O2", "-pthread", str(SOURCE.resolve()), "-o", "loads", *load.libraries]
+    return None if subprocess.run(command, cwd=folder, check=False).returncode else folder / "loads"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -148,9 +158,9 @@ def main() -> None:
         tools = [tool for tool in tools if any(part in tool.name for part in [UNTRACED, *(arguments.tool or [""])])]
         for load_name in arguments.load or LOADS:
             load = LOADS[load_name]
-            program = build(output.parent, load_name)
+            program = build(output.parent, load)
             if program is None:
-                print(f"\n{load.title}: skipped, for want of a compiler")
+                print(f"\n{load.title}: skipped, for want of a compiler or a library")
                 continue
             chosen = [tool for tool in tools if not any(part in tool.name for part in load.without)]
             calls = load.calls if load.calls == 1 else int(load.calls * arguments.scale)

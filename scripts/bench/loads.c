@@ -12,6 +12,13 @@
 #ifdef WITH_MPI
 #include <mpi.h>
 #endif
+#ifdef WITH_HDF5
+#include <hdf5.h>
+#endif
+#ifdef WITH_QUEUES
+#include <libaio.h>
+#include <liburing.h>
+#endif
 
 enum { THREADS = 8, FILES_IN_A_FOLDER = 1000 };
 
@@ -85,6 +92,52 @@ static void barriers(void) {
 #endif
 }
 
+#ifdef WITH_HDF5
+// Each call writes the same 8 values, which stay in HDF5's buffer.
+static void to_dataset(void) {
+    hid_t file = H5Fcreate("data", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t in_file = H5Screate_simple(1, (hsize_t[]){4096}, NULL), in_memory = H5Screate_simple(1, (hsize_t[]){8}, NULL);
+    hid_t dataset = H5Dcreate2(file, "u", H5T_NATIVE_DOUBLE, in_file, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    H5Sselect_hyperslab(in_file, H5S_SELECT_SET, (hsize_t[]){64}, NULL, (hsize_t[]){8}, NULL);
+    for (long call = 0; call < calls; call++)
+        check(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, in_memory, in_file, H5P_DEFAULT, data) >= 0, "H5Dwrite");
+}
+#endif
+
+#ifdef WITH_QUEUES
+enum { DEEPEST = 16 };
+
+static void by_liburing(int depth) {
+    struct io_uring ring;
+    struct io_uring_cqe *done;
+    int fd = open("data", O_RDWR | O_CREAT, 0600);
+    check(write(fd, data, sizeof data) > 0 && io_uring_queue_init(DEEPEST, &ring, 0) == 0, "io_uring_queue_init");
+    for (long call = 0; call < calls; call += depth) {
+        for (int index = 0; index < depth; index++) {
+            struct io_uring_sqe *request = io_uring_get_sqe(&ring);
+            io_uring_prep_read(request, fd, data, 64, 0);
+            request->user_data = index;
+        }
+        check(io_uring_submit_and_wait(&ring, depth) == depth, "io_uring_submit_and_wait");
+        for (int index = 0; index < depth; index++, io_uring_cqe_seen(&ring, done))
+            check(io_uring_wait_cqe(&ring, &done) == 0 && done->res == 64, "io_uring_wait_cqe");
+    }
+}
+
+static void by_libaio(int depth) {
+    struct iocb requests[DEEPEST], *list[DEEPEST];
+    struct io_event done[DEEPEST];
+    io_context_t context = NULL;
+    int fd = create("data");
+    check(io_setup(DEEPEST, &context) == 0, "io_setup");
+    for (long call = 0; call < calls; call += depth) {
+        for (int index = 0; index < depth; index++)
+            io_prep_pwrite(list[index] = &requests[index], fd, data, 64, 64 * (call + index));
+        check(io_submit(context, depth, list) == depth && io_getevents(context, depth, depth, done, NULL) == depth, "aio");
+    }
+}
+#endif
+
 static void print_peak_memory(void) {
     char line[256];
     long kibibytes;
@@ -105,5 +158,12 @@ int main(int count, char **arguments) {
     if (!strcmp(load, "threads")) threads();
     if (!strcmp(load, "fwrite")) buffered();
     if (!strcmp(load, "mpi")) barriers();
+#ifdef WITH_HDF5
+    if (!strcmp(load, "hdf5")) to_dataset();
+#endif
+#ifdef WITH_QUEUES
+    if (strstr(load, "uring")) by_liburing(strstr(load, "batch") ? DEEPEST : 1);
+    if (strstr(load, "aio")) by_libaio(strstr(load, "batch") ? DEEPEST : 1);
+#endif
     print_peak_memory();
 }

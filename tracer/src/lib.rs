@@ -1,7 +1,7 @@
 //! `libckptrace.so`: the hooks that run inside traced programs.
 //! `docs/reference/architecture.md` explains the design and its words.
 //!
-//! Nothing here calls `malloc`, takes a lock, or changes `errno`. The tracer's own I/O is raw system calls.
+//! Nothing here calls `malloc`, waits without a bound, or changes `errno`. The tracer's own I/O is raw system calls.
 //!
 //! Each module below is a layer, and imports only from those after it: `hooks`, `process`, `files`, `recorder`, `os`.
 

@@ -40,9 +40,14 @@ fn place(index: usize) -> Option<&'static Place> {
     FIRST_PLACES.get(index).or(FURTHER_PLACES.get(index.wrapping_sub(FIRST_PLACES.len())))
 }
 
-#[inline(always)]
-pub fn are_any() -> bool {
-    USED.get() != 0
+impl Place {
+    fn overlaps(&self, addresses: &Range<usize>) -> bool {
+        self.start.get() < addresses.end && addresses.start < self.end.get()
+    }
+}
+
+pub fn are_any_in(addresses: &Range<usize>) -> bool {
+    (0..USED.get() as usize).map_while(place).any(|place| place.overlaps(addresses) && place.state.get() != FREE)
 }
 
 /// Notes a new mapping. It goes without an estimate if there is no place for it.
@@ -66,13 +71,12 @@ pub fn add(file: &File, addresses: Range<usize>, can_write: bool) {
 #[inline(never)]
 fn for_each_in(addresses: &Range<usize>, visit: &dyn Fn(&Place) -> usize) {
     for place in (0..USED.get() as usize).map_while(place) {
-        let overlaps = || place.start.get() < addresses.end && addresses.start < place.end.get();
-        if overlaps() && place.state.hand_over(TAKEN, BUSY) {
+        if place.overlaps(addresses) && place.state.hand_over(TAKEN, BUSY) {
             // This stream has not named the file of a mapping from before a fork or a restart.
             let is_ours = place.facts.get().0 == LIVE.stream_number.get();
             let state = if !is_ours {
                 FREE
-            } else if overlaps() {
+            } else if place.overlaps(addresses) {
                 visit(place)
             } else {
                 TAKEN

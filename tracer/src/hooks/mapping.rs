@@ -24,23 +24,25 @@ pub extern "C" fn map(request: &Request) -> isize {
     })
 }
 
-/// Allocators call it under their locks and before the tracer starts, so it does nothing until a file is mapped.
+/// Allocators call it under their locks and before the tracer starts, so it enters the tracer only for a file.
 pub extern "C" fn unmap(request: &Request) -> usize {
     let [start, length, ..] = request.arguments;
     let in_page = page_bytes() - 1;
-    if mappings::are_any()
-        && start & in_page == 0
+    if start & in_page == 0
         && let Some(end) = start.checked_add(length).and_then(|end| end.checked_add(in_page))
-        && let Some(thread) = process::enter().filter(|_| length > 0)
+        && let addresses = (start..end & !in_page)
+        && length > 0
+        && mappings::are_any_in(&addresses)
+        && let Some(thread) = process::enter()
     {
-        mappings::end(thread, start..end & !in_page);
+        mappings::end(thread, addresses);
     }
     request.slot.next()
 }
 
 pub extern "C" fn remap(request: &Request) -> isize {
     let ([start, old_length, length, ..], returned) = (request.arguments, request.forward());
-    if mappings::are_any() && returned != -1 && old_length > 0 {
+    if returned != -1 && old_length > 0 {
         mappings::moved(start, returned as usize..returned as usize + length);
     }
     returned
