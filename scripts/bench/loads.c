@@ -133,7 +133,8 @@ static void by_libaio(int depth) {
     for (long call = 0; call < calls; call += depth) {
         for (int index = 0; index < depth; index++)
             io_prep_pwrite(list[index] = &requests[index], fd, data, 64, 64 * (call + index));
-        check(io_submit(context, depth, list) == depth && io_getevents(context, depth, depth, done, NULL) == depth, "aio");
+        check(io_submit(context, depth, list) == depth, "io_submit");
+        check(io_getevents(context, depth, depth, done, NULL) == depth, "io_getevents");
     }
 }
 #endif

@@ -35,7 +35,8 @@ static int has(const char *word) { return strstr(way, word) != NULL; }
 
 // Some reads pass the end of their file, and every write to the last file fails.
 static struct request draw(void) {
-    struct request drawn = {.file = rand() % FILES, .writes = rand() % 2, .size = has("alike") ? 4096 : 1 + rand() % MOST_BYTES};
+    struct request drawn = {
+        .file = rand() % FILES, .writes = rand() % 2, .size = has("alike") ? 4096 : 1 + rand() % MOST_BYTES};
     drawn.offset = rand() % (drawn.writes ? 50000 : 70000);
     drawn.halves[0] = (struct iovec){buffer, drawn.size / 2};
     drawn.halves[1] = (struct iovec){buffer, drawn.size - drawn.size / 2};
@@ -74,10 +75,14 @@ static void *take_all(void *unused) {
 static void by_io_uring(void) {
     struct io_uring_params setup = {.flags = IORING_SETUP_CQSIZE, .cq_entries = has("threads") ? 8192 : 64};
     setup.flags |= has("sqpoll") ? IORING_SETUP_SQPOLL : has("wide") ? IORING_SETUP_SQE128 | IORING_SETUP_CQE32 : 0;
-    MUST(io_uring_queue_init_params(2 * DEPTH, &ring, &setup) == 0);
+    // A wrapper may move the structure.
+    struct io_uring made;
+    MUST(io_uring_queue_init_params(2 * DEPTH, &made, &setup) == 0);
+    ring = made;
     if (has("registered")) {
         MUST(io_uring_register_files(&ring, (int[]){fds[3], fds[1], -1, fds[0]}, FILES) == 0);
-        MUST(io_uring_register_files_update(&ring, 0, (int[]){fds[0], IORING_REGISTER_FILES_SKIP, fds[2], fds[3]}, FILES) == FILES);
+        MUST(io_uring_register_files_update(&ring, 0, (int[]){fds[0], IORING_REGISTER_FILES_SKIP, fds[2], fds[3]},
+                                            FILES) == FILES);
         for (int file = 0; file < FILES; file++) MUST(close(fds[file]) == 0), fds[file] = file;
     }
     pthread_t taker = 0;
@@ -88,9 +93,11 @@ static void by_io_uring(void) {
             while (!(entry = io_uring_get_sqe(&ring))) sched_yield();
             *it = draw();
             if (rand() % 2)
-                io_uring_prep_rw(it->writes ? IORING_OP_WRITE : IORING_OP_READ, entry, fds[it->file], buffer, it->size, it->offset);
+                io_uring_prep_rw(it->writes ? IORING_OP_WRITE : IORING_OP_READ, entry, fds[it->file], buffer, it->size,
+                                 it->offset);
             else
-                io_uring_prep_rw(it->writes ? IORING_OP_WRITEV : IORING_OP_READV, entry, fds[it->file], it->halves, 2, it->offset);
+                io_uring_prep_rw(it->writes ? IORING_OP_WRITEV : IORING_OP_READV, entry, fds[it->file], it->halves, 2,
+                                 it->offset);
             entry->flags = has("registered") ? IOSQE_FIXED_FILE : 0;
             io_uring_sqe_set_data(entry, has("untagged") ? NULL : it);
             if (has("untagged")) count(it, expected(it));
@@ -128,27 +135,31 @@ static void by_kernel_aio(void) {
             struct request *it = &requests[round][index];
             *it = draw();
             if (rand() % 2)
-                (it->writes ? io_prep_pwrite : io_prep_pread)(&blocks[index], fds[it->file], buffer, it->size, it->offset);
+                (it->writes ? io_prep_pwrite : io_prep_pread)(&blocks[index], fds[it->file], buffer, it->size,
+                                                              it->offset);
             else
-                (it->writes ? io_prep_pwritev : io_prep_preadv)(&blocks[index], fds[it->file], it->halves, 2, it->offset);
+                (it->writes ? io_prep_pwritev : io_prep_preadv)(&blocks[index], fds[it->file], it->halves, 2,
+                                                                it->offset);
             blocks[index].data = it, list[index] = &blocks[index];
         }
         int under_way = 0;
         for (int next = 0; next < DEPTH;) {
-            long taken = has("syscall") ? syscall(SYS_io_submit, context, DEPTH - next, list + next) : io_submit(context, DEPTH - next, list + next);
+            long taken = has("syscall") ? syscall(SYS_io_submit, context, DEPTH - next, list + next)
+                                        : io_submit(context, DEPTH - next, list + next);
             if (taken < 0) count(&requests[round][next++], taken);
             if (taken > 0) next += taken, under_way += taken;
         }
         while (under_way > 0) {
             struct io_event events[DEPTH];
-            int taken = has("ring") ? take_from_ring((struct aio_ring *)context, events) : io_getevents(context, 1, DEPTH, events, NULL);
+            int taken = has("ring") ? take_from_ring((struct aio_ring *)context, events)
+                                    : io_getevents(context, 1, DEPTH, events, NULL);
             for (int index = 0; index < taken; index++, under_way--) count(events[index].data, events[index].res);
         }
     }
     // The tracer must leave each refusal as it is.
     struct iocb *bad[] = {NULL, (struct iocb *)8};
-    printf("refused %d %d %d %d %d\n", io_submit(context, 1, NULL), io_submit(context, 1, bad), io_submit(context, 1, bad + 1),
-           io_submit(context, -1, bad), io_submit((io_context_t)4096, 1, bad));
+    printf("refused %d %d %d %d %d\n", io_submit(context, 1, NULL), io_submit(context, 1, bad),
+           io_submit(context, 1, bad + 1), io_submit(context, -1, bad), io_submit((io_context_t)4096, 1, bad));
     if (!has("unclosed")) MUST(io_destroy(context) == 0);
 }
 
@@ -162,6 +173,7 @@ int main(int argc, char **argv) {
         MUST((fds[file] = open(name, file == READ_ONLY ? O_RDONLY : O_RDWR)) >= 0);
     }
     has("uring") ? by_io_uring() : by_kernel_aio();
-    for (long(*total)[5] = totals; total < totals + FILES; total++)
-        printf("f%d %ld %ld %ld %ld %ld\n", (int)(total - totals), (*total)[0], (*total)[1], (*total)[2], (*total)[3], (*total)[4]);
+    for (long (*total)[5] = totals; total < totals + FILES; total++)
+        printf("f%d %ld %ld %ld %ld %ld\n", (int)(total - totals), (*total)[0], (*total)[1], (*total)[2], (*total)[3],
+               (*total)[4]);
 }

@@ -32,7 +32,9 @@ def h5py_slices(seed):
             first = draw.randrange(64)
             box = numpy.s_[first : first + draw.randint(1, 64 - first), :: draw.randint(1, 3)]
             if draw.random() < 0.5:
-                file[name][box] = note("a.h5", name, True, numpy.ones_like(numpy.empty((64, 100), file[name].dtype)[box]))
+                file[name][box] = note(
+                    "a.h5", name, True, numpy.ones_like(numpy.empty((64, 100), file[name].dtype)[box])
+                )
             else:
                 note("a.h5", name, False, file[name][box])
         log = file.create_dataset("log", (0,), "f4", maxshape=(None,), chunks=(16,))
@@ -73,7 +75,7 @@ def rows(options):
 
     data = numpy.random.default_rng(1).random((512, 2048)).round(6)
     with h5py.File("rows.h5", "w") as file:
-        usual = dict(chunks=(256, 256), compression="gzip", compression_opts=1, rdcc_nbytes=1 << 20)
+        usual = {"chunks": (256, 256), "compression": "gzip", "compression_opts": 1, "rdcc_nbytes": 1 << 20}
         dataset = file.create_dataset("u", data.shape, data.dtype, **(usual | eval(f"dict({options})")))
         file["healthy"] = data
         for row in range(0, 512, 32):

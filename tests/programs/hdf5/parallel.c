@@ -17,7 +17,8 @@ int main(int argc, char **argv) {
     hid_t in_file = H5Screate_simple(2, shape, NULL), in_memory = H5Screate_simple(2, count, NULL);
     H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
     for (int alone = 0; alone < 2; alone++) {
-        hid_t dataset = H5Dcreate2(group, alone ? "alone" : "together", H5T_NATIVE_DOUBLE, in_file, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+        hid_t dataset = H5Dcreate2(group, alone ? "alone" : "together", H5T_NATIVE_DOUBLE, in_file, H5P_DEFAULT,
+                                   H5P_DEFAULT, H5P_DEFAULT);
         failed |= H5Dwrite(dataset, H5T_NATIVE_DOUBLE, in_memory, in_file, alone ? H5P_DEFAULT : collective, row);
         failed |= H5Dclose(dataset);
     }

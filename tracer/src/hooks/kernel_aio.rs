@@ -52,10 +52,10 @@ pub extern "C" fn set_up(request: &Request) -> isize {
 
 pub extern "C" fn submit(request: &Request) -> isize {
     let Some(thread) = process::enter().filter(|_| !pool::is_within_library()) else { return request.forward() };
-    let ([context, count, list, ..], mut noted) = (request.arguments, 0);
+    let ([context, count, ..], mut noted) = (request.arguments, 0);
     let note_all = &mut |queue: &mut Queue| {
         let (start, count) = (clock::ticks(), (count as isize).clamp(0, queue.capacity() as isize) as usize);
-        noted = for_each_block(list, 0..count, &mut |tag, block| {
+        noted = for_each_block(request, 0..count, &mut |tag, block| {
             queue.submit(thread, &describe(thread, block, Submitted::other(tag, start)));
         });
     };
@@ -73,15 +73,20 @@ pub extern "C" fn submit(request: &Request) -> isize {
     // An error is that of the first request.
     let mut error = Some(result).filter(|&error| error < 0 && error != -i64::from(libc::EAGAIN));
     queues::catch_up(thread, context, &mut |queue| {
-        for_each_block(list, result.max(0) as usize..noted, &mut |tag, _| queue.withdraw(thread, tag, error.take()));
+        for_each_block(request, result.max(0) as usize..noted, &mut |tag, _| queue.withdraw(thread, tag, error.take()));
     });
     returned
 }
 
-/// Visits the blocks at these places of `list` with their tags, until one cannot be read. Returns the place after them.
+/// Visits the blocks at these places of its list with their tags, until one cannot be read.
+/// Returns the place after them.
 #[inline(never)]
-fn for_each_block(list: usize, places: core::ops::Range<usize>, visit: &mut dyn FnMut(u64, &ControlBlock)) -> usize {
-    let (mut of_list, mut of_blocks) = (Reader::wary(), Reader::wary());
+fn for_each_block(
+    request: &Request,
+    places: core::ops::Range<usize>,
+    visit: &mut dyn FnMut(u64, &ControlBlock),
+) -> usize {
+    let (list, mut of_list, mut of_blocks) = (request.argument(2), Reader::beside(request), Reader::beside(request));
     for place in places.clone() {
         let is_whole = |&address: &usize| {
             of_blocks.byte(address).and(of_blocks.byte(address.wrapping_add(size_of::<ControlBlock>() - 1))).is_some()

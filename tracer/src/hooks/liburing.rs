@@ -26,7 +26,7 @@ pub static FAMILY: Family = Family {
         true
     },
     rows: rows! {
-        set_up, Unseen, 1 => io_uring_queue_init io_uring_queue_init_params io_uring_queue_init_mem;
+        set_up, Unseen, 0 => io_uring_queue_init io_uring_queue_init_params io_uring_queue_init_mem;
         set_up_by_hand, Unseen, 0 => io_uring_setup;
         enter, Unseen, SUBMITS =>
             io_uring_submit io_uring_submit_and_wait io_uring_submit_and_get_events io_uring_submit_and_wait_timeout
@@ -91,32 +91,40 @@ struct Entry {
 const FILE_IS_REGISTERED: u8 = 1;
 const COMPLETES_IN_SILENCE: u8 = 1 << 6;
 
+/// The calling thread, and the ring at the place `index` among the arguments, if the copy's rings are known.
+fn ring_of(request: &Request, index: usize) -> Option<(&'static Thread, *const Ring)> {
+    let thread = process::enter().filter(|_| IS_KNOWN[pool::group_of(request)].get())?;
+    Some((thread, request.argument(index) as *const Ring))
+}
+
+/// What tells a ring from others. The program may copy its structure to another place.
+fn handle_of(ring: *const Ring) -> usize {
+    // SAFETY: liburing reads the same structure in this call.
+    unsafe { (*ring).completion_tail }
+}
+
 /// # Safety
-/// `address` must be that of a ring which liburing 2 has set up.
-unsafe fn adopt(thread: &Thread, address: usize) {
+/// liburing must have set up the ring.
+unsafe fn adopt(thread: &Thread, ring: *const Ring) {
     // SAFETY: the caller vouches for it, and liburing reads the same words.
     let found = unsafe {
-        let ring = &*(address as *const Ring);
+        let ring = &*ring;
         let entry_bytes = if ring.flags & LONG_COMPLETIONS == 0 { 16 } else { 32 };
         let count = *ring.completion_mask + 1;
         let completions = Completions::of_io_uring(ring.completion_tail, ring.completions, count, entry_bytes);
         (ring.flags & !KNOWN_FLAGS == 0).then_some((completions, ring.submitted))
     };
-    queues::adopt(thread, address, unseen::IO_URING, found);
-}
-
-fn thread_if_known(request: &Request) -> Option<&'static Thread> {
-    process::enter().filter(|_| IS_KNOWN[pool::group_of(request)].get())
+    queues::adopt(thread, handle_of(ring), unseen::IO_URING, found);
 }
 
 extern "C" fn set_up(request: &Request) -> isize {
     let returned = pool::forward_alone(request);
     if returned as i32 >= 0 {
-        match thread_if_known(request) {
-            Some(thread) => {
-                queues::forget(thread, request.indexed(0));
+        match ring_of(request, 1) {
+            Some((thread, ring)) => {
+                queues::forget(thread, handle_of(ring));
                 // SAFETY: the call has just set it up.
-                unsafe { adopt(thread, request.indexed(0)) };
+                unsafe { adopt(thread, ring) };
             }
             None => mark_unseen(unseen::IO_URING),
         }
@@ -132,23 +140,23 @@ extern "C" fn set_up_by_hand(request: &Request) -> isize {
 }
 
 extern "C" fn enter(request: &Request) -> isize {
-    let Some(thread) = thread_if_known(request) else { return request.forward() };
-    let (address, submits) = (request.argument(0), request.slot.has(SUBMITS));
+    let Some((thread, ring)) = ring_of(request, 0) else { return request.forward() };
+    let (handle, submits) = (handle_of(ring), request.slot.has(SUBMITS));
     let note: &mut dyn FnMut(&mut Queue) = &mut |queue| {
         // A thread that only waits must leave the requests to the one that fills them.
         if submits {
             // SAFETY: liburing is about to read the same ring.
-            note_requests(thread, queue, unsafe { &*(address as *const Ring) });
+            note_requests(thread, queue, unsafe { &*ring });
         }
     };
-    // The ring may be older than this stream, or have been copied to another place.
-    if !queues::catch_up(thread, address, note) && submits {
+    // The ring may be older than this stream.
+    if !queues::catch_up(thread, handle, note) && submits {
         // SAFETY: as above.
-        unsafe { adopt(thread, address) };
-        queues::catch_up(thread, address, note);
+        unsafe { adopt(thread, ring) };
+        queues::catch_up(thread, handle, note);
     }
     let returned = request.forward();
-    process::enter().inspect(|thread| _ = queues::catch_up(thread, address, &mut |_| {}));
+    process::enter().inspect(|thread| _ = queues::catch_up(thread, handle, &mut |_| {}));
     returned
 }
 
@@ -202,9 +210,9 @@ fn describe(thread: &Thread, queue: &mut Queue, entry: &Entry, other: Submitted)
     };
     if op == Op::Close {
         files::forget(thread, fd);
-    } else if entry.offset == NO_OFFSET {
-        // It starts at the file's position, and moves that.
-        files::share_all();
+    } else if entry.offset == NO_OFFSET && file.keeps_data() {
+        // It starts at the file's position, and moves that. Any descriptor may lead to a registered file.
+        if entry.flags & FILE_IS_REGISTERED == 0 { file.share() } else { files::share_all() }
     }
     let has_offset = op == Op::UringRead || op == Op::UringWrite && entry.choices & libc::RWF_APPEND == 0;
     (entry.flags & COMPLETES_IN_SILENCE == 0 || file.is_ignored())
@@ -215,11 +223,11 @@ fn describe(thread: &Thread, queue: &mut Queue, entry: &Entry, other: Submitted)
 extern "C" fn register(request: &Request) -> isize {
     const KEEPS_ITS_FILE: i32 = -2;
     let (returned, updates) = (request.forward(), request.slot.index() == 2);
-    let Some(thread) = thread_if_known(request).filter(|_| returned as i32 >= 0) else { return returned };
+    let Some((thread, ring)) = ring_of(request, 0).filter(|_| returned as i32 >= 0) else { return returned };
     let given = request.indexed(1 + usize::from(request.slot.has(TAGGED)));
     let [first, count] =
         if updates { [request.argument(1), returned as usize] } else { [0, given] }.map(|it| it as u32);
-    queues::catch_up(thread, request.argument(0), &mut |queue| {
+    queues::catch_up(thread, handle_of(ring), &mut |queue| {
         let mut reader = Reader::wary();
         for index in 0..count as usize {
             let fd = reader.half_word(request.indexed(0).wrapping_add(4 * index)).map_or(-1, |fd| fd as i32);
@@ -233,14 +241,14 @@ extern "C" fn register(request: &Request) -> isize {
 
 extern "C" fn unregister(request: &Request) -> isize {
     let returned = request.forward();
-    if let Some(thread) = process::enter().filter(|_| returned as i32 == 0) {
-        queues::catch_up(thread, request.argument(0), &mut Queue::unregister_all);
+    if let Some((thread, ring)) = ring_of(request, 0).filter(|_| returned as i32 == 0) {
+        queues::catch_up(thread, handle_of(ring), &mut Queue::unregister_all);
     }
     returned
 }
 
 /// Rings that are only resized are found anew by the next submission.
 extern "C" fn unmap(request: &Request) -> isize {
-    process::enter().inspect(|thread| queues::forget(thread, request.argument(0)));
+    ring_of(request, 0).inspect(|&(thread, ring)| queues::forget(thread, handle_of(ring)));
     request.forward()
 }

@@ -1,5 +1,5 @@
-//! Hooks HDF5, liburing and libaio where they are defined. A process may hold several copies of each, as Python's wheels
-//! bring their own, so each copy gets a group of stubs from a pool.
+//! Hooks HDF5, liburing and libaio where they are defined. A process may hold several copies of each, as Python's
+//! wheels bring their own, so each copy gets a group of stubs from a pool.
 
 use core::cell::Cell;
 use core::ffi::CStr;

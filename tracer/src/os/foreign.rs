@@ -30,6 +30,11 @@ impl Reader {
         Self { trusting: false, good_page: usize::MAX }
     }
 
+    /// As [`Self::wary`], but it need not ask about the page of `known`. That of the stack often holds arguments too.
+    pub fn beside<T>(known: &T) -> Self {
+        Self { good_page: known as *const T as usize & !(PAGE_BYTES - 1), ..Self::wary() }
+    }
+
     /// For the arguments of a call, if its result proves that it read them all. No error does: the kernel may find it
     /// before it looks at some of them.
     pub fn trusting_if(were_read: bool) -> Self {

@@ -56,7 +56,8 @@ pub fn empty_own_lane(lane: &Lane) {
     }
 }
 
-/// Writes out what every lane holds, the block that says so with the kernel's counters, and then the payload of the `ending`, if there is one.
+/// Writes out what every lane holds, the block that says so with the kernel's counters, and then the payload of
+/// the `ending`, if there is one.
 #[inline(never)]
 pub fn everything(thread: &Thread, ending: Option<&[u8]>) -> os::Result<()> {
     let (reading, written_before) = (witness::reading(), LIVE.bytes_written.get());

@@ -126,7 +126,8 @@ pub fn path<'a>(event: &TraceEvent<'a>) -> Option<&'a str> {
     if event.op == Op::Rename { event.original_path } else { event.path }
 }
 
-/// The new name in a rename, or the dataset of an HDF5 call; otherwise the name that the call knew, if the file got another since.
+/// The new name in a rename, or the dataset of an HDF5 call; otherwise the name that the call knew, if the file got
+/// another since.
 pub fn detail<'a>(event: &TraceEvent<'a>) -> Option<&'a str> {
     event.target.or(event.original_path.filter(|&original| Some(original) != event.path))
 }

@@ -32,7 +32,8 @@ pub static FAMILY: Family = Family {
         flush, Hdf5Flush, 0 => H5Dclose H5Dflush H5Oclose H5Oflush H5Idec_ref;
         resize, Unseen, 0 => H5Dset_extent H5Dextend H5Drefresh H5Orefresh;
         open_without_path, Unseen, 0 =>
-            H5Dcreate_anon H5Gcreate_anon H5Oopen_by_addr H5Oopen_by_token H5Rdereference1 H5Rdereference2 H5Ropen_object;
+            H5Dcreate_anon H5Gcreate_anon H5Oopen_by_addr H5Oopen_by_token
+            H5Rdereference1 H5Rdereference2 H5Ropen_object;
         link, Unseen, 0 => H5Olink;
         unlink, Unseen, 0 => H5Ldelete H5Gunlink;
         share_metadata, Unseen, 0 => H5Pset_all_coll_metadata_ops;

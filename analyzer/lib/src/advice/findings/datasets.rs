@@ -95,12 +95,14 @@ fn advice(dataset: &Dataset) -> String {
         format!("create it with chunks of that shape: chunks=({tuple}) in h5py, H5Pset_chunk, or nc_def_var_chunking")
     });
     let cache = needed_cache(dataset).map(|(bytes, count)| match dataset.chunk_cache_bytes {
-        Some(cache) if cache >= bytes && count < 64 => "keep it open between calls, since its cache goes when it is closed".into(),
+        Some(cache) if cache >= bytes && count < 64 => {
+            "keep it open between calls, since a close empties its cache".into()
+        }
         _ => format!(
-            "keep it open with a chunk cache of {}: rdcc_nbytes={bytes}, rdcc_nslots={} in h5py, H5Pset_chunk_cache, or \
-             nc_set_var_chunk_cache",
+            "keep it open with a chunk cache of {}: rdcc_nbytes={bytes}, rdcc_nslots={} in h5py, \
+             H5Pset_chunk_cache, or nc_set_var_chunk_cache",
             text::bytes(bytes),
-            100 * count.max(10) + 1
+            100 * count.clamp(10, 1 << 20) + 1
         ),
     });
     match Vec::from_iter(chunks.into_iter().chain(cache)).join(". Or ") {

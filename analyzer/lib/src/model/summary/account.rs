@@ -3,8 +3,8 @@
 use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op, mapped};
 use ckptrace_shared::witness::Counters;
 
+use super::both::{Both, READ, WRITE};
 use super::class::likely_class;
-use super::usage::{Both, READ, WRITE};
 use crate::model::report::FileClass;
 use crate::read::{Call, Names, Time, Witness};
 

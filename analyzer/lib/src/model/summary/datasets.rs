@@ -6,8 +6,8 @@ use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op, hdf5_property as p
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::usage::{Both, READ, WRITE};
-use crate::read::{Call, Time};
+use super::both::{Both, READ, WRITE};
+use crate::read::{Call, Names, Time};
 
 const MOST_DIMENSIONS: u64 = 32;
 
@@ -47,6 +47,18 @@ pub struct Storage {
     pub filters: Vec<u64>,
 }
 
+pub fn add(datasets: &mut Datasets, call: &Call, names: &Names, requests: Both<Amount>) {
+    let Some(name) = names.get(call.event.aux) else { return };
+    let is_renamed = (call.event.op, call.event.offset) == (Op::Hdf5Property, property::FORMER_NAME);
+    let former = is_renamed.then(|| datasets.remove(names.get(call.event.size)?.path)).flatten();
+    if !datasets.contains_key(name.path) {
+        datasets.insert(name.path.into(), DatasetUse::default());
+    }
+    let dataset = datasets.get_mut(name.path).expect("it was just put there");
+    former.iter().for_each(|former| dataset.merge(former));
+    dataset.add(call, requests);
+}
+
 impl Amount {
     fn of(call: &Call) -> Self {
         Self { ops: 1, bytes: call.event.moved(), busy: call.event.duration }
@@ -59,7 +71,7 @@ impl Amount {
 }
 
 impl DatasetUse {
-    pub fn add(&mut self, call: &Call, requests: Both<Amount>) {
+    fn add(&mut self, call: &Call, requests: Both<Amount>) {
         let event = &call.event;
         match event.op.direction() {
             _ if event.op == Op::Hdf5Property => return self.storage.learn(call),

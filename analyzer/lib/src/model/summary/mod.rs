@@ -6,6 +6,7 @@
 
 mod account;
 mod activity;
+mod both;
 mod class;
 mod datasets;
 mod dmtcp;
@@ -34,6 +35,7 @@ mod use_list;
 mod uses;
 
 pub use self::account::{Account, KernelLook};
+pub use self::both::{Both, READ, WRITE};
 pub use self::class::{class_of, likely_class};
 pub use self::datasets::{Amount, DatasetUse, Datasets};
 pub use self::dmtcp::{Channel, Episode, ImageWrite, Label};
@@ -48,6 +50,6 @@ pub use self::spill::{FileRecord, OpenBatch};
 pub use self::stream::Summary;
 pub use self::survey::Writing;
 pub use self::tally::{Request, Tally, Transfer};
-pub use self::usage::{Both, Calls, LayerUse, READ, Span, Spans, Usage, WRITE};
+pub use self::usage::{Calls, LayerUse, Span, Spans, Usage};
 pub use self::use_list::{Listed, UseOffset, UseView};
 pub use self::uses::Uses;

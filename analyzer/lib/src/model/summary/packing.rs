@@ -7,9 +7,10 @@
 
 use ckptrace_shared::codec::Sink;
 
+use super::both::{Both, READ, WRITE};
 use super::pattern::{AccessPattern, Distance};
 use super::tally::{Request, Sampler, Tally, bucket_of};
-use super::usage::{Both, Calls, Data, LayerUse, READ, Span, Usage, WRITE};
+use super::usage::{Calls, Data, LayerUse, Span, Usage};
 use crate::model::report::{Bucket, ByLayer, UpperLayer};
 use crate::read::Time;
 

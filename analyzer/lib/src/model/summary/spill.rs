@@ -8,9 +8,9 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use super::both::Both;
 use super::file_use::{FileUse, NameChange};
 use super::spill_file::SpillBytes;
-use super::usage::Both;
 use crate::read::{SharedPath, Time};
 
 const RECORDS_IN_BATCH: usize = 128;

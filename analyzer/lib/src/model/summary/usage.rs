@@ -1,20 +1,16 @@
 //! What one process did with one file.
 
-use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op, hdf5_property, mapped};
+use ckptrace_shared::event::{Direction, Layer, NO_OFFSET, Op, mapped};
 use smallvec::SmallVec;
 
-use super::datasets::{Amount, DatasetUse, Datasets};
+use super::both::{Both, READ, WRITE};
+use super::datasets::{self, Amount, Datasets};
 use super::pattern::AccessPattern;
 use super::sequence::Sequence;
 use super::settings::Settings;
 use super::tally::{Sampler, Tally};
 use crate::model::report::{ByLayer, UpperLayer};
 use crate::read::{Call, Names, Time};
-
-/// Something for each direction. Index it with `direction as usize`, [`READ`] or [`WRITE`].
-pub type Both<T> = [T; 2];
-pub const READ: usize = Direction::Read as usize;
-pub const WRITE: usize = Direction::Write as usize;
 
 /// Past this many bursts and samples, or datasets, a usage is too slow to unpack for each open.
 const LONG_LISTS: usize = 32;
@@ -104,16 +100,7 @@ impl Usage {
 
     /// Takes a call of HDF5's with the `requests` inside it, or a mark that tells a property.
     pub fn add_to_dataset(&mut self, call: &Call, names: &Names, requests: Both<Amount>) {
-        let Some(name) = names.get(call.event.aux) else { return };
-        let datasets = &mut self.layers.entry(UpperLayer::Hdf5).datasets;
-        let is_renamed = (call.event.op, call.event.offset) == (Op::Hdf5Property, hdf5_property::FORMER_NAME);
-        let former = names.get(call.event.size).filter(|_| is_renamed).and_then(|former| datasets.remove(former.path));
-        if !datasets.contains_key(name.path) {
-            datasets.insert(name.path.into(), DatasetUse::default());
-        }
-        let dataset = datasets.get_mut(name.path).expect("it was just put there");
-        former.iter().for_each(|former| dataset.merge(former));
-        dataset.add(call, requests);
+        datasets::add(&mut self.layers.entry(UpperLayer::Hdf5).datasets, call, names, requests);
     }
 
     pub fn writes(&self) -> bool {

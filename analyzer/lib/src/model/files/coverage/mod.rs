@@ -76,12 +76,15 @@ impl<'a> Balance<'a> {
             || member.identity.source != Source::Preload;
         let untold =
             if has_end { 0 } else { unrecorded_step(account.in_all.iter().map(|it| it.unsigned_abs() / 2).sum()) * 2 };
+        // The last blocks of a stream without an end may have been written by whoever collected its ring.
+        let later = if member.identity.source == Source::Preload { account.later_trace_bytes.into() } else { 0 };
+        let surely_later = if has_end { later } else { 0 };
         let is_unseen = [unseen::IO_URING, unseen::KERNEL_AIO].iter().any(|way| member.extras().unseen.contains(way));
         let program = |applies: bool| Vec::from_iter(applies.then_some(&*member.identity.program));
         Self {
-            moved: account.in_all.map(i128::from),
+            moved: [account.in_all[READ].into(), i128::from(account.in_all[WRITE]) + surely_later],
             stored: account.in_files.map(i128::from),
-            tolerance: [FLOOR[READ] + i128::from(untold), i128::from(untold) + i128::from(account.later_trace_bytes)],
+            tolerance: [FLOOR[READ] + i128::from(untold), i128::from(untold) + later - surely_later],
             jumps: account.jumps.into(),
             changes: account.changes.into(),
             mapped_for_writing: account.mapped_for_writing.into(),
