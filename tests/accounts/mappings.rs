@@ -11,8 +11,7 @@ const MIB: u64 = 1 << 20;
 
 pub fn tests() -> Vec<Trial> {
     let name = "accounts::mappings::a_mapped_checkpoint_is_a_restart_with_a_size".into();
-    let mut trials =
-        trials![the_estimate_follows_what_was_touched: ["python3"], a_killed_process_has_no_estimate: ["python3"]];
+    let mut trials = trials![the_estimate_follows_what_was_touched: ["python3"], a_killed_process_has_no_estimate: ["python3"], libraries_may_write_over_these_functions: ["python3"]];
     trials.push(trial_if(needs::python("safetensors"), name, a_mapped_checkpoint_is_a_restart_with_a_size));
     trials
 }
@@ -49,6 +48,22 @@ os._exit(0)";
     assert_eq!(report["totals"]["bytes_written"], 0);
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
     assert!(text.contains("left was mapped; an estimated 32 MiB") && !text.contains("100%"), "{text}");
+}
+
+/// As UCX does. It must find glibc's own `munmap`, or it would not hear of what `free` gives back.
+fn libraries_may_write_over_these_functions() {
+    let sandbox = Sandbox::new();
+    let script = "import ctypes, mmap, os
+address = lambda library, name: ctypes.cast(ctypes.CDLL(library)[name], ctypes.c_void_p).value
+assert all(address(None, name) == address('libc.so.6', name) for name in ['munmap', 'mremap'])
+stub = address(None, 'mmap')
+assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(stub & -mmap.PAGESIZE), 2 * mmap.PAGESIZE, 7) == 0
+ctypes.memset(stub, 0xcc, 32)
+mmap.mmap(os.open('in', os.O_RDWR), 0).read()
+os._exit(0)";
+    sandbox.write("patch.py", script);
+    sandbox.write("in", "some bytes");
+    assert_eq!(sandbox.file(&traced(&sandbox, "python3 -B patch.py").1, "in")["estimated_mapped_bytes"], 10);
 }
 
 fn a_killed_process_has_no_estimate() {

@@ -77,6 +77,7 @@ fn a_plugin_finds_libraries_in_its_own_folders() {
     }
 }
 
+/// These copies have nothing that the tracer could follow.
 fn liburing_and_libaio_are_named_however_they_are_loaded() {
     for (library, function, kind) in
         [("./liburing.so.2", "io_uring_queue_init", "io_uring"), ("./libaio.so.1", "io_setup", "kernel_aio")]

@@ -140,5 +140,5 @@ fn datasets_and_coverage_are_shown() {
     sandbox.trace(&["python3", "-B", program.to_str().unwrap(), "h5py_slices", "1"]);
     let [page] = browse(&sandbox, &[]);
     assert_says(&page, "The trace explains 100% of the I/O.");
-    assert_eq!(column(&page, "datasets", "dataset"), ["/fields/u", "/fields/é <b>", "/log", "/step"]);
+    assert_eq!(column(&page, "datasets", "dataset"), ["/fields/é <b>", "/fields/u", "/log", "/step"]);
 }

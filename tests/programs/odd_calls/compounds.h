@@ -51,14 +51,14 @@ long kernel_aio_round(int code, int fd, void *bytes, size_t size, off_t offset, 
 
 // It moves a mapping, and ends it in two parts.
 long mapping_round(size_t size, int protection, int flags, int fd, off_t offset, size_t new_size) {
-    char *start = FUNCTION(char *, "mmap")(NULL, size, protection, flags, fd, offset);
+    char *start = mmap(NULL, size, protection, flags, fd, offset);
     if (start == MAP_FAILED) return -1;
-    char *moved = FUNCTION(char *, "mremap")(start, size, new_size, MREMAP_MAYMOVE);
+    char *moved = mremap(start, size, new_size, MREMAP_MAYMOVE);
     note("  mremap: %d, errno %d\n", moved != MAP_FAILED, errno);
     if (moved != MAP_FAILED) start = moved, size = new_size;
-    note("  munmap: %d\n", FUNCTION(int, "munmap")(start + 1, size));
-    if (size > PAGE) note("  munmap: %d\n", FUNCTION(int, "munmap")(start + PAGE, size - PAGE));
-    return FUNCTION(int, "munmap")(start, (size_t)1);
+    note("  munmap: %d\n", munmap(start + 1, size));
+    if (size > PAGE) note("  munmap: %d\n", munmap(start + PAGE, size - PAGE));
+    return munmap(start, 1);
 }
 
 long popen_round(const char *command, const char *mode) {

@@ -42,7 +42,7 @@ fn adopt(thread: &Thread, context: usize) {
 
 pub extern "C" fn set_up(request: &Request) -> isize {
     let returned = request.forward();
-    if let Some(thread) = process::enter().filter(|_| returned as i32 == 0) {
+    if let Some(thread) = process::enter().filter(|_| returned as i32 >= 0) {
         let context = Reader::wary().word(request.argument(1)).unwrap_or(0);
         queues::forget(thread, context);
         adopt(thread, context);

@@ -9,7 +9,7 @@ use core::ffi::CStr;
 use ckptrace_shared::event::{Direction, NO_FILE, Op, unseen};
 
 use super::request::{Request, Slot};
-use super::{dmtcp, mana, mpi_table, pool, restore_buffer, under_stdio};
+use super::{dmtcp, mana, mapping, mpi_table, pool, restore_buffer, under_stdio};
 use crate::files::{self, names};
 use crate::os::arch::stubs;
 use crate::os::cells::{Flag, Number};
@@ -42,9 +42,13 @@ pub fn hook_new_ones() {
     }
     // New objects come last. What a library before the tracer defines is left to that library, as with any preload.
     let (mut old, mut is_past_tracer) = (loader::object_count().saturating_sub(loads - loads_before), false);
+    let mut is_new_program = loads_before == 0;
     loader::for_each_object(&mut |object| {
         if is_past_tracer && (old == 0 || loads_before == 0) {
             hook(object, &tracer, &mut redirections);
+        }
+        if is_past_tracer && (old == 0 || loads_before == 0) || core::mem::take(&mut is_new_program) {
+            mapping::hook(object);
         }
         old = old.saturating_sub(1);
         is_past_tracer |= object.is_tracer();

@@ -73,6 +73,14 @@ impl Slot {
         self.next.set(function);
     }
 
+    /// For a hook that is not exported, and so comes before all other definitions. Returns the first of those.
+    pub fn lead_to_first(&self) -> Option<usize> {
+        if self.next.get() == 0 {
+            self.lead_to(symbols::first(self.name()).or_else(|| symbols::in_c_library(self.name()))?);
+        }
+        Some(self.next.get())
+    }
+
     /// Only for the slot of a stub of its own.
     pub fn name(&self) -> &CStr {
         // SAFETY: the stub put a whole name here, ended by a zero byte.

@@ -94,9 +94,8 @@ hooks! {
     around journal::allocate, Allocate, descriptor::PORTABLE => posix_fallocate posix_fallocate64;
     around descriptor::ioctl, Unseen, 0 => ioctl;
 
-    around mapping::map, Map, 4 => mmap mmap64;
-    before mapping::unmap, Unseen, 0 => munmap;
-    around mapping::remap, Unseen, 0 => mremap;
+    // UCX and Open MPI write a jump of their own over whatever has this name.
+    padded mapping::map, Map, 4 => mmap mmap64;
 
     around path::stat, Stat, 0 => stat stat64 lstat lstat64;
     around path::stat, Stat, 1 => __xstat __xstat64 __lxstat __lxstat64;

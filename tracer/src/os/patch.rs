@@ -1,5 +1,6 @@
 //! Changes what a name stands for in the objects that are loaded. Only their private copies of pages change.
 
+use core::ffi::CStr;
 use core::mem::offset_of;
 use core::ops::Range;
 
@@ -99,6 +100,32 @@ pub fn bypass_interceptors() {
             {
                 // SAFETY: the word is the tracer's reference to that name, and both functions do the same.
                 unsafe { editor.write(own.base + offset, glibcs) };
+            }
+        }
+    }
+}
+
+/// Makes the editor's object call `hook` where it would call `function` by this `name`. The name itself stays.
+///
+/// # Safety
+/// `hook` must stand in for `function`, which must be what the loader finds first by that name.
+#[inline(never)]
+pub unsafe fn rebind(editor: &mut Editor, name: &CStr, function: usize, hook: usize) {
+    let object = editor.object;
+    let (symbols, is_own) = (&object.symbols, |to| object.segments.iter().any(|it| object.addresses(it).contains(&to)));
+    let Some(import) = symbols.import(name) else { return };
+    for (table, bytes, skipped) in [(DT_RELA, DT_RELASZ, symbols.value(DT_RELACOUNT)), (DT_JMPREL, DT_PLTRELSZ, 0)] {
+        let entries = symbols.table(table) as *const [usize; 3];
+        for index in skipped..symbols.value(bytes) / 24 {
+            // SAFETY: each entry is an offset in the object, a symbol with a type, and an addend.
+            let [offset, symbol_and_type, _] = unsafe { *entries.add(index) };
+            let word = symbols.base.wrapping_add(offset);
+            if symbol_and_type >> 32 == import && word.is_multiple_of(8) {
+                // SAFETY: the loader has written there. A word that is not bound yet leads into its own object.
+                unsafe {
+                    let bound = (*(word as *const Address)).get();
+                    _ = (bound == function || table == DT_JMPREL && is_own(bound)) && editor.write(word, hook);
+                }
             }
         }
     }

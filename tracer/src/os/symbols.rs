@@ -254,6 +254,12 @@ impl Symbols {
         found
     }
 
+    /// The index of the symbol by which an object with GNU's kind of hash table refers to another's `name`.
+    #[inline(never)]
+    pub(super) fn import(&self, name: &CStr) -> Option<usize> {
+        (1..if self.hashes == 0 { 0 } else { self.hash_word(1) }).find(|&index| self.name(self.symbol(index)) == name)
+    }
+
     /// All that an object with GNU's kind of hash table defines.
     pub fn definitions(&self) -> impl Iterator<Item = Symbol> {
         (0..if self.hashes == 0 { 0 } else { self.hash_word(0) })

@@ -153,7 +153,9 @@ impl Job<'_> {
         let collected = collect(&list());
         // A file that was made anew for a ring tells of the removal already.
         let was_removed = was_removed && collected.recovered + collected.running == 0;
-        let counters = counters.filter(|_| self.untraceable.is_some() || list().lacks_exit_of(pid, &earlier));
+        // A ring that could not be moved may hold the exit, and the disk has no room for more.
+        let has_ended_unseen = || collected.failures.is_empty() && list().lacks_exit_of(pid, &earlier);
+        let counters = counters.filter(|_| self.untraceable.is_some() || has_ended_unseen());
         self.record(pid, stream::ending_of(status), was_removed, counters);
         if self.args.quiet && !may_be_failed_restart {
             return Ok(exit_as(status));

@@ -20,13 +20,17 @@ pub mod slot {
 }
 
 /// Defines the function `$stub`, which calls `$target` by way of `$handler`. `$entry` is one of the functions of
-/// [`stubs`], or `direct` for a handler that takes five arguments and then the slot.
+/// [`stubs`], or `direct` for a handler that takes five arguments and then the slot, or `padded` for `around` in a
+/// stub that may be written over without harm to the next.
 ///
 /// DMTCP copies the library into every image, so a hook is two instructions and a slot, and hundreds of hooks
 /// share a few handlers. No frame on the way has a destructor, so a cancelled thread unwinds straight through.
 macro_rules! stub {
     ($(#[$attribute:meta])* $stub:ident, direct, $($rest:tt)*) => {
         stub!(@define $(#[$attribute])* $stub, direct, [], $($rest)*);
+    };
+    ($(#[$attribute:meta])* $stub:ident, padded, $($rest:tt)*) => {
+        stub!(@define $(#[$attribute])* $stub, padded, [entry = sym $crate::os::arch::stubs::around,], $($rest)*);
     };
     ($(#[$attribute:meta])* $stub:ident, $entry:ident, $($rest:tt)*) => {
         stub!(@define $(#[$attribute])* $stub, by_entry, [entry = sym $crate::os::arch::stubs::$entry,], $($rest)*);

@@ -14,6 +14,9 @@ macro_rules! stub_code {
     (direct) => {
         "adr x5, 2f; b {handler}"
     };
+    (padded) => {
+        "adr x16, 2f; b {entry}; .skip 24"
+    };
     (by_entry) => {
         "adr x16, 2f; b {entry}"
     };

@@ -14,6 +14,9 @@ macro_rules! stub_code {
     (direct) => {
         "lea r9, [rip + 2f]; jmp {handler}"
     };
+    (padded) => {
+        "lea r11, [rip + 2f]; jmp {entry}; .skip 20"
+    };
     (by_entry) => {
         "lea r11, [rip + 2f]; jmp {entry}"
     };
