@@ -13,8 +13,11 @@ static char template[32], *line;
 static size_t line_room;
 static long child_id;
 
+// At the same address in each run: the kernel refuses a huge length only if it passes the end of the address space.
 static char *fenced(size_t bytes) {
-    char *start = (char *)RAW(mmap, 0, bytes + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static long next = 1L << 36;
+    char *start = (char *)RAW(mmap, next, bytes + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    next += bytes + PAGE;
     RAW(mprotect, (long)start + bytes, PAGE, PROT_NONE);
     return start;
 }

@@ -66,10 +66,11 @@ pub fn publish() {
 fn hide(variables: Strings) {
     let library = symbols::tracer().map_or(c"", symbols::Link::path).to_bytes();
     let list = address() as *mut *const c_char;
-    let mut kept = 0;
+    let (mut kept, mut is_added) = (0, false);
     for index in 0..variables.count() {
         let entry = variables.get(index).map_or(&[][..], CStr::to_bytes);
         let other_preloads = value_of(entry, PRELOAD).and_then(|preloads| preloads.strip_suffix(library));
+        is_added |= value_of(entry, names::LINEAGE.as_bytes()).is_some();
         let start = entry.as_ptr().cast::<c_char>();
         // SAFETY: the list and its strings are writable, `kept` is at most `index`, and `main` has not begun.
         unsafe {
@@ -77,7 +78,7 @@ fn hide(variables: Strings) {
             if other_preloads.is_some_and(|others| !others.is_empty()) {
                 *start.cast_mut().add(entry.len() - library.len() - 1) = 0;
             }
-            if !entry.starts_with(b"CKPTRACE_") && other_preloads != Some(&[]) {
+            if !(is_added && entry.starts_with(b"CKPTRACE_")) && other_preloads != Some(&[]) {
                 *list.add(kept) = start;
                 kept += 1;
             }

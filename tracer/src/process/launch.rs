@@ -181,10 +181,14 @@ fn write_environment(list: &mut List, text: &mut Text, given: Strings, library: 
         list.push(preload_entry(text, None, library)?);
     }
     // The directory is first among the settings. The others were cleared only if it was.
-    let count = if directory.is_none() { usize::MAX } else { replaces_directory.into() };
-    settings::get().entries().take(count).for_each(|entry| list.push(entry));
+    let mut settings = settings::get().entries();
+    if directory.is_some() && replaces_directory {
+        list.push(settings.next()?);
+    }
+    // A child that hides the tracer takes out the lineage and the settings after it.
     lineage::write_entry(text, heir, adds_tracer, 0);
     list.push(text.split_off()?);
+    settings.filter(|_| directory.is_none()).for_each(|entry| list.push(entry));
     Some(())
 }
 
