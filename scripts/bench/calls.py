@@ -12,10 +12,10 @@ import random
 import shutil
 import statistics
 import subprocess
-import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 SOURCE = Path(__file__).with_name("loads.c")
 UNTRACED = "none"
@@ -97,8 +97,7 @@ def make_room_for_dxt(output: Path, events: int) -> None:
     output.with_name(DXT_SETTINGS).write_text(f"MODMEM {buffer_mebibytes}\nMAX_RECORDS {event_kibibytes} DXT_POSIX\n")
 
 
-def sample(tool: Tool, program: Path, load: str, calls: int, output: Path) -> Sample:
-    work = output.with_name("work")
+def sample(tool: Tool, program: Path, load: str, calls: int, work: Path, output: Path) -> Sample:
     for folder in (work, output):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -144,13 +143,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of calls")
     # Darshan ignores everything under /dev.
     parser.add_argument("--dir", type=Path, help="where the files go; best a tmpfs outside /dev")
+    # On a tmpfs, io_uring hands each request to a kernel thread, which takes a hundred times what is to be measured.
+    parser.add_argument("--disk", type=Path, help="where liburing's file goes; not a tmpfs")
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
     order = random.Random(1)
-    with tempfile.TemporaryDirectory(dir=arguments.dir) as name:
+    with TemporaryDirectory(dir=arguments.dir) as name, TemporaryDirectory(dir=arguments.disk) as on_disk:
         output = Path(name).resolve() / "output"
         tools = find_tools(
             os.path.abspath(shutil.which(arguments.ckptrace) or arguments.ckptrace), arguments.darshan, output
@@ -164,13 +165,14 @@ def main() -> None:
                 continue
             chosen = [tool for tool in tools if not any(part in tool.name for part in load.without)]
             calls = load.calls if load.calls == 1 else int(load.calls * arguments.scale)
+            work = Path(on_disk if "uring" in load_name else name) / "work"
             make_room_for_dxt(output, calls)
             rounds = arguments.rounds * load.rounds_factor
             samples: dict[str, dict[int, Sample]] = {tool.name: {} for tool in chosen}
             for number in range(rounds):
                 for tool in order.sample(chosen, len(chosen)):
                     if number % tool.rounds_apart == 0 or number == rounds - 1:
-                        samples[tool.name][number] = sample(tool, program, load_name, calls, output)
+                        samples[tool.name][number] = sample(tool, program, load_name, calls, work, output)
             print_results(load, samples)
 
 

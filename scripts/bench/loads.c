@@ -125,7 +125,9 @@ static void by_liburing(int depth) {
 }
 
 static void by_libaio(int depth) {
-    struct iocb requests[DEEPEST], *list[DEEPEST];
+    // Real programs keep their blocks off the stack, where the tracer must ask whether it may read them.
+    static struct iocb requests[DEEPEST] __attribute__((aligned(1024)));
+    struct iocb *list[DEEPEST];
     struct io_event done[DEEPEST];
     io_context_t context = NULL;
     int fd = create("data");

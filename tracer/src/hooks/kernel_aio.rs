@@ -115,8 +115,10 @@ fn describe(thread: &Thread, block: &ControlBlock, other: Submitted) -> Submitte
 }
 
 pub extern "C" fn wait(request: &Request) -> isize {
-    let returned = request.forward();
-    process::enter().inspect(|thread| _ = queues::catch_up(thread, request.argument(0), &mut |_| {}));
+    let returned = request.forward_inline();
+    if queues::has_pending(request.argument(0)) {
+        process::enter().inspect(|thread| _ = queues::catch_up(thread, request.argument(0), &mut |_| {}));
+    }
     returned
 }
 

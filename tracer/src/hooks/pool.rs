@@ -100,7 +100,7 @@ one_for_each_thread!(LibraryFrame);
 #[inline(never)]
 pub fn forward_alone(request: &Request) -> isize {
     let outer = LibraryFrame::current().0.replace(stack_pointer());
-    let returned = request.forward();
+    let returned = request.forward_inline();
     LibraryFrame::current().0.set(outer);
     returned
 }

@@ -175,8 +175,9 @@ impl Request<'_> {
         self.forward_inline()
     }
 
+    /// Spares a frame, whose return the CPU would mispredict after a system call.
     #[inline(always)]
-    fn forward_inline(&self) -> isize {
+    pub fn forward_inline(&self) -> isize {
         let ([a, b, c, d, e, f], function) = (self.arguments, self.slot.function());
         // SAFETY: these are the program's own arguments; a function ignores the registers that it has no use for.
         unsafe {

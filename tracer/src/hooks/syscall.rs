@@ -80,6 +80,7 @@ pub extern "C" fn sort(request: &Request) -> usize {
         libc::SYS_clone => children::prepare_clone(first as i32),
         libc::SYS_exit_group => life::exit_at_once(first as u8),
         libc::SYS_io_uring_setup if !pool::is_within_library() => mark_unseen(unseen::IO_URING),
+        libc::SYS_io_submit if pool::is_within_library() => {}
         number if handler_of(number).is_some() => return recorded as *const () as usize,
         _ => {}
     }

@@ -43,7 +43,7 @@ impl Reader {
 
     fn can_read(&mut self, address: usize) -> bool {
         let page = address & !(PAGE_BYTES - 1);
-        let can = page != 0 && (self.trusting || page == self.good_page || memory::word_equals(page, 0).is_ok());
+        let can = page != 0 && (self.trusting || page == self.good_page || memory::is_readable(page));
         if can {
             self.good_page = page;
         }

@@ -90,6 +90,13 @@ pub unsafe fn touch(address: usize) -> bool {
     unsafe { raw!(SYS_rt_sigprocmask, libc::SIG_BLOCK, 0, address, 8) }.is_ok()
 }
 
+/// Whether the word at `address`, which is not 0, can be read. It takes less than half the time of [`word_equals`].
+#[inline(always)]
+pub fn is_readable(address: usize) -> bool {
+    // SAFETY: the kernel reads a signal mask there before it finds that -1 is no way to apply one, and changes nothing.
+    matches!(unsafe { raw!(SYS_rt_sigprocmask, -1_i32, address, 0, 8) }, Err(Errno(libc::EINVAL)))
+}
+
 /// Whether the aligned word at `address` is `value`; an error if it cannot be read.
 #[inline(never)]
 pub fn word_equals(address: usize, value: u32) -> Result<bool> {

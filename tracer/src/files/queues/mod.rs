@@ -41,6 +41,8 @@ struct Place {
     handle: Address,
     /// The stream that knows it. After a fork or a restart, the place is free.
     stream_number: Count,
+    /// 1 while the queue has requests that have not ended. It is set before the kernel is given them.
+    has_pending: Count,
     lock: Lock,
     queue: Cell<*mut Queue>,
 }
@@ -92,7 +94,10 @@ impl Place {
         self.lock.run(thread, &mut || {
             if self.holds(handle) {
                 // SAFETY: the place holds a queue, which the lock makes this thread's alone.
-                visit(unsafe { &mut *self.queue.get() });
+                let queue = unsafe { &mut *self.queue.get() };
+                visit(queue);
+                // `forget` unmaps it.
+                self.has_pending.set((self.holds(handle) && !queue.pending.is_empty()).into());
             }
         })
     }
@@ -100,6 +105,11 @@ impl Place {
 
 fn places() -> impl Iterator<Item = &'static Place> {
     PLACES.iter().take(USED.get() as usize)
+}
+
+/// Whether the queue of `handle` may have something to record. This takes no lock.
+pub fn has_pending(handle: usize) -> bool {
+    places().any(|place| place.holds(handle) && place.has_pending.get() != 0)
 }
 
 /// Records what has completed in the queue of `handle`, and then calls `visit`. Says whether the queue is followed.
