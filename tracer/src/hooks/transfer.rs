@@ -4,6 +4,7 @@ use ckptrace_shared::event::{Direction, Event, Op};
 
 use super::request::{self, Request, Slot, form, outcome};
 use crate::files::File;
+use crate::os::arch;
 use crate::os::foreign::Reader;
 use crate::process::{self, images};
 use crate::recorder::count_unrecorded;
@@ -15,6 +16,7 @@ pub const UNCOUNTED: u8 = form::FIRST_CHOICE;
 
 #[inline(always)]
 fn directly(arguments: [usize; 5], slot: &Slot, place: impl FnOnce(&File, i32, i64) -> u64) -> isize {
+    arch::start_on_a_cache_line();
     let ([fd, buffer, size, d, e], function) = (arguments, slot.function());
     // SAFETY: these are the program's own arguments.
     let forward = || unsafe { function(fd, buffer, size, d, e) };

@@ -84,3 +84,11 @@ macro_rules! one_for_each_thread {
     };
 }
 pub(crate) use one_for_each_thread;
+
+/// Aligns the function that this is inlined into. Built for size, it would start anywhere, and its speed would vary by
+/// a third with the code before it.
+#[inline(always)]
+pub fn start_on_a_cache_line() {
+    // SAFETY: it raises the alignment of the function's section, and adds at most one byte of no-ops.
+    unsafe { core::arch::asm!(".p2align 6, , 1", options(nomem, nostack, preserves_flags)) }
+}
