@@ -5,6 +5,7 @@ use ckptrace_shared::witness::Counters;
 
 use super::both::{Both, READ, WRITE};
 use super::class::likely_class;
+use super::sequence::Sequence;
 use crate::model::report::FileClass;
 use crate::read::{Call, Names, Time, Witness};
 
@@ -91,6 +92,19 @@ impl Accountant {
             self.last_write = (event.offset.wrapping_add(event.moved()), call.end());
         } else if event.op.direction().is_none() {
             self.add_other(call, names);
+        }
+    }
+
+    /// The latest start for a sequence that follows `first`, so that all of it lies on one side of the look.
+    pub fn deadline(&self, first: &Call) -> Time {
+        if first.start() > self.until { Time::MAX } else { self.until }
+    }
+
+    #[inline(always)]
+    pub fn add_sequence(&mut self, op: Op, sequence: &Sequence) {
+        self.moved[usize::from(sequence.deadline > self.until)][1][op as usize % 128] += sequence.bytes();
+        if op.direction() == Some(Direction::Write) {
+            self.last_write = (sequence.next_offset, sequence.end);
         }
     }
 

@@ -32,17 +32,17 @@ impl Summary {
         if !identity.has_starts() {
             (settings.gap, settings.sample_room) = (Time::MAX, 0);
         }
-        let (mut reducer, mut accountant) = (Reducer::new(&identity, settings), Accountant::new(stream.witness()));
+        let mut reducer = Reducer::new(&identity, settings);
+        reducer.accountant = Some(Accountant::new(stream.witness()));
         let Ok((fate, names)) = stream.read(
             progress,
             #[inline(always)]
             |call, names| {
-                accountant.add(call, names);
                 reducer.add(call, names);
                 Ok::<_, Infallible>(())
             },
         );
-        Box::new(Self { account: Some(Box::new(accountant.finish())), ..reducer.finish(identity, fate, names, table) })
+        Box::new(reducer.finish(identity, fate, names, table))
     }
 }
 
@@ -52,6 +52,8 @@ pub(super) struct Reducer {
     pub passes: PassTracker,
     pub survey: SurveyTracker,
     own_io: OwnIo,
+    /// A stream that is still being written has none.
+    accountant: Option<Accountant>,
     activity: Activity,
     uses: Uses,
     in_hdf5: CallsUnderWay,
@@ -117,6 +119,7 @@ impl Reducer {
             passes,
             survey,
             own_io,
+            accountant: None,
             activity,
             uses,
             in_hdf5,
@@ -135,14 +138,17 @@ impl Reducer {
         if !(counts && self.streak.as_ref().is_some_and(|streak| streak.like == likeness(call))) {
             self.add_other(call, names, counts);
         } else if !self.sequence.as_mut().is_some_and(|sequence| sequence.take(call, self.settings.gap.min(JITTER))) {
-            self.add_to_streak(call);
+            self.add_to_streak(call, names);
         }
     }
 
     /// Takes a request that is like the last, and no part of a sequence.
     #[inline(always)]
-    fn add_to_streak(&mut self, call: &Call) {
+    fn add_to_streak(&mut self, call: &Call, names: &Names) {
         self.count_sequence();
+        if let Some(accountant) = &mut self.accountant {
+            accountant.add(call, names);
+        }
         let Some(Streak { direction, index, is_pipe, counts, surveyed, .. }) = &self.streak else { return };
         if let Some(slot) = *surveyed {
             self.survey.add_writes(slot, (call.start(), call.end()), call.event.offset, call.event.moved());
@@ -157,14 +163,16 @@ impl Reducer {
             self.activity.add(call, self.settings.sample_room);
         }
         if counts.pattern && !*is_pipe && self.settings.sample_room == 0 {
-            self.sequence = Sequence::after(call);
+            self.sequence = Sequence::after(call, self.accountant.as_ref().map_or(Time::MAX, |it| it.deadline(call)));
         }
     }
 
     #[inline(always)]
     fn count_sequence(&mut self) {
-        if let (Some(Streak { direction, index, counts, surveyed, .. }), Some(sequence @ Sequence { count: 1.., .. })) =
-            (&self.streak, &self.sequence)
+        if let (
+            Some(Streak { like, direction, index, counts, surveyed, .. }),
+            Some(sequence @ Sequence { count: 1.., .. }),
+        ) = (&self.streak, &self.sequence)
         {
             self.uses.usage(*index).data.get_or_insert_default().add_sequence(sequence, *direction);
             if let Some(slot) = *surveyed {
@@ -173,6 +181,9 @@ impl Reducer {
             }
             if counts.own_io {
                 self.own_io.add_requests(sequence.bytes(), sequence.busy);
+            }
+            if let Some(accountant) = &mut self.accountant {
+                accountant.add_sequence(like.0, sequence);
             }
         }
         self.sequence = None;
@@ -185,7 +196,10 @@ impl Reducer {
         let resumed = self.earlier.iter_mut().find(|streak| may_resume && streak.like == likeness(call));
         if let Some((resumed, present)) = resumed.zip(self.streak.as_mut()) {
             std::mem::swap(resumed, present);
-            return self.add_to_streak(call);
+            return self.add_to_streak(call, names);
+        }
+        if let Some(accountant) = &mut self.accountant {
+            accountant.add(call, names);
         }
         let next = match call.event.op {
             Op::Renamed if !self.uses.has_moved(call.event.file, names) => self.add_unseen_rename(call, names),
@@ -319,7 +333,7 @@ impl Reducer {
             last_tick,
             dmtcp,
             own_io: Some(self.own_io),
-            account: None,
+            account: self.accountant.map(|it| Box::new(it.finish())),
             exec,
             extras,
         }
@@ -332,6 +346,7 @@ mod tests {
 
     use super::*;
     use crate::model::options::Options;
+    use crate::read::Witness;
 
     #[test]
     fn streaks_and_sequences_count_as_single_calls_do() {
@@ -345,6 +360,9 @@ mod tests {
             let (mut event, mut context) =
                 (Event { file: 1, offset: 0, ..Event::new(Op::Write) }, MpiContext::default());
             let files = random.u64(1..=12);
+            let witness = (Some(Witness { time: random.i64(0..10_000), reading: Default::default() }), 0);
+            let mut accountant = Accountant::new(witness);
+            quick.accountant = Some(Accountant::new(witness));
             for _ in 0..500 {
                 event.offset += event.moved();
                 (event.start, event.duration) = (event.end().saturating_sub(5) + random.u64(..30), random.u64(..20));
@@ -360,6 +378,7 @@ mod tests {
                 let call = Call { event, thread: 0, context };
                 quick.add(&call, &names);
                 plain.add_any(&call, &names);
+                accountant.add(&call, &names);
             }
             quick.count_sequence();
             for file in 1..=files {
@@ -371,6 +390,8 @@ mod tests {
                 assert_eq!(quick, plain);
             }
             assert_eq!(format!("{:?}", quick.survey.so_far()), format!("{:?}", plain.survey.so_far()));
+            let accounts = [quick.accountant.unwrap(), accountant].map(|it| format!("{:?}", it.finish()));
+            assert_eq!(accounts[0], accounts[1]);
             assert_eq!((quick.own_io, quick.notes.last_tick), (plain.own_io, plain.notes.last_tick));
         }
     }
