@@ -70,7 +70,7 @@ impl Arm {
 
 fn the_demo_runs(arm: &Arm) {
     let shown = arm.shell("", "prefix/bin/ckptrace demo").stdout;
-    assert!(shown.contains("4 ranks") && shown.contains("Checkpoint 2 stored 48.0 MiB"), "{shown}");
+    assert!(shown.contains("4 ranks") && shown.contains("Checkpoint 2, the program's own, stored 48.0 MiB"), "{shown}");
 }
 
 fn every_byte_is_counted(arm: &Arm) {

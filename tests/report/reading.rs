@@ -30,7 +30,7 @@ fn the_headline_gives_the_shares_of_the_run() {
         process.exit();
     }
     let text = sandbox.ckptrace(&["report", "trace"]).stdout;
-    let expected = ["2 ranks ran on 1 host for 10.0 s.", "Checkpoints took 10.0% of that, other I/O 5.0%."];
+    let expected = ["2 ranks ran on 1 host for 10.0 s.", "Checkpoints took 10.0% of that time, other I/O 5.0%."];
     assert_eq!(text.lines().skip(1).take(2).map(str::trim).collect::<Vec<_>>(), expected, "{text}");
 }
 

@@ -55,7 +55,7 @@ fn shares(report: &Report) -> Option<String> {
     let Some((first, its_share)) = parts.next() else { return overlap };
     let others: String = parts.map(|(what, share)| format!(", {what} {share}")).collect();
     let overlap = overlap.map(|sentence| format!(" {sentence}")).unwrap_or_default();
-    Some(format!("{}{} took {its_share} of that{others}.{overlap}", first[..1].to_uppercase(), &first[1..]))
+    Some(format!("{}{} took {its_share} of that time{others}.{overlap}", first[..1].to_uppercase(), &first[1..]))
 }
 
 /// What a reader must know to trust the figures, a sentence each. It includes the [`losses`].
