@@ -14,9 +14,10 @@ const MIB: u64 = 1 << 20;
 pub fn tests() -> Vec<Trial> {
     let (wheels, h5py) = (needs::python("h5py").and(needs::python("netCDF4")), needs::python("h5py"));
     let parallel = needs::namespaces().and(needs::programs(&["h5pcc.openmpi", "mpiexec.openmpi"]));
-    let all: [(&str, Needs, fn()); 8] = [
+    let all: [(&str, Needs, fn()); 9] = [
         ("two_copies_are_both_exact", wheels, two_copies_are_both_exact),
         ("following_the_finding_removes_the_excess", h5py.clone(), following_the_finding_removes_the_excess),
+        ("compressing_is_no_rest_between_saves", h5py.clone(), compressing_is_no_rest_between_saves),
         ("a_reference_makes_no_search", h5py.clone(), a_reference_makes_no_search),
         ("every_output_has_the_datasets", h5py, every_output_has_the_datasets),
         ("results_and_errors_are_unchanged", needs::programs(&["h5cc"]), results_and_errors_are_unchanged),
@@ -88,6 +89,16 @@ fn following_the_finding_removes_the_excess() {
         );
         assert_eq!(finding_of(&report), None);
     }
+}
+
+fn compressing_is_no_rest_between_saves() {
+    let sandbox = Sandbox::new();
+    let (_, report) = python(&sandbox, "slow_filter");
+    assert_eq!(report["checkpoints"], json!([]));
+    let named = sandbox.ckptrace(&["report", "trace", "--checkpoint-files", "slow.h5", "--format", "json"]).stdout;
+    let named: Value = serde_json::from_str(&named).unwrap();
+    let sizes: Vec<_> = list(&named["checkpoints"]).iter().map(|it| number(&it["stored_bytes"])).collect();
+    assert_eq!(sizes, [sandbox.size("slow.h5")]);
 }
 
 /// HDF5 would read the whole file's index for each name.

@@ -82,6 +82,15 @@ def rows(options):
             dataset[row : row + 32] = data[row : row + 32]
 
 
+def slow_filter(_):
+    """Makes one call, in which HDF5 compresses for long between its writes."""
+    import h5py
+
+    data = numpy.random.default_rng(1).random((4, 1 << 20))
+    with h5py.File("slow.h5", "w") as file:
+        file.create_dataset("u", data=data, chunks=(1, 1 << 20), compression="gzip", rdcc_nbytes=1 << 20)
+
+
 def references(_):
     import h5py
 

@@ -90,7 +90,8 @@ fn record(request: &Request, call: &TimedCall, id: usize, list: usize, amount: O
             dataset.remember(library);
         }
         if dataset.file.is_ignored() {
-            return;
+            // A reader must learn that the call is over.
+            return call.record(&File::NONE, &Event::new(request.slot.op));
         }
         // The values under 16 are no identifiers, but stand for a whole dataset or a whole buffer.
         let is_space = |space: &usize| *space >= 16;

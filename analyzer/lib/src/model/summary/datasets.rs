@@ -129,9 +129,15 @@ impl Storage {
     }
 }
 
-/// The requests that each thread has made in the call of HDF5's that it is in.
+/// The call of HDF5's that each thread is in.
 #[derive(Default)]
-pub struct CallsUnderWay(SmallVec<[(u32, Both<Amount>); 1]>);
+pub struct CallsUnderWay(SmallVec<[UnderWay; 1]>);
+
+struct UnderWay {
+    thread: u32,
+    start: Time,
+    requests: Both<Amount>,
+}
 
 impl CallsUnderWay {
     #[inline(always)]
@@ -141,19 +147,25 @@ impl CallsUnderWay {
             && call.event.op.layer() == Layer::Posix
             && call.event.offset != NO_OFFSET
             && call.event.result >= 0
-            && let Some((_, requests)) = self.0.iter_mut().find(|(thread, _)| *thread == call.thread)
+            && let Some(outer) = self.0.iter_mut().find(|it| it.thread == call.thread)
         {
-            requests[direction as usize].add(Amount::of(call));
+            outer.requests[direction as usize].add(Amount::of(call));
         }
     }
 
-    pub fn enter(&mut self, thread: u32) {
-        self.leave(thread);
-        self.0.push((thread, Both::default()));
+    /// When the program asked for `request`. The time that HDF5 then spends on filters is no rest between two saves.
+    #[inline(always)]
+    pub fn asked(&self, request: &Call) -> Time {
+        self.0.iter().find(|it| it.thread == request.thread).map_or(request.start(), |it| it.start)
+    }
+
+    pub fn enter(&mut self, mark: &Call) {
+        self.leave(mark.thread);
+        self.0.push(UnderWay { thread: mark.thread, start: mark.start(), requests: Both::default() });
     }
 
     pub fn leave(&mut self, thread: u32) -> Both<Amount> {
-        let place = self.0.iter().position(|(its, _)| *its == thread);
-        place.map(|place| self.0.swap_remove(place).1).unwrap_or_default()
+        let place = self.0.iter().position(|it| it.thread == thread);
+        place.map(|place| self.0.swap_remove(place).requests).unwrap_or_default()
     }
 }

@@ -35,7 +35,8 @@ pub struct PassTracker {
 }
 
 impl PassTracker {
-    pub fn add(&mut self, call: &Call, names: &Names, settings: &Settings) {
+    /// `asked` is when the program asked for `call`.
+    pub fn add(&mut self, call: &Call, asked: Time, names: &Names, settings: &Settings) {
         let event = &call.event;
         self.last_tick = self.last_tick.filter(|_| event.op != Op::MpiFinalize);
         match event.op {
@@ -97,7 +98,7 @@ impl PassTracker {
         if let Some(file) = self.open.get_mut(&key).filter(|file| !file.is_ignored) {
             let (mut ended, matches) =
                 (Vec::from_iter((empties && succeeded).then(|| file.empty()).flatten()), file.matches);
-            file.add(call, settings.sample_room, &mut ended);
+            file.add(call, asked, settings.sample_room, &mut ended);
             ended.into_iter().for_each(|pass| self.keep(pass, matches));
         }
         if event.op == Op::Close {

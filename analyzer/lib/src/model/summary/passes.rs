@@ -164,8 +164,9 @@ impl Pass {
         (self.span.1, self.mapped) = (self.span.1.max(call.end()), self.mapped.saturating_add(length).min(reach));
     }
 
-    pub(super) fn add(&mut self, call: &Call, sample_room: usize) {
-        let (start, offset) = (call.start(), Some(call.event.offset).filter(|&offset| offset != NO_OFFSET));
+    /// `start` is when the program asked for `call`.
+    pub(super) fn add(&mut self, call: &Call, start: Time, sample_room: usize) {
+        let offset = Some(call.event.offset).filter(|&offset| offset != NO_OFFSET);
         if self.is_empty() {
             (self.span, self.tick) = ((start, start), call.context.tick);
         } else if self.bytes() <= PREAMBLE_BYTES

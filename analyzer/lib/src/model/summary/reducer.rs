@@ -151,7 +151,7 @@ impl Reducer {
         }
         let Some(Streak { direction, index, is_pipe, counts, surveyed, .. }) = &self.streak else { return };
         if let Some(slot) = *surveyed {
-            self.survey.add_writes(slot, (call.start(), call.end()), call.event.offset, call.event.moved());
+            self.survey.add_writes(slot, (self.in_hdf5.asked(call), call.end()), call.event.offset, call.event.moved());
         }
         self.notes.last_tick = self.notes.last_tick.max(call.context.tick);
         let data = self.uses.usage(*index).data.get_or_insert_default();
@@ -234,7 +234,7 @@ impl Reducer {
         }
         let tracks_passes = !self.settings.checkpoint_files.is_empty();
         if tracks_passes && !self.dmtcp.is_in_pause(call) {
-            self.passes.add(call, names, &self.settings);
+            self.passes.add(call, self.in_hdf5.asked(call), names, &self.settings);
         }
         let is_hdf5 = event.op.layer() == Layer::Hdf5;
         let requests = if is_hdf5 { self.in_hdf5.leave(call.thread) } else { Default::default() };
@@ -252,7 +252,7 @@ impl Reducer {
                 self.activity.add(call, self.settings.sample_room);
             }
         }
-        let surveyed = counts.own_io.then(|| self.survey.add(call, names)).flatten();
+        let surveyed = counts.own_io.then(|| self.survey.add(call, self.in_hdf5.asked(call), names)).flatten();
         if event.op == Op::Seek {
             self.dmtcp.seek(|| self.uses.present_path(index, names));
         }
@@ -296,7 +296,7 @@ impl Reducer {
         match event.op {
             Op::Exec => notes.exec = succeeded.then_some(event.file),
             Op::Spawn if succeeded => notes.spawns.push((event.result, event.file)),
-            Op::Hdf5Enter => self.in_hdf5.enter(call.thread),
+            Op::Hdf5Enter => self.in_hdf5.enter(call),
             Op::MpiInit => notes.called_mpi = true,
             Op::Unseen => _ = notes.unseen.insert((event.aux, event.file)),
             op if op.layer() == Layer::Mark => self.dmtcp.mark(call),

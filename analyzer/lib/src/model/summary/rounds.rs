@@ -70,7 +70,7 @@ impl OpenFile {
     }
 
     /// Adds the passes that this call shows to have ended to `ended`.
-    pub fn add(&mut self, call: &Call, sample_room: usize, ended: &mut Vec<Pass>) {
+    pub fn add(&mut self, call: &Call, asked: Time, sample_room: usize, ended: &mut Vec<Pass>) {
         let event = &call.event;
         let is_posix = event.op.layer() == Layer::Posix;
         let latest = &mut self.again.as_mut().map_or(&mut self.write, |(round, _)| round).pass;
@@ -82,13 +82,13 @@ impl OpenFile {
                 latest.error = latest.error.or(event.errno().filter(|errno| !is_retried(errno)));
             }
             _ if event.result < 0 => {}
-            (_, Some(Direction::Write)) if is_posix => return self.write(call, sample_room, ended),
+            (_, Some(Direction::Write)) if is_posix => return self.write(call, asked, sample_room, ended),
             (_, Some(Direction::Read)) if is_posix => {
-                if !latest.is_empty() && call.start().saturating_sub(latest.span.1) < JITTER {
+                if !latest.is_empty() && asked.saturating_sub(latest.span.1) < JITTER {
                     latest.read_back = latest.read_back.saturating_add(event.moved());
                 }
                 if self.matches {
-                    self.read.add(call, sample_room);
+                    self.read.add(call, call.start(), sample_room);
                 }
             }
             (Op::Map, _) if event.offset != NO_OFFSET && event.size > 0 => match event.aux {
@@ -122,12 +122,12 @@ impl OpenFile {
 
     /// A new pass begins after a rest, and once half of the last one is written over. That one began after the longest
     /// idle time since the last write to a new place.
-    fn write(&mut self, call: &Call, sample_room: usize, ended: &mut Vec<Pass>) {
+    fn write(&mut self, call: &Call, asked: Time, sample_room: usize, ended: &mut Vec<Pass>) {
         let (offset, moved) = (call.event.offset, call.event.moved());
         let range = (self.matches && offset != NO_OFFSET && moved > 0).then(|| offset..offset.saturating_add(moved));
         let old_bytes = range.as_ref().map_or(0, |range| moved - self.write.new_bytes(range));
         let is_again = old_bytes > moved.min(self.write.covered_bytes) / 2;
-        let idle = call.start().saturating_sub(self.again.as_ref().map_or(&self.write, |(round, _)| round).pass.span.1);
+        let idle = asked.saturating_sub(self.again.as_ref().map_or(&self.write, |(round, _)| round).pass.span.1);
         let has_rested = self.matches && self.is_written() && self.rests.is_one(idle);
         if let Some((again, its_idle)) = self.again.take_if(|(_, longest)| !is_again || has_rested || idle > *longest) {
             match self.rests.is_one(its_idle) && !self.is_preamble_of(again.pass.bytes().max(moved)) {
@@ -142,10 +142,10 @@ impl OpenFile {
                 let next = self.write.next(base).pass;
                 ended.push(std::mem::replace(&mut self.write.pass, next));
             }
-            return self.write.add(call, range, sample_room);
+            return self.write.add(call, asked, range, sample_room);
         }
         let (again, _) = self.again.get_or_insert_with(|| (self.write.next(base), idle));
-        again.add(call, range, sample_room);
+        again.add(call, asked, range, sample_room);
         let next = self.again.take_if(|(again, _)| again.covered_bytes > self.write.covered_bytes / 2);
         ended.extend(next.map(|(next, _)| std::mem::replace(&mut self.write, next).pass));
     }
@@ -187,11 +187,11 @@ impl Round {
         self.covered.gaps(range).map(|gap| gap.end - gap.start).sum()
     }
 
-    fn add(&mut self, call: &Call, range: Option<Range<u64>>, sample_room: usize) {
+    fn add(&mut self, call: &Call, asked: Time, range: Option<Range<u64>>, sample_room: usize) {
         if let Some(range) = range {
             self.covered_bytes += self.new_bytes(&range);
             self.covered.insert(range);
         }
-        self.pass.add(call, sample_room);
+        self.pass.add(call, asked, sample_room);
     }
 }

@@ -71,13 +71,13 @@ impl SurveyTracker {
         Self { room, ..Self::default() }
     }
 
-    /// Takes a POSIX call on a file of the user's. For a write, returns where the next ones go.
-    pub fn add(&mut self, call: &Call, names: &Names) -> Option<Slot> {
+    /// Takes a POSIX call on a file of the user's, `asked` for at that time. For a write, returns where the next ones go.
+    pub fn add(&mut self, call: &Call, asked: Time, names: &Names) -> Option<Slot> {
         let event = Some(&call.event).filter(|event| event.result >= 0)?;
         let path = |key| names.get(key).map(|name| name.path);
         match (event.op, event.op.direction()) {
-            (_, Some(Direction::Write)) => return self.write(call, event.moved(), names),
-            (Op::Map, _) if event.aux == 1 => _ = self.write(call, event.size, names),
+            (_, Some(Direction::Write)) => return self.write(call, asked, event.moved(), names),
+            (Op::Map, _) if event.aux == 1 => _ = self.write(call, asked, event.size, names),
             (Op::Map, _) | (_, Some(Direction::Read)) => self.read(call, path(event.file)?),
             (Op::Fsync | Op::Fdatasync, _) => {
                 let (writing, _) = &mut self.open[*self.slots.get(&event.file)?];
@@ -100,16 +100,16 @@ impl SurveyTracker {
         None
     }
 
-    fn write(&mut self, call: &Call, bytes: u64, names: &Names) -> Option<Slot> {
+    fn write(&mut self, call: &Call, asked: Time, bytes: u64, names: &Names) -> Option<Slot> {
         let key = call.event.file;
         if !self.slots.contains_key(&key) {
-            let span = (call.start(), call.start());
+            let span = (asked, asked);
             let writing = Writing { path: names.get(key)?.path.into(), key, span, ..Writing::default() };
             self.slots.insert(key, self.open.len());
             self.open.push((writing, Rests::default()));
         }
         let slot = Slot(self.slots[&key]);
-        self.add_writes(slot, (call.start(), call.end()), call.event.offset, bytes);
+        self.add_writes(slot, (asked, call.end()), call.event.offset, bytes);
         Some(slot)
     }
 
