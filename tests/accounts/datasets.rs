@@ -95,8 +95,7 @@ fn compressing_is_no_rest_between_saves() {
     let sandbox = Sandbox::new();
     let (_, report) = python(&sandbox, "slow_filter");
     assert_eq!(report["checkpoints"], json!([]));
-    let named = sandbox.ckptrace(&["report", "trace", "--checkpoint-files", "slow.h5", "--format", "json"]).stdout;
-    let named: Value = serde_json::from_str(&named).unwrap();
+    let named = sandbox.json(&["report", "trace", "--checkpoint-files", "slow.h5"]);
     let sizes: Vec<_> = list(&named["checkpoints"]).iter().map(|it| number(&it["stored_bytes"])).collect();
     assert_eq!(sizes, [sandbox.size("slow.h5")]);
 }
