@@ -14,10 +14,11 @@ const MIB: u64 = 1 << 20;
 pub fn tests() -> Vec<Trial> {
     let (wheels, h5py) = (needs::python("h5py").and(needs::python("netCDF4")), needs::python("h5py"));
     let parallel = needs::namespaces().and(needs::programs(&["h5pcc.openmpi", "mpiexec.openmpi"]));
-    let all: [(&str, Needs, fn()); 9] = [
+    let all: [(&str, Needs, fn()); 10] = [
         ("two_copies_are_both_exact", wheels, two_copies_are_both_exact),
         ("following_the_finding_removes_the_excess", h5py.clone(), following_the_finding_removes_the_excess),
         ("compressing_is_no_rest_between_saves", h5py.clone(), compressing_is_no_rest_between_saves),
+        ("an_excluded_file_leaves_nothing", h5py.clone(), an_excluded_file_leaves_nothing),
         ("a_reference_makes_no_search", h5py.clone(), a_reference_makes_no_search),
         ("every_output_has_the_datasets", h5py, every_output_has_the_datasets),
         ("results_and_errors_are_unchanged", needs::programs(&["h5cc"]), results_and_errors_are_unchanged),
@@ -98,6 +99,14 @@ fn compressing_is_no_rest_between_saves() {
     let named = sandbox.json(&["report", "trace", "--checkpoint-files", "slow.h5"]);
     let sizes: Vec<_> = list(&named["checkpoints"]).iter().map(|it| number(&it["stored_bytes"])).collect();
     assert_eq!(sizes, [sandbox.size("slow.h5")]);
+}
+
+fn an_excluded_file_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    let script = program("hdf5/datasets.py");
+    sandbox.shell(&format!("ckptrace run -o trace --exclude '*.h5' -- python3 -B {script} then_saves"));
+    assert!(!sandbox.ckptrace(&["export", "trace"]).stdout.contains(",hdf5_"));
+    assert_eq!(list(&sandbox.report("trace")["checkpoints"]).len(), 3);
 }
 
 /// HDF5 would read the whole file's index for each name.

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import sys
+import time
 
 import numpy
 
@@ -89,6 +90,18 @@ def slow_filter(_):
     data = numpy.random.default_rng(1).random((4, 1 << 20))
     with h5py.File("slow.h5", "w") as file:
         file.create_dataset("u", data=data, chunks=(1, 1 << 20), compression="gzip", rdcc_nbytes=1 << 20)
+
+
+def then_saves(_):
+    """Writes a dataset, and then saves three times without HDF5."""
+    import h5py
+
+    with h5py.File("first.h5", "w") as file:
+        file["u"] = [1]
+    for step in range(3):
+        time.sleep(0.5)
+        with open(f"state_{step}.bin", "wb") as save:
+            save.write(bytes(1 << 20))
 
 
 def references(_):

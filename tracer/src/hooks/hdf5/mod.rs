@@ -91,7 +91,7 @@ fn record(request: &Request, call: &TimedCall, id: usize, list: usize, amount: O
         }
         if dataset.file.is_ignored() {
             // A reader must learn that the call is over.
-            return call.record(&File::NONE, &Event::new(request.slot.op));
+            return record::mark_on(thread, &File::NONE, Event { aux: 1, ..Event::new(Op::Hdf5Enter) });
         }
         // The values under 16 are no identifiers, but stand for a whole dataset or a whole buffer.
         let is_space = |space: &usize| *space >= 16;

@@ -296,6 +296,7 @@ impl Reducer {
         match event.op {
             Op::Exec => notes.exec = succeeded.then_some(event.file),
             Op::Spawn if succeeded => notes.spawns.push((event.result, event.file)),
+            Op::Hdf5Enter if event.aux == 1 => _ = self.in_hdf5.leave(call.thread),
             Op::Hdf5Enter => self.in_hdf5.enter(call),
             Op::MpiInit => notes.called_mpi = true,
             Op::Unseen => _ = notes.unseen.insert((event.aux, event.file)),
